@@ -1,0 +1,23 @@
+#!/bin/sh
+# install-packages.sh DEPENDENCIES [PACKAGE...]: what every image needs to build ORT and run a worker.
+set -eu
+dependencies=$1
+shift
+
+tools="build-essential ca-certificates ccache cmake git ninja-build pkgconf rsync zlib1g-dev
+       python3-dev python3-flatbuffers python3-numpy python3-packaging python3-protobuf
+       python3-setuptools python3-wheel"
+libraries=""
+if [ "$dependencies" = system ]; then
+    libraries="protobuf-compiler libabsl-dev libboost-dev libcpuinfo-dev libcxxopts-dev libdlpack-dev
+               libeigen3-dev libflatbuffers-dev libhowardhinnant-date-dev libmsgsl-dev libonnx-dev
+               libprotobuf-dev libpthreadpool-dev libre2-dev libsafeint-dev nlohmann-json3-dev
+               python3-onnx python3-pybind11"
+fi
+
+export DEBIAN_FRONTEND=noninteractive
+apt-get update
+# shellcheck disable=SC2086  # the lists are meant to split
+apt-get install --yes --no-install-recommends $tools $libraries "$@"
+apt-get clean
+rm -rf /var/lib/apt/lists/*

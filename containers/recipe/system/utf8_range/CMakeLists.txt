@@ -1,0 +1,1 @@
+# Stands in for a download: the distribution's protobuf does not use utf8_range.

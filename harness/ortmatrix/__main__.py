@@ -1,0 +1,3 @@
+from ortmatrix.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Raw samples become ratios, verdicts and findings. Nothing here is stored."""

@@ -1,0 +1,1 @@
+"""A pip requirement, wheel, library or archive becomes a binary that a worker can load."""

@@ -1,0 +1,80 @@
+"""Every error that ortmatrix reports, with its exit status."""
+
+import difflib
+from collections.abc import Iterable
+from enum import IntEnum
+from typing import ClassVar, Literal
+
+
+class Exit(IntEnum):
+    DONE = 0
+    FAILED = 1
+    BAD_INPUT = 2
+    NOTHING_MEASURED = 3
+    PREREQUISITE = 4
+    GATE = 5
+    INTERRUPTED = 130
+
+
+class OrtmatrixError(Exception):
+    """Ends the command. Names the cause and, where there is one, the cure."""
+
+    exit_status: ClassVar[Exit] = Exit.FAILED
+
+    def __init__(self, cause: str, cure: str = "") -> None:
+        super().__init__(cause, cure)
+        self.cause, self.cure = cause, cure
+
+    def __str__(self) -> str:
+        return f"{self.cause.rstrip('.')}. {self.cure}" if self.cure else self.cause
+
+
+class InputError(OrtmatrixError):
+    """Bad usage, a bad matrix or a bad input file."""
+
+    exit_status = Exit.BAD_INPUT
+
+
+class PrerequisiteError(OrtmatrixError):
+    """The machine lacks something that the whole command needs."""
+
+    exit_status = Exit.PREREQUISITE
+
+
+class Setback(OrtmatrixError):
+    """Stops one cell or row. The run goes on, and the setback travels to the report as its status."""
+
+    status: ClassVar[Literal["unsupported", "skipped", "failed"]]
+
+    def __init__(self, cause: str, cure: str = "", log: str = "") -> None:
+        super().__init__(cause, cure)
+        self.log = log
+
+
+class Unsupported(Setback):
+    """Impossible on any machine."""
+
+    status = "unsupported"
+
+
+class Skipped(Setback):
+    """Possible, but not on this machine or with these options."""
+
+    status = "skipped"
+
+
+class Failed(Setback):
+    """Should have worked, and did not."""
+
+    status = "failed"
+
+
+DISK_FULL_CURE = "Free some space (`ortmatrix cache prune`), or move the cache with ORTMATRIX_CACHE."
+
+
+def suggest(typed: str, choices: Iterable[str]) -> str:
+    """The cure for a name that is not among the choices."""
+    names = list(choices)
+    close = difflib.get_close_matches(typed.lower(), names, n=1)
+    listed = f"Choose from: {', '.join(names[:20])}{', ...' * (len(names) > 20)}."
+    return f"Did you mean '{close[0]}'? {listed}" if close else listed

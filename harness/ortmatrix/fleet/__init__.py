@@ -1,0 +1,1 @@
+"""Splits a matrix into shards for GitHub Actions and Slurm."""

@@ -1,0 +1,1 @@
+"""Starts workers, on this machine or in a container, and talks to them."""

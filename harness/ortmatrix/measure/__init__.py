@@ -1,0 +1,1 @@
+"""Probes binaries, checks their outputs and times them in turns."""

@@ -1,0 +1,1 @@
+"""The jobs behind the commands: each strings the stages together."""

@@ -1,0 +1,1 @@
+"""A matrix file and options become cells, workloads and settings."""

@@ -1,0 +1,228 @@
+"""Expands a matrix into cells."""
+
+import fnmatch
+import glob
+import itertools
+import os
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.version import Version
+
+from ortmatrix import upstream
+from ortmatrix.errors import InputError, Setback, suggest
+from ortmatrix.plan.matrix import BuildSection, ExcludeSection, IncludeSection, Matrix, local_path
+from ortmatrix.plan.recipe import Recipe, locate_source, own_version
+from ortmatrix.plan.yaml_file import Document, Location
+from ortmatrix.system.index import published_versions
+from ortmatrix.system.secrets import redact
+
+MAX_CELLS = 2000
+FILE_ENDINGS = re.compile(r"\.(whl|so(\.\d+)*|tgz|tar(\.\w+)?|zip|nupkg)$", re.I)
+
+
+@dataclass(frozen=True)
+class Cell:
+    id: str
+    provider: str = "cpu"
+    flavor: str | None = None  # None: as probed
+    version: str | None = None
+    binary: str | None = None  # a pip requirement, an absolute path or a URL
+    published: bool = False  # the binary is upstream's own for this flavor, provider and version
+    recipe: Recipe | None = None
+    reference: bool = False
+
+
+def is_url(text: str) -> bool:
+    return text.lower().startswith(("http://", "https://"))
+
+
+def locate_binary(typed: str, folder: Path) -> str:
+    """Tells a requirement from a path or URL, and refuses what is none of them."""
+    typed = typed.strip()
+    if is_url(typed):
+        if not re.search(r"#sha256=[0-9a-fA-F]{64}$", typed):
+            raise InputError(f"{redact(typed)} has no checksum", "Add #sha256= and the file's 64 hexadecimal digits.")
+        return typed
+    path = local_path(typed.removeprefix("file://"), folder)
+    if os.path.exists(path):
+        return str(path)
+    if "*" in typed and len(matches := glob.glob(typed, root_dir=folder)) == 1:
+        return str(local_path(matches[0], folder))
+    if "/" in typed or "\\" in typed or FILE_ENDINGS.search(typed):
+        raise InputError(f"the binary {typed} does not exist", "Check the path.")
+    try:
+        requirement = Requirement(f"onnxruntime=={typed}" if re.fullmatch(r"v?\d+\.[\d.]+", typed) else typed)
+    except InvalidRequirement as error:
+        cure = "Give a pip requirement such as onnxruntime==1.19.2, a wheel, a library, a folder or an archive."
+        raise InputError(f"'{typed}' is neither a file nor a pip requirement", cure) from error
+    return str(requirement)
+
+
+def given_cells(binaries: Sequence[str], provider: str) -> list[Cell]:
+    cells = []
+    for index, typed in enumerate(binaries):
+        repeat = binaries[: index + 1].count(typed)
+        name = redact(typed) + (f"#{repeat}" if repeat > 1 else "")
+        cells.append(Cell(name, provider, binary=locate_binary(typed, Path.cwd())))
+    return cells
+
+
+def matches(cell_id: str, pattern: str) -> bool:
+    """A glob without '@' ignores the version."""
+    name, wanted = (text.strip().lower().replace("_", "-").replace("@v", "@") for text in (cell_id, pattern))
+    names = [name] if "@" in wanted else [name, name.rpartition("@")[0] or name]
+    return any(each == wanted or fnmatch.fnmatchcase(each, wanted) for each in names)
+
+
+def select(cells: list[Cell], only: Sequence[str], skip: Sequence[str]) -> list[Cell]:
+    for option, pattern in [*(("--only", each) for each in only), *(("--skip", each) for each in skip)]:
+        if not any(matches(cell.id, pattern) for cell in cells):
+            raise InputError(f"{option} '{pattern}' matches no cell", suggest(pattern, (cell.id for cell in cells)))
+    chosen = [
+        cell
+        for cell in cells
+        if (cell.reference or not only or any(matches(cell.id, pattern) for pattern in only))
+        and not any(matches(cell.id, pattern) for pattern in skip)
+    ]
+    if not chosen:
+        raise InputError("--only and --skip leave no cell", "`ortmatrix plan` lists the cells.")
+    return chosen
+
+
+def check_release(version: str, python: str) -> None:
+    """The index is asked only about a version that the table of releases lacks."""
+    wanted, known = Version(version), [Version(release) for release in upstream.RELEASES]
+    if wanted in known:
+        return
+    try:
+        known += map(Version, published_versions("onnxruntime", python))
+    except Setback:
+        if wanted > max(known):
+            return  # it may be new, and without a network nobody can tell
+    if wanted not in known:
+        nearest = min(known, key=lambda other: abs(_position(other) - _position(wanted)))
+        raise InputError(f"ONNX Runtime {version} does not exist", f"The nearest release is {nearest}.")
+
+
+def _position(version: Version) -> int:
+    return (version.major * 1000 + version.minor) * 1000 + version.micro
+
+
+@dataclass(frozen=True)
+class Expansion:
+    matrix: Matrix
+    document: Document
+    folder: Path
+
+    def cells(self) -> list[Cell]:
+        for index, version in enumerate(self.matrix.versions):
+            if not (self.matrix.build.source.path or self.matrix.build.source.git):
+                self._check_release(version, ("versions", index))
+        cells = {cell.id: cell for cell in self._without_excluded(self._product())}
+        added: list[tuple[Location, Cell]] = [
+            (("include", index), cell)
+            for index, entry in enumerate(self.matrix.include)
+            for cell in self._included(entry, ("include", index))
+        ]
+        for index, typed in enumerate(self.matrix.reference):
+            binary = self._locate(typed, ("reference", index))
+            added.append((("reference", index), Cell(redact(typed), binary=binary, reference=True)))
+        self._check_count(len(cells) + len(added), ("include",))
+        for location, cell in added:
+            if cells.setdefault(cell.id, cell) is not cell:
+                cure = "Give this one an `id` of its own, or exclude the other."
+                raise self.document.error(location, f"two cells have the id '{cell.id}'", cure)
+        if not cells:
+            raise self.document.error((), "the matrix has no cells", "List a flavor and a provider, or include a cell.")
+        return list(cells.values())
+
+    def _check_count(self, count: int, location: Location) -> None:
+        if count > MAX_CELLS:
+            cause = f"the matrix has {count:,} cells, over the limit of {MAX_CELLS:,}"
+            raise self.document.error(location, cause, "Split it into several files.")
+
+    def _check_release(self, version: str, location: Location) -> None:
+        try:
+            check_release(version, self.matrix.python)
+        except InputError as error:
+            raise self.document.error(location, error.cause, error.cure) from error
+
+    def _locate(self, typed: str, location: Location) -> str:
+        try:
+            return locate_binary(typed, self.folder)
+        except InputError as error:
+            raise self.document.error(location, error.cause, error.cure) from error
+
+    def _versions(self, build: BuildSection, asked: Iterable[str], location: Location) -> list[str | None]:
+        source, versions = build.source, list({Version(version): version for version in asked}.values())
+        own = own_version(source, self.folder)
+        if source.path and own is None:
+            cause = f"{source.path} is not an ONNX Runtime source tree: it has no VERSION_NUMBER"
+            raise self.document.error((*location, "source"), cause, "Name the top folder of a checkout.")
+        if (own or source.ref) and (len(versions) > 1 or (own and versions and Version(versions[0]) != Version(own))):
+            cause = f"this source is {own or source.ref}, but the matrix asks for {', '.join(versions)}"
+            raise self.document.error((*location, "source"), cause, "Leave the version out: the source has its own.")
+        return [*versions] or [own if own or source.ref else upstream.DEFAULT_VERSION]
+
+    def _cell(self, flavor: str, provider: str, version: str | None, build: BuildSection, name: str | None) -> Cell:
+        source = locate_source(build.source, version, self.folder)
+        # A published wheel stands in only for a plain build of a release.
+        plain = BuildSection(source=build.source, dependencies=build.dependencies, parallel=build.parallel)
+        stock = build.model_dump() == plain.model_dump() and not (build.source.git or build.source.ref)
+        has_wheel = version and stock and source.kind != "path"
+        binary = upstream.published_requirement(flavor, provider, str(version)) if has_wheel else None
+        recipe = Recipe(flavor, provider, version, source, build)
+        name = name or f"{flavor}-{provider}@{version or source.ref}"
+        return Cell(name, provider, flavor, version, binary, published=bool(binary), recipe=recipe)
+
+    def _product(self) -> list[Cell]:
+        matrix = self.matrix
+        versions = self._versions(matrix.build, matrix.versions, ("build",))
+        flavors, providers = dict.fromkeys(matrix.flavors), dict.fromkeys(matrix.providers)
+        self._check_count(len(versions) * len(flavors) * len(providers), ("versions",))
+        return [
+            self._cell(flavor, provider, version, matrix.build, None)
+            for version, flavor, provider in itertools.product(versions, flavors, providers)
+        ]
+
+    def _without_excluded(self, cells: list[Cell]) -> list[Cell]:
+        excluded: set[str] = set()
+        for index, rule in enumerate(self.matrix.exclude):
+            hit = {cell.id for cell in cells if _excludes(rule, cell)}
+            if not hit or not rule.model_fields_set:
+                cure = "Remove it, or correct it: it can match only the listed versions, flavors and providers."
+                raise self.document.error(("exclude", index), "this exclude matches no cell", cure)
+            excluded |= hit
+        return [cell for cell in cells if cell.id not in excluded]
+
+    def _included(self, entry: IncludeSection, location: Location) -> list[Cell]:
+        if entry.binary:
+            version = entry.version or next(iter(self.matrix.versions), upstream.DEFAULT_VERSION)
+            name = entry.id or (f"{entry.flavor}-{entry.provider}@{version}" if entry.flavor else redact(entry.binary))
+            binary = self._locate(entry.binary, (*location, "binary"))
+            return [Cell(name, entry.provider, entry.flavor, binary=binary)]
+        build = entry.build.over(self.matrix.build) if entry.build else self.matrix.build
+        source = build.source
+        inherited = [] if source.debian or source.path or source.ref else self.matrix.versions
+        if entry.version and not (source.path or source.git):
+            self._check_release(entry.version, (*location, "version"))
+        versions = self._versions(build, [entry.version] if entry.version else inherited, (*location, "build"))
+        cells = []
+        for each in versions:
+            name_with_version = f"{entry.id}@{each}" if entry.id and len(versions) > 1 else entry.id
+            cell = self._cell(str(entry.flavor), entry.provider, each, build, name_with_version)
+            cells.append(Cell(cell.id, cell.provider, cell.flavor, each, recipe=cell.recipe) if entry.build else cell)
+        return cells
+
+
+def _excludes(rule: ExcludeSection, cell: Cell) -> bool:
+    return (
+        (not rule.id or matches(cell.id, rule.id))
+        and (not rule.flavor or cell.flavor in rule.flavor)
+        and (not rule.provider or cell.provider in rule.provider)
+        and (not rule.version or (cell.version is not None and Version(cell.version) in map(Version, rule.version)))
+    )

@@ -1,0 +1,226 @@
+"""The keys of matrix.yaml."""
+
+import os
+import re
+import shlex
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, Field, PositiveInt, ValidationError, model_validator
+from pydantic_core import ErrorDetails
+
+from ortmatrix import upstream
+from ortmatrix.errors import InputError, suggest
+from ortmatrix.plan import spelling
+from ortmatrix.plan.yaml_file import Document, Location, read_yaml
+
+FREE_KEYS = ("shapes", "defines", "runners")  # what stands under these is the user's own text
+
+
+class UnknownKey(ValueError):
+    """Its arguments are the cause, the cure and the key."""
+
+
+def _choice(choices: Iterable[str], what: str) -> BeforeValidator:
+    return BeforeValidator(lambda typed: spelling.choose(typed, choices, what))
+
+
+def _listed(split: Callable[[str], list[str]] = lambda text: [text]) -> BeforeValidator:
+    """Takes one value where a list is expected."""
+
+    def as_list(value: Any) -> Any:
+        values = split(value) if isinstance(value, str) else value if isinstance(value, list) else [value]
+        return [item for item in values if item is not None]
+
+    return BeforeValidator(as_list)
+
+
+def _flags(value: Any) -> Any:
+    items = value if isinstance(value, list) else [value]
+    # "--minimal_build extended" as one item is two words; any other item stays as it is.
+    words = (shlex.split(item) if re.match(r"--?[\w-]+\s", str(item)) else [item] for item in items)
+    return [word for group in words for word in group]
+
+
+def _defines(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: text or "" for name, text in value.items()}
+    pairs = [str(item).removeprefix("-D").partition("=") for item in (value if isinstance(value, list) else [value])]
+    if not all(name and equals for name, equals, _ in pairs):
+        raise ValueError("a define has no value", "Write NAME=VALUE, or {NAME: VALUE}.")
+    return {name: text for name, _, text in pairs}
+
+
+Names = _listed(spelling.split_list)
+Text = Annotated[str, Field(min_length=1, max_length=2000, pattern=r"^[^\x00-\x1f]*$")]
+Version = Annotated[str, BeforeValidator(spelling.version)]
+FlavorName = Annotated[str, _choice(upstream.FLAVORS, "flavor")]
+ProviderName = Annotated[str, _choice(upstream.CELL_PROVIDERS, "provider")]
+
+
+class Section(BaseModel):
+    @classmethod
+    def from_text(cls, text: str) -> dict[str, Any]:
+        """What the section means where it is one word instead of a mapping."""
+        raise ValueError(f"expected keys and values, not '{text}'", f"The keys are: {', '.join(cls.model_fields)}.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, value: Any) -> Any:
+        value = cls.from_text(value) if isinstance(value, str) else value
+        if not isinstance(value, dict):
+            return value
+        for key in value:
+            if key not in cls.model_fields:
+                raise UnknownKey(f"unknown key '{key}'", suggest(key, cls.model_fields), key)
+        return {key: item for key, item in value.items() if item is not None}
+
+
+class SourceSection(Section):
+    git: Text | None = None
+    ref: Text | None = None
+    path: Text | None = None
+    debian: bool = False
+
+    @classmethod
+    def from_text(cls, text: str) -> dict[str, Any]:
+        if "/" in text or text.startswith("."):
+            raise ValueError(f"'{text}' is not a kind of source", "Write {path: DIR} or {git: URL, ref: REF}.")
+        return {"debian": spelling.choose(text, ["git", "debian"], "source") == "debian"}
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> "SourceSection":
+        if bool(self.git or self.ref) + bool(self.path) + self.debian > 1:
+            raise ValueError("the source is of two kinds", "Keep either git and ref, or path.")
+        return self
+
+
+class BuildSection(Section):
+    source: SourceSection = SourceSection()
+    dependencies: Annotated[str, _choice(["upstream", "system"], "dependencies")] = "upstream"
+    config: Annotated[str, _choice(["Release", "RelWithDebInfo", "MinSizeRel", "Debug"], "build type")] = "Release"
+    flags: Annotated[list[Text], BeforeValidator(_flags)] = []
+    defines: Annotated[dict[Text, str], BeforeValidator(_defines)] = {}
+    compiler: Annotated[str, Field(pattern=r"^(gcc|clang)(-\d+)?$")] | None = None
+    architectures: Annotated[list[Text], Names] = []
+    base_image: Text | None = None
+    packages: Annotated[list[Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9+.=:~-]*$")]], Names] = []
+    precompiled_headers: bool | None = None
+    parallel: PositiveInt | None = None
+
+    def over(self, general: "BuildSection") -> "BuildSection":
+        """A cell's settings on top of the matrix's: flags, defines and packages add up, the rest replaces."""
+        own = {name: getattr(self, name) for name in self.model_fields_set}
+        added = {
+            "flags": general.flags + self.flags,
+            "defines": general.defines | self.defines,
+            "packages": general.packages + self.packages,
+        }
+        return general.model_copy(update=own | added)
+
+
+class WorkloadSection(Section):
+    name: Text | None = None
+    model: Text | None = None
+    inputs: Text | None = None
+    shapes: dict[str, Annotated[tuple[int, ...], BeforeValidator(spelling.shape)]] = {}
+    train: bool = False
+
+    @classmethod
+    def from_text(cls, text: str) -> dict[str, Any]:
+        return {"model": text} if text.lower().endswith((".onnx", ".ort")) else {"name": text}
+
+    @model_validator(mode="after")
+    def _model_or_built_in(self) -> "WorkloadSection":
+        if self.model is None:
+            if self.inputs or self.shapes or not self.name:
+                raise ValueError("this workload has no model", "Add `model: PATH`.")
+            self.name = spelling.choose(self.name, spelling.BUILT_IN_WORKLOADS, "workload")
+        return self
+
+
+class ExcludeSection(Section):
+    id: Text | None = None
+    flavor: Annotated[list[FlavorName], Names] = []
+    provider: Annotated[list[ProviderName], Names] = []
+    version: Annotated[list[Version], Names] = []
+
+    @classmethod
+    def from_text(cls, text: str) -> dict[str, Any]:
+        return {"id": text}
+
+
+class IncludeSection(Section):
+    id: Text | None = None
+    flavor: FlavorName | None = None
+    provider: ProviderName = "cpu"
+    version: Version | None = None
+    binary: Text | None = None
+    build: BuildSection | None = None
+
+    @model_validator(mode="after")
+    def _binary_or_build(self) -> "IncludeSection":
+        if self.binary and self.build:
+            raise ValueError("this cell has both a binary and a build", "Keep one of them.")
+        if not self.binary and not self.flavor:
+            raise ValueError("this cell has neither a flavor nor a binary", "Add `flavor:` or `binary:`.")
+        return self
+
+
+class Matrix(Section):
+    versions: Annotated[list[Version], Names] = []
+    flavors: Annotated[list[FlavorName], Names] = ["inference", "training", "training-apis"]
+    providers: Annotated[list[ProviderName], Names] = list(upstream.PROVIDERS)
+    workloads: Annotated[list[WorkloadSection], Names] = [
+        WorkloadSection(name=name) for name in spelling.BUILT_IN_WORKLOADS
+    ]
+    modes: Annotated[list[Annotated[str, _choice(spelling.MODES, "mode")]], Names] = ["inference", "training"]
+    drivers: Annotated[list[Annotated[str, _choice(spelling.DRIVERS, "driver")]], Names] = []
+    python: Annotated[str, BeforeValidator(spelling.python_version)] = "3.11"
+    build: BuildSection = BuildSection()
+    exclude: Annotated[list[ExcludeSection], _listed()] = []
+    include: Annotated[list[IncludeSection], _listed()] = []
+    baseline: Text | None = None
+    reference: Annotated[list[Text], _listed()] = []
+
+
+def load_matrix(path: Path, name: str) -> tuple[Matrix, Document]:
+    document = read_yaml(path, name, _spell_key)
+    try:
+        return Matrix.model_validate({} if document.data is None else document.data), document
+    except ValidationError as invalid:
+        raise _explain(invalid.errors()[0], document) from invalid
+
+
+def local_path(typed: str, folder: Path) -> Path:
+    """A path relative to a folder. Links are kept: a model's external data lies beside its link."""
+    path = folder / os.path.expanduser(typed)
+    windows = folder / typed.replace("\\", "/")
+    return (windows if not os.path.lexists(path) and os.path.lexists(windows) else path).absolute()
+
+
+def _spell_key(location: Location, key: str) -> str:
+    if location and location[-1] in FREE_KEYS:
+        return key
+    return key.strip().lower().replace("-", "_").replace("flavour", "flavor")
+
+
+_EXPECTED: dict[str, Literal["text", "keys and values", "true or false"]] = {
+    "string_type": "text",
+    "model_type": "keys and values",
+    "dict_type": "keys and values",
+    "bool_parsing": "true or false",
+}
+
+
+def _explain(error: ErrorDetails, document: Document) -> InputError:
+    location = tuple(error["loc"])
+    raised = error.get("ctx", {}).get("error")
+    if isinstance(raised, ValueError) and len(raised.args) > 1:
+        # One value typed for a list has no index in the file.
+        location = tuple(part for part in location if part != 0) if location not in document.lines else location
+        return document.error((*location, *raised.args[2:]), *raised.args[:2])
+    key = next((part for part in reversed(location) if isinstance(part, str)), "the matrix")
+    cause = f"expected {_EXPECTED[error['type']]}" if error["type"] in _EXPECTED else error["msg"]
+    return document.error(location, f"{key}: {cause}", "`ortmatrix init` writes a matrix that shows each key's form.")

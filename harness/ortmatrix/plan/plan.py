@@ -1,0 +1,141 @@
+"""Joins a matrix, or a list of binaries, with the options into a plan."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path, PurePosixPath
+
+from ortmatrix import upstream
+from ortmatrix.errors import InputError, suggest
+from ortmatrix.plan.cells import Cell, Expansion, given_cells, matches, select
+from ortmatrix.plan.matrix import Matrix, WorkloadSection, load_matrix, local_path
+from ortmatrix.plan.yaml_file import Document
+from ortmatrix.records import Settings
+from ortmatrix.system.digests import digest_of
+from ortmatrix.system.shipped import shipped
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the command line adds to a matrix, or changes in it."""
+
+    matrix: Path | None = None
+    only: Sequence[str] = ()
+    skip: Sequence[str] = ()
+    workloads: Sequence[str] = ()
+    model: str | None = None
+    inputs: str | None = None
+    shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    train: bool = False
+    provider: str | None = None
+    modes: Sequence[str] = ()
+    drivers: Sequence[str] = ()
+    python: str | None = None
+    build: bool = False
+    settings: Settings = field(default_factory=Settings)
+
+
+@dataclass(frozen=True)
+class WorkloadSpec:
+    name: str
+    model: str | None = None  # an absolute path or hf://; None for a built-in one
+    inputs: Path | None = None
+    shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    train: bool = True
+
+
+@dataclass(frozen=True)
+class Plan:
+    cells: list[Cell]
+    workloads: list[WorkloadSpec]
+    modes: list[str]
+    drivers: list[str]  # empty: Python where a cell can, else C
+    baseline: str | None
+    python: str
+    build: bool
+    settings: Settings
+    matrix_file: Path | None = None  # as the user named it
+
+    @property
+    def digest(self) -> str:
+        cells = [(cell.id, cell.provider, cell.recipe and cell.recipe.identity) for cell in self.cells]
+        return digest_of(cells, self.workloads, self.modes, self.drivers, self.baseline, self.settings.model_dump())
+
+    def modes_of(self, workload: WorkloadSpec) -> list[str]:
+        return [mode for mode in self.modes if mode != "training" or workload.train]
+
+    def build_command(self, cell: Cell) -> str:
+        matrix = ["--matrix", str(self.matrix_file)] if self.matrix_file else []
+        return shlex.join(["ortmatrix", "run", "--build", *matrix, "--only", cell.id])
+
+
+def plan_matrix(options: Options) -> Plan:
+    path = options.matrix or Path("matrix.yaml")
+    built_in = options.matrix is None and not path.exists()
+    matrix, document = load_matrix(shipped("matrix.yaml") if built_in else path, str(path))
+    folder = path.absolute().parent
+    cells = Expansion(matrix, document, folder).cells()
+    if matrix.baseline and not any(matches(cell.id, matrix.baseline) for cell in cells):
+        cure = suggest(matrix.baseline, (cell.id for cell in cells))
+        raise document.error(("baseline",), f"the baseline '{matrix.baseline}' is not a cell", cure)
+    cells = select(cells, options.only, options.skip)
+    if options.provider:
+        cells = [c for c in cells if c.reference or options.provider in upstream.split_providers(c.provider)]
+        if all(cell.reference for cell in cells):
+            raise InputError(f"no cell has the provider {options.provider}", "Add it to the matrix's `providers`.")
+    return replace(_plan(cells, matrix, document, folder, options), matrix_file=options.matrix)
+
+
+def plan_binaries(binaries: Sequence[str], options: Options) -> Plan:
+    cells = select(given_cells(binaries, options.provider or "cpu"), options.only, options.skip)
+    return _plan(cells, Matrix(), Document(""), Path.cwd(), options)
+
+
+def _plan(cells: list[Cell], matrix: Matrix, document: Document, folder: Path, options: Options) -> Plan:
+    modes = [*(options.modes or matrix.modes), *(["training"] if options.train else [])]
+    named = (cell.id for cell in cells if matrix.baseline and matches(cell.id, matrix.baseline))
+    return Plan(
+        cells=cells,
+        workloads=_workloads(matrix, document, folder, options),
+        modes=list(dict.fromkeys(modes)),
+        drivers=list(dict.fromkeys(options.drivers or matrix.drivers)),
+        baseline=next(named, None),
+        python=options.python or matrix.python,
+        build=options.build,
+        settings=options.settings,
+    )
+
+
+def _workloads(matrix: Matrix, document: Document, folder: Path, options: Options) -> list[WorkloadSpec]:
+    train = options.train or "training" in options.modes
+    if options.model:
+        section = WorkloadSection.model_construct(model=options.model, inputs=options.inputs, shapes=options.shapes)
+        return [_workload(section, Path.cwd(), train)]
+    if options.inputs or options.shapes:
+        raise InputError("--inputs and --shape describe a model, and none is named", "Add --model PATH.")
+    workloads: dict[str, WorkloadSpec] = {}
+    for index, section in enumerate(matrix.workloads):
+        spec = _workload(section, folder, options.train)
+        if workloads.setdefault(spec.name.lower(), spec) != spec:
+            cause = f"two workloads have the name '{spec.name}'"
+            raise document.error(("workloads", index), cause, "Give this one a `name` of its own.")
+    for name in options.workloads:
+        if name.lower() not in workloads:
+            raise InputError(f"unknown workload '{name}'", suggest(name, workloads))
+    wanted = {name.lower() for name in options.workloads}
+    return [spec for name, spec in workloads.items() if not wanted or name in wanted]
+
+
+def _workload(section: WorkloadSection, folder: Path, train: bool) -> WorkloadSpec:
+    if section.model is None:
+        return WorkloadSpec(str(section.name))
+    from_hub = section.model.startswith("hf://")
+    parts = section.model.removeprefix("hf://").split("/")
+    name = parts[1] if from_hub and len(parts) > 1 else PurePosixPath(section.model.replace("\\", "/")).stem
+    return WorkloadSpec(
+        name=section.name or name,
+        model=section.model if from_hub else str(local_path(section.model, folder)),
+        inputs=local_path(section.inputs, folder) if section.inputs else None,
+        shapes=section.shapes,
+        train=section.train or train,
+    )

@@ -1,0 +1,181 @@
+"""Turns a flavor, provider and version into the exact build.py command."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from ortmatrix import upstream
+from ortmatrix.plan.matrix import BuildSection, SourceSection, local_path
+from ortmatrix.records import Build
+from ortmatrix.system import machine
+from ortmatrix.system.digests import digest_of
+from ortmatrix.system.secrets import redact
+
+_SHIMS = "/opt/recipe/system"
+SYSTEM_FLAGS = ["--use_full_protobuf", "--path_to_protoc_exe", "/usr/bin/protoc"]
+SYSTEM_DEFINES = [
+    "Protobuf_USE_STATIC_LIBS=OFF",  # Debian's archive is not position-independent
+    "FETCHCONTENT_TRY_FIND_PACKAGE_MODE=ALWAYS",
+    "FETCHCONTENT_FULLY_DISCONNECTED=ON",
+    f"Protobuf_DIR={_SHIMS}/protobuf",
+    f"re2_DIR={_SHIMS}/re2",
+    "safeint_SOURCE_DIR=/usr/include/safeint",
+    f"FETCHCONTENT_SOURCE_DIR_EIGEN={_SHIMS}/eigen",
+    f"FETCHCONTENT_SOURCE_DIR_UTF8_RANGE={_SHIMS}/utf8_range",
+    "FETCHCONTENT_SOURCE_DIR_TENSORBOARD=/work/tensorboard",
+]
+PCH_DEFINE = "CMAKE_PROJECT_onnxruntime_INCLUDE=/opt/recipe/pch/pch.cmake"
+
+
+@dataclass(frozen=True)
+class Source:
+    kind: Literal["git", "path", "debian"]
+    location: str = ""
+    ref: str = ""
+
+    def __str__(self) -> str:
+        return redact(" ".join(part for part in (self.kind, self.location, self.ref) if part))
+
+
+def tree_version(tree: Path) -> str | None:
+    try:
+        found = re.match(r"\s*(\d+\.\d+\.\d+)", (tree / "VERSION_NUMBER").read_text())
+    except (OSError, UnicodeDecodeError):
+        return None
+    return found[1] if found else None
+
+
+def own_version(source: SourceSection, folder: Path) -> str | None:
+    """The version that a source is known to have before it is fetched."""
+    if source.debian:
+        return upstream.DEBIAN_SOURCE_VERSION
+    if source.path:
+        return tree_version(local_path(source.path, folder))
+    found = re.fullmatch(r"(?:v|rel-)(\d+\.\d+\.\d+)", source.ref or "")
+    return found[1] if found else None
+
+
+def locate_source(source: SourceSection, version: str | None, folder: Path) -> Source:
+    if source.debian:
+        return Source("debian")
+    if source.path:
+        return Source("path", str(local_path(source.path, folder).resolve()))
+    url = source.git or upstream.REPOSITORY
+    if ":" not in url:
+        url = str(local_path(url, folder).resolve())
+    return Source("git", url, source.ref or "v" + ".".join([*str(version).split("."), "0"][:3]))
+
+
+@dataclass(frozen=True)
+class Recipe:
+    flavor: str
+    provider: str
+    version: str | None  # None until a branch or commit has been fetched
+    source: Source
+    options: BuildSection
+
+    @property
+    def toolkit(self) -> upstream.Provider:
+        """MIGraphX's image holds ROCm too, so the last provider's serves both."""
+        return upstream.PROVIDERS[upstream.split_providers(self.provider)[-1]]
+
+    @property
+    def base_image(self) -> str:
+        if self.options.dependencies == "system" and self.provider == "cpu":
+            return self.options.base_image or upstream.DEBIAN_IMAGE
+        return self.options.base_image or str(upstream.by_version(self.toolkit.base_images, self.version))
+
+    @property
+    def packages(self) -> list[str]:
+        compiler = [self.options.compiler.replace("gcc", "g++")] if self.options.compiler else []
+        return sorted({*self.options.packages, *compiler})
+
+    @property
+    def identity(self) -> str:
+        """Everything but the source's content, which is known only once it is fetched."""
+        options = self.options.model_dump(exclude={"source", "parallel"})
+        return digest_of(self.flavor, self.provider, str(self.source), options)
+
+    def why_impossible(self) -> str | None:
+        asked = [name for name in upstream.PROVIDERS if f"--use_{name}" in self.options.flags]
+        if self.flavor == "training-apis" and {"--build_wheel", "--enable_pybind"} & set(self.options.flags):
+            return "the training-apis flavor has no Python module: CMake refuses --build_wheel and --enable_pybind"
+        return upstream.why_impossible(self.flavor, "+".join([self.provider, *asked]), self.version)
+
+    def notes(self) -> list[str]:
+        notes = []
+        if self.provider == "migraphx" and upstream.within(self.version, upstream.MIGRAPHX_IMPLIES_ROCM):
+            notes.append("at this version --use_migraphx also builds the ROCm provider")
+        training_on_cuda = self.provider == "cuda" and self.flavor != "inference"
+        if training_on_cuda and upstream.within(self.version, upstream.CUDA_TRAINING_IN_DOUBT):
+            notes.append("CUDA training is reported not to compile at this version")
+        return notes
+
+    def flags(self) -> list[str]:
+        flavor, system = upstream.FLAVORS[self.flavor], self.options.dependencies == "system"
+        providers = [upstream.PROVIDERS[name] for name in upstream.split_providers(self.provider)]
+        homes = dict.fromkeys(flag for provider in providers for flag in provider.flags)
+        return [
+            *("--config", self.options.config),
+            *flavor.flags,
+            *(word for flag in homes for word in flag.split("=")),
+            *(["--build_wheel"] if flavor.makes_wheel else []),
+            *self._known(upstream.COMMON_FLAGS),
+            *(SYSTEM_FLAGS if system else []),
+            *self._own_flags_and_defines()[0],
+            "--cmake_extra_defines",
+            *self._defines(),
+        ]
+
+    def _known(self, table: dict[str, str]) -> list[str]:
+        return [entry for entry, versions in table.items() if upstream.within(self.version, versions)]
+
+    def _own_flags_and_defines(self) -> tuple[list[str], list[str]]:
+        """In old tags a second --cmake_extra_defines replaces the first, so the user's join ours."""
+        flags: list[str] = []
+        defines: list[str] = []
+        target = flags
+        for word in self.options.flags:
+            if word.startswith("--"):
+                target = defines if word == "--cmake_extra_defines" else flags
+            if word != "--cmake_extra_defines":
+                target.append(word)
+        return flags, defines + [f"{name}={value}" for name, value in self.options.defines.items()]
+
+    def _defines(self) -> list[str]:
+        defines = self._known(upstream.COMMON_DEFINES)
+        if self.options.dependencies == "system":
+            defines += SYSTEM_DEFINES
+        wanted = self.options.precompiled_headers
+        if self.provider == "cpu" if wanted is None else wanted:
+            defines.append(PCH_DEFINE)
+        if self.toolkit.architectures_define:
+            chosen = [name.removeprefix("sm_").replace(".", "") for name in self.options.architectures]
+            defines.append(f"{self.toolkit.architectures_define}={';'.join(chosen or self.toolkit.architectures)}")
+        return defines + self._own_flags_and_defines()[1]
+
+    def environment(self) -> dict[str, str]:
+        environment = {"CXXFLAGS": f"-isystem {_SHIMS}/onnx"} if self.options.dependencies == "system" else {}
+        if compiler := self.options.compiler:
+            environment |= {"CC": compiler, "CXX": compiler.replace("clang", "clang++").replace("gcc", "g++")}
+        return environment
+
+    def parallel(self) -> int:
+        providers = [upstream.PROVIDERS[name] for name in upstream.split_providers(self.provider)]
+        fit = machine.available_memory() / 1e9 // max(provider.gigabytes_per_job for provider in providers)
+        return self.options.parallel or max(1, min(len(machine.cores()), int(fit)))
+
+    def describe(self, configure_only: bool = False) -> Build:
+        steps = ["--update"] if configure_only else ["--update", "--build"]
+        # build.py would otherwise give each job as many nvcc threads as it thinks fit.
+        threads = ["--nvcc_threads", "1"] if self.provider == "cuda" else []
+        run = ["--build_dir", "/work/build", *steps, "--cmake_generator", "Ninja", "--parallel", str(self.parallel())]
+        return Build(
+            flags=self.flags(),
+            command=["python3", "tools/ci_build/build.py", *run, *threads, *self.flags()],
+            environment=self.environment(),
+            source=str(self.source),
+            dependencies=self.options.dependencies,
+            base_image=self.base_image,
+        )

@@ -1,0 +1,69 @@
+"""Names and numbers as people type them, in a matrix or after an option."""
+
+import re
+from collections.abc import Iterable
+
+from ortmatrix.errors import suggest
+
+MODES = ["inference", "training", "finetune", "ortmodule"]
+DRIVERS = ["python", "c", "csharp"]
+BUILT_IN_WORKLOADS = ["mlp", "cnn", "transformer"]
+
+_SYNONYMS = {"c#": "csharp", "migraphx+rocm": "rocm+migraphx", "trainingapi": "trainingapis"}
+
+
+def _bare(name: str) -> str:
+    bare = re.sub(r"[\s_'‘’-]|executionprovider", "", name.lower())
+    return _SYNONYMS.get(bare, bare)
+
+
+def choose(typed: object, choices: Iterable[str], what: str) -> str:
+    """The choice that was meant, whatever its case, and with '_' for '-'."""
+    names = list(choices)
+    match = next((name for name in names if _bare(name) == _bare(str(typed))), None)
+    if match is None:
+        raise ValueError(f"unknown {what} '{typed}'", suggest(str(typed), names))
+    return match
+
+
+def split_list(typed: str) -> list[str]:
+    return [part.strip() for part in re.split("[,;]", typed) if part.strip()]
+
+
+def version(typed: object) -> str:
+    found = re.fullmatch(r"(?:v|==)?(\d{1,4}\.\d{1,4}(?:\.\d{1,4})?)", str(typed).strip(" '‘’"), re.I)
+    if not found:
+        raise ValueError(f"'{typed}' is not a version", "Write it like 1.19.2.")
+    return found[1]
+
+
+def python_version(typed: object) -> str:
+    found = re.fullmatch(r"(?:python|py|cp)?\s*3\.?(\d{1,2})(?:\.\d+)?", str(typed).strip(), re.I)
+    if not found:
+        raise ValueError(f"'{typed}' is not a Python version", "Write it like 3.11.")
+    return f"3.{found[1]}"
+
+
+def shape(typed: object) -> tuple[int, ...]:
+    text = "x".join(map(str, typed)) if isinstance(typed, list | tuple) else str(typed)
+    sizes = [size for size in re.split(r"[xX×*,\s]+", text.strip("[]() ")) if size]
+    if not all(re.fullmatch("[0-9]{1,10}", size) for size in sizes):
+        raise ValueError(f"'{text}' is not a shape", "Write whole numbers joined by x, like 1x128.")
+    return tuple(map(int, sizes))
+
+
+def amount(typed: str, units: dict[str, float], example: str) -> float:
+    """A number with an optional unit, and a decimal point or comma."""
+    found = re.fullmatch(r"\+?(\d+(?:[.,]\d*)?|[.,]\d+)(e[+-]?\d)?\s*(\D*)", typed.strip().lower())
+    if not found or found[3] not in units or re.fullmatch(r"[1-9]\d*,\d{3}", found[1]):
+        raise ValueError(f"'{typed}' is not understood", f"Write it like {example}.")
+    return float(found[1].replace(",", ".") + (found[2] or "")) * units[found[3]]
+
+
+def seconds(typed: str) -> float:
+    units = {"": 1, "s": 1, "sec": 1, "seconds": 1, "ms": 0.001, "m": 60, "min": 60, "h": 3600}
+    return amount(typed, units, "8, 2.5s or 2m")
+
+
+def percent(typed: str) -> float:
+    return amount(typed, {"": 1, "%": 1}, "2 or 0.5%")

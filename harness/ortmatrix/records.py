@@ -1,0 +1,216 @@
+"""What a run stores: one JSON line for each top-level record. docs/results.md describes the format.
+
+A new field needs a default, so that stored runs keep opening.
+"""
+
+from typing import Annotated, Literal
+
+from pydantic import AwareDatetime, BaseModel, Field, PositiveInt
+
+FORMAT = 1
+
+Status = Literal["ok", "unsupported", "skipped", "failed"]
+Origin = Literal["published", "built", "given"]
+
+
+class Machine(BaseModel):
+    name: str  # what history is kept under; the runners of one pool share it
+    cpu: str
+    cores: int
+    memory_bytes: int
+    gpus: list[str] = []
+    system: str = ""
+
+
+class Settings(BaseModel):
+    budget: float = 8.0
+    threshold: float = 2.0
+    threads: int = 1
+    timeout: float = 120.0
+    operators: bool = False
+    tf32: bool = False
+    seed: int = 0
+
+
+class RunRecord(BaseModel):
+    kind: Literal["run"] = "run"
+    format: int = FORMAT
+    id: str
+    started: AwareDatetime
+    ortmatrix: str
+    command: list[str]
+    request: str  # digest of what was asked, by which --resume finds the run
+    machine: Machine
+    settings: Settings
+    batch: str | None = None  # shared by the shards of one night
+    shard: str | None = None
+    shards: list[str] = []  # every shard of the batch, so that a missing one shows
+    synthetic: bool = False
+
+
+class Feature(BaseModel):
+    present: bool | None
+    expected: bool | None = None
+    evidence: str
+
+
+class NativeFile(BaseModel):
+    name: str
+    bytes: int
+    role: Literal["module", "library", "provider", "other"]
+    loaded: bool  # counted in runtime_bytes
+    stripped: bool
+    sha256: str
+    needs: list[str] = []
+    sections: dict[str, int] = {}  # sums to bytes
+    components: dict[str, int] | None = None  # sums to bytes; known for built cells
+
+
+class Size(BaseModel):
+    runtime_bytes: int
+    library_bytes: int | None
+    package_bytes: int | None
+    installed_bytes: int
+    files: list[NativeFile] = []
+
+
+class Build(BaseModel):
+    """How a cell is compiled and, once it has been, from what and at what cost."""
+
+    flags: list[str]
+    command: list[str]
+    environment: dict[str, str] = {}
+    source: str
+    dependencies: str
+    base_image: str
+    base_digest: str | None = None
+    image: str | None = None
+    source_digest: str | None = None
+    seconds: float | None = None
+    peak_memory_bytes: int | None = None
+    compiled_files: int | None = None
+    reused_files: int | None = None
+
+
+class CellRecord(BaseModel):
+    kind: Literal["cell"] = Field("cell", exclude=True)
+    id: str
+    flavor: str | None
+    provider: str
+    version: str | None
+    status: Status = "ok"
+    reason: str | None = None
+    origin: Origin | None = None
+    binary: str | None = None  # the requirement, path or URL
+    sha256: str | None = None
+    reference: bool = False
+    size: Size | None = None
+    providers: list[str] = []
+    other_providers: list[str] = []
+    features: dict[str, Feature] = {}
+    build: Build | None = None
+    notes: list[str] = []
+    log: str | None = None  # relative to the run's folder
+
+
+class WorkloadRecord(BaseModel):
+    kind: Literal["workload"] = Field("workload", exclude=True)
+    name: str
+    model: str
+    model_sha256: str
+    inputs_sha256: str
+    shapes: dict[str, list[int]] = {}
+    batch: int = 1
+    tolerance: float = 1e-4
+    notes: list[str] = []
+
+
+class OperatorProfile(BaseModel):
+    seconds: float  # per step, without the time of nested nodes
+    nodes: int
+    cpu_nodes: int
+
+
+class Divergence(BaseModel):
+    output: str
+    difference: float | None  # max|a-b| / max|a|; None where no number says it
+    detail: str
+    first_node: str | None = None
+    first_op: str | None = None
+    without_optimizations: Literal["agree", "differ"] | None = None
+
+
+class RowKey(BaseModel):
+    cell: str
+    workload: str
+    mode: str
+    provider: str
+    driver: str
+
+    @property
+    def key(self) -> tuple[str, str, str, str, str]:
+        return self.cell, self.workload, self.mode, self.provider, self.driver
+
+
+class Row(RowKey):
+    """What became of one cell on one workload, mode, provider and driver, apart from its times."""
+
+    status: Status = "ok"
+    reason: str | None = None
+    baseline: str | None = None
+    baseline_driver: str | None = None
+    outputs: Literal["agree", "differ"] | None = None
+    divergence: Divergence | None = None
+    losses: list[float] | None = None
+    provider_share: float | None = None  # of the nodes, those that ran on the provider
+    profile: dict[str, OperatorProfile] | None = None
+    checks: dict[str, str] = {}  # what else was shown to work, with the evidence
+    notes: list[str] = []
+    log: str | None = None
+
+
+class PlanRecord(BaseModel):
+    """Written before anything is timed."""
+
+    kind: Literal["plan"] = "plan"
+    comparisons: int  # the number of ratios whose intervals must hold together
+    rows: list[Row]
+
+
+class Process(BaseModel):
+    cell: str
+    provider: str
+    driver: str
+    load_seconds: float
+    first_step_seconds: float
+    peak_memory_bytes: int
+    turns: list[list[PositiveInt]]  # nanoseconds, by round and sample
+    waits: list[int] = []  # nanoseconds of each turn's samples that were spent waiting for a core
+
+
+class SetRecord(BaseModel):
+    """The samples of one set of fresh processes that took turns."""
+
+    kind: Literal["set"] = "set"
+    attempt: str
+    steps_per_sample: PositiveInt
+    processes: list[Process]
+
+
+class ComparisonRecord(BaseModel):
+    """Closes an attempt. Sets of an attempt that was never closed are kept, but not used."""
+
+    kind: Literal["comparison"] = "comparison"
+    attempt: str
+    identity: str  # digest of the binaries, workload and hardware
+    seconds: float
+    rows: list[Row]
+
+
+class EndRecord(BaseModel):
+    kind: Literal["end"] = "end"
+    finished: AwareDatetime
+
+
+AnyRecord = RunRecord | CellRecord | WorkloadRecord | PlanRecord | SetRecord | ComparisonRecord | EndRecord
+Record = Annotated[AnyRecord, Field(discriminator="kind")]

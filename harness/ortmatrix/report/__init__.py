@@ -1,0 +1,1 @@
+"""Summaries become terminal tables, a dashboard and exports."""

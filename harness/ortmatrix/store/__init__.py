@@ -1,0 +1,1 @@
+"""Runs on disk: one folder each, holding append-only JSON Lines and logs."""

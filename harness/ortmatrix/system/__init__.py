@@ -1,0 +1,1 @@
+"""This machine: its cache, its tools, its hardware."""

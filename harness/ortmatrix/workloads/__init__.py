@@ -1,0 +1,1 @@
+"""The models, inputs and training artifacts that every binary gets."""
