@@ -16,8 +16,11 @@ if [ "$dependencies" = system ]; then
 fi
 
 export DEBIAN_FRONTEND=noninteractive
+# Before, for a mirror that needs the host's certificates; again after, where the base had none to add them to.
+update-ca-certificates >/dev/null 2>&1 || true
 apt-get update
 # shellcheck disable=SC2086  # the lists are meant to split
 apt-get install --yes --no-install-recommends $tools $libraries "$@"
+update-ca-certificates
 apt-get clean
 rm -rf /var/lib/apt/lists/*

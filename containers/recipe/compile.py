@@ -6,6 +6,7 @@
 
 import json
 import os
+import re
 import resource
 import shutil
 import subprocess
@@ -29,6 +30,7 @@ ENVIRONMENT = {
     # Linking stripped makes the wheel stripped too. The maps say where the bytes went.
     "LDFLAGS": f"-Wl,-s -Wl,-Map={MAPS}/",
     "PYTHONUNBUFFERED": "1",
+    "USER": "ortmatrix",  # the container's user has no entry in /etc/passwd
 }
 
 
@@ -48,6 +50,16 @@ def prepare() -> None:
         subprocess.run([sys.executable, script, wheel, WORK / "tensorboard"], check=True)
     for stale in WORK.glob("build/*/dist/*.whl"):
         stale.unlink()
+    correct_hashes(TREE / "cmake" / "deps.txt", json.loads(os.environ.get("REPACKED_ARCHIVES", "{}")))
+
+
+def correct_hashes(deps: Path, hashes: dict[str, str]) -> None:
+    """Each line is NAME;URL;SHA1. The commit stays the same: only its archive was packed anew."""
+    before = text = deps.read_text() if deps.exists() else ""
+    for url_part, sha1 in hashes.items():
+        text = re.sub(rf"({re.escape(url_part)}[^;\s]*;)[0-9a-f]{{40}}", rf"\g<1>{sha1}", text)
+    if text != before:
+        deps.write_text(text)
 
 
 def resident_bytes() -> int:

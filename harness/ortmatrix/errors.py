@@ -69,6 +69,10 @@ class Failed(Setback):
     status = "failed"
 
 
+def setback_of(status: str) -> type[Setback]:
+    return next(kind for kind in (Unsupported, Skipped, Failed) if kind.status == status)
+
+
 DISK_FULL_CURE = "Free some space (`ortmatrix cache prune`), or move the cache with ORTMATRIX_CACHE."
 
 

@@ -30,6 +30,7 @@ class Settings(BaseModel):
     operators: bool = False
     tf32: bool = False
     seed: int = 0
+    max_memory_bytes: int | None = None  # for each CPU worker; by default most of what is free
 
 
 class RunRecord(BaseModel):
@@ -93,7 +94,7 @@ class Build(BaseModel):
 
 
 class CellRecord(BaseModel):
-    kind: Literal["cell"] = Field("cell", exclude=True)
+    kind: Literal["cell"] = "cell"
     id: str
     flavor: str | None
     provider: str
@@ -114,7 +115,7 @@ class CellRecord(BaseModel):
 
 
 class WorkloadRecord(BaseModel):
-    kind: Literal["workload"] = Field("workload", exclude=True)
+    kind: Literal["workload"] = "workload"
     name: str
     model: str
     model_sha256: str

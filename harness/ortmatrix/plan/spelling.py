@@ -7,9 +7,10 @@ from ortmatrix.errors import suggest
 
 MODES = ["inference", "training", "finetune", "ortmodule"]
 DRIVERS = ["python", "c", "csharp"]
+GATES = ["slower", "differ", "bigger", "features", "skipped", "inconclusive"]
 BUILT_IN_WORKLOADS = ["mlp", "cnn", "transformer"]
 
-_SYNONYMS = {"c#": "csharp", "migraphx+rocm": "rocm+migraphx", "trainingapi": "trainingapis"}
+_SYNONYMS = {"c#": "csharp", "migraphx+rocm": "rocm+migraphx", "trainingapi": "trainingapis", "differs": "differ"}
 
 
 def _bare(name: str) -> str:
@@ -67,3 +68,8 @@ def seconds(typed: str) -> float:
 
 def percent(typed: str) -> float:
     return amount(typed, {"": 1, "%": 1}, "2 or 0.5%")
+
+
+def byte_size(typed: str) -> float:
+    units = {"m": 1e6, "mb": 1e6, "mib": 2**20, "g": 1e9, "gb": 1e9, "gib": 2**30}
+    return amount(typed, units, "500MB or 8GB")

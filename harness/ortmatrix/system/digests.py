@@ -20,3 +20,7 @@ def files_in(folder: Path) -> list[Path]:
 
 def folder_digest(folder: Path) -> str:
     return digest_of([(path.relative_to(folder), file_digest(path)) for path in files_in(folder)])
+
+
+def bytes_digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

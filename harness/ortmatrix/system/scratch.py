@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 from ortmatrix.system.cache import cache_folder
 
 OWNER_LOCK = "owner.lock"
+USED_CONTAINERS = "containers"  # a file; only where it exists is the engine asked about leftovers
 
 
 @contextmanager

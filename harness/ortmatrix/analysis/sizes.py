@@ -1,0 +1,93 @@
+"""Sets two binaries' sizes against each other, like with like."""
+
+from dataclasses import dataclass
+
+from ortmatrix.binaries.cuda import cuda_versions
+from ortmatrix.records import CellRecord, NativeFile
+
+
+@dataclass(frozen=True)
+class SizeChange:
+    cell: CellRecord
+    baseline: CellRecord
+    basis: str  # what is compared: "runtime", or "library" where one side has no Python module
+    bytes: int
+    baseline_bytes: int
+    sections: dict[str, int]  # added bytes, largest change first; each of the two sums to the whole change
+    components: dict[str, int] | None
+    caveats: list[str]
+
+    @property
+    def added(self) -> int:
+        return self.bytes - self.baseline_bytes
+
+    @property
+    def ratio(self) -> float:
+        return self.bytes / self.baseline_bytes
+
+
+def size_changes(cells: list[CellRecord], against_first: bool = False) -> list[SizeChange]:
+    """Each cell against the first one of its provider, or against the very first."""
+    sized = [cell for cell in cells if cell.size and cell.size.files and not cell.reference]
+    pairs = [(cell, next(each for each in sized if against_first or each.provider == cell.provider)) for cell in sized]
+    return [size_change(cell, baseline) for cell, baseline in pairs if cell is not baseline]
+
+
+def size_change(cell: CellRecord, baseline: CellRecord) -> SizeChange:
+    roles = [{file.role for file in _files(each)} for each in (cell, baseline)]
+    unlike = ("module" in roles[0]) != ("module" in roles[1])
+    by_library = unlike and all("library" in each for each in roles)
+    ours, theirs = (_compared_files(each, by_library) for each in (cell, baseline))
+    caveats = ["one is a Python module and the other a bare library"] if unlike and not by_library else []
+    caveats += [
+        f"{each.id} is not stripped" for each, files in ((cell, ours), (baseline, theirs)) if not files[0].stripped
+    ]
+    if cell.version != baseline.version:
+        caveats.append(f"the versions differ ({cell.version} and {baseline.version})")
+    if _links_system(cell) != _links_system(baseline):
+        caveats.append("one links to the system's onnx, protobuf and abseil, and so leaves them out")
+    if cuda_of(cell) and cuda_of(baseline) and cuda_of(cell) != cuda_of(baseline):
+        caveats.append(f"they are built for different CUDA libraries ({cuda_of(cell)}; {cuda_of(baseline)})")
+    known = all(any(file.components for file in files) for files in (ours, theirs))
+    return SizeChange(
+        cell,
+        baseline,
+        basis="library" if by_library else "runtime",
+        bytes=sum(file.bytes for file in ours),
+        baseline_bytes=sum(file.bytes for file in theirs),
+        sections=_added([file.sections for file in ours], [file.sections for file in theirs]),
+        components=_added(_components(ours), _components(theirs)) if known else None,
+        caveats=caveats,
+    )
+
+
+def cuda_of(cell: CellRecord) -> str | None:
+    """The CUDA libraries that a cell loads: a confound in size and in speed."""
+    cuda, cudnn = cuda_versions([name for file in _files(cell) if file.loaded for name in file.needs])
+    return f"CUDA {cuda}" + (f", cuDNN {cudnn}" if cudnn else "") if cuda else None
+
+
+def _files(cell: CellRecord) -> list[NativeFile]:
+    return cell.size.files if cell.size else []
+
+
+def _compared_files(cell: CellRecord, by_library: bool) -> list[NativeFile]:
+    if by_library:
+        return [file for file in _files(cell) if file.role == "library" or (file.loaded and file.role == "provider")]
+    return [file for file in _files(cell) if file.loaded]
+
+
+def _links_system(cell: CellRecord) -> bool:
+    return any(name.startswith("libprotobuf") for file in _files(cell) for name in file.needs)
+
+
+def _components(files: list[NativeFile]) -> list[dict[str, int]]:
+    return [file.components or {"provider": file.bytes} for file in files]
+
+
+def _added(ours: list[dict[str, int]], theirs: list[dict[str, int]]) -> dict[str, int]:
+    names = sorted({name for parts in (*ours, *theirs) for name in parts})
+    added = {
+        name: sum(each.get(name, 0) for each in ours) - sum(each.get(name, 0) for each in theirs) for name in names
+    }
+    return {name: size for name, size in sorted(added.items(), key=lambda item: -abs(item[1])) if size}

@@ -1,0 +1,154 @@
+"""A stored run, summed up: what --json prints and what every report is made from."""
+
+from collections import defaultdict
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from ortmatrix.analysis.graph_changes import OperatorChange, operator_changes
+from ortmatrix.analysis.statistics import Estimate, Verdict, estimate, set_log_ratio, turn_times
+from ortmatrix.records import FORMAT, CellRecord, Process, Row, RunRecord, SetRecord, Settings, WorkloadRecord
+from ortmatrix.store.reader import StoredRun
+
+UNFINISHED = "the run stopped before this row; finish it with --resume"
+
+Who = tuple[str, str, str]  # cell, provider, driver
+
+
+class Result(Row):
+    seconds_per_step: float | None = None
+    samples_per_second: float | None = None
+    load_seconds: float | None = None
+    first_step_seconds: float | None = None
+    peak_memory_bytes: int | None = None
+    set_seconds: list[float] = []  # the step time in each set of fresh processes
+    noise: float | None = None  # how much those sets disagree: about the ratio or, without one, the time
+    time_ratio: float | None = None
+    interval: tuple[float, float] | None = None
+    verdict: Verdict | None = None
+    budget_to_settle: float | None = None
+    reference: str | None = None
+    reference_ratio: float | None = None
+    operators: list[OperatorChange] | None = None
+
+    @property
+    def is_compared(self) -> bool:
+        return self.time_ratio is not None and self.verdict != "baseline"
+
+    @property
+    def compares_cells(self) -> bool:
+        """False for a baseline, and for a row that shows a driver's cost."""
+        return self.is_compared and self.baseline_driver == self.driver
+
+
+class Summary(BaseModel):
+    format: int = FORMAT
+    cells: list[CellRecord]
+    results: list[Result] = []
+    workloads: list[WorkloadRecord] = []
+    planned_comparisons: int = 0
+    run: RunRecord | None = None
+    finished: bool = True
+    settings: Settings = Field(Settings(), exclude=True)
+    folder: Path | None = Field(None, exclude=True)
+
+    def as_json(self) -> str:
+        hidden = {"__all__": {"kind"}}
+        return self.model_dump_json(indent=2, exclude={"cells": hidden, "workloads": hidden, "run": {"kind"}})
+
+
+def summarize(run: StoredRun) -> Summary:
+    planned = run.plan.rows if run.plan else []
+    unfinished = {"status": "skipped", "reason": UNFINISHED}
+    results = {row.key: Result(**dict(row) | (unfinished if row.status == "ok" else {})) for row in planned}
+    measured = {row.key for row in planned if row.status == "ok"}
+    for comparison in run.comparisons:
+        samples = _Samples(run, run.sets.get(comparison.attempt, []))
+        for row in comparison.rows:
+            if row.key in measured or not run.plan:
+                results[row.key] = samples.result(row, comparison.rows)
+    return Summary(
+        cells=list(run.cells.values()),
+        results=list(results.values()),
+        workloads=list(run.workloads.values()),
+        planned_comparisons=run.plan.comparisons if run.plan else 0,
+        run=run.header,
+        finished=run.finished,
+        settings=run.header.settings,
+        folder=run.folder,
+    )
+
+
+def _who(row: Row | Process) -> Who:
+    return row.cell, row.provider, row.driver
+
+
+class _Samples:
+    """The sets of one comparison."""
+
+    def __init__(self, run: StoredRun, sets: list[SetRecord]) -> None:
+        self.run, self.settings = run, run.header.settings
+        self.processes: dict[Who, list[Process]] = defaultdict(list)
+        self.times: dict[Who, dict[int, Any]] = defaultdict(dict)  # seconds a step, by set and round
+        for index, record in enumerate(sets):
+            for process in record.processes:
+                if len({len(turn) for turn in process.turns}) == 1 and process.turns[0]:
+                    self.processes[_who(process)].append(process)
+                    nanoseconds = turn_times(process, self.settings.threads)
+                    self.times[_who(process)][index] = nanoseconds / record.steps_per_sample / 1e9
+
+    def ratio(self, ours: Row, theirs: Row) -> Estimate | None:
+        other = self.times[_who(theirs)]
+        paired = [
+            (times, other[at]) for at, times in self.times[_who(ours)].items() if len(other.get(at, ())) == len(times)
+        ]
+        return estimate([set_log_ratio(*pair) for pair in paired], self.run.plan.comparisons if self.run.plan else 1)
+
+    def result(self, row: Row, rows: list[Row]) -> Result:
+        result, processes = Result(**dict(row)), self.processes[_who(row)]
+        if row.status != "ok":
+            return result
+        if not processes:
+            return Result(**dict(row) | {"status": "failed", "reason": "its samples are damaged or missing"})
+        result.set_seconds = [float(np.median(times)) for times in self.times[_who(row)].values()]
+        result.seconds_per_step = median(result.set_seconds)
+        workload = self.run.workloads.get(row.workload)
+        result.samples_per_second = (workload.batch if workload else 1) / result.seconds_per_step
+        result.load_seconds = median(process.load_seconds for process in processes)
+        result.first_step_seconds = median(process.first_step_seconds for process in processes)
+        result.peak_memory_bytes = max(process.peak_memory_bytes for process in processes)
+        result.noise = float(np.std(np.log(result.set_seconds), ddof=min(len(processes) - 1, 1)))
+        peers = sorted(
+            (other for other in rows if other.status == "ok"), key=lambda other: other.provider != row.provider
+        )
+        baseline = next(
+            (other for other in peers if (other.cell, other.driver) == (row.baseline, row.baseline_driver)), row
+        )
+        self._set_against_baseline(result, row, baseline)
+        self._set_against_reference(result, row, peers)
+        return result
+
+    def _set_against_baseline(self, result: Result, row: Row, baseline: Row) -> None:
+        if baseline is row:
+            result.time_ratio, result.interval, result.verdict = 1.0, (1.0, 1.0), "baseline"
+            return
+        if self.settings.operators and row.profile and baseline.profile:
+            result.operators = operator_changes(row.profile, baseline.profile)
+        found = self.ratio(row, baseline)
+        if found is not None:
+            result.time_ratio, result.interval, result.noise = found.ratio, found.interval, found.spread
+        if row.outputs != "differ":
+            result.verdict = found.verdict(self.settings.threshold) if found else "inconclusive"
+        if found and result.verdict == "inconclusive":
+            result.budget_to_settle = found.budget_to_settle(self.settings.threshold, self.settings.budget)
+
+    def _set_against_reference(self, result: Result, row: Row, peers: list[Row]) -> None:
+        cells = self.run.cells
+        for other in peers:
+            if other.provider == row.provider and other.cell in cells and cells[other.cell].reference:
+                if found := self.ratio(row, other):
+                    result.reference, result.reference_ratio = other.cell, found.ratio
+                return

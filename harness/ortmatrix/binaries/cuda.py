@@ -1,0 +1,32 @@
+"""The CUDA libraries that a binary links to. Wheels of one version differ in these, so each gets its own."""
+
+import re
+from pathlib import Path
+
+from ortmatrix import upstream
+from ortmatrix.binaries.binary import Binary
+from ortmatrix.binaries.environments import environment, site_packages
+from ortmatrix.binaries.size import PROVIDER_PREFIX, elf_facts
+
+
+def cuda_versions(needs: list[str]) -> tuple[str | None, str | None]:
+    """The major versions of CUDA and cuDNN among the names of linked libraries."""
+    cuda, cudnn = (re.search(rf"\blib{name}\.so\.(\d+)", " ".join(needs)) for name in ("(?:cublas|cudart)", "cudnn"))
+    return cuda[1] if cuda else None, cudnn[1] if cudnn else None
+
+
+def cuda_requirements(needs: list[str]) -> list[str]:
+    cuda, cudnn = cuda_versions(needs)
+    if cuda not in upstream.CUDA_PACKAGES:
+        return []  # the machine's own libraries have to serve
+    requirements = [upstream.CUDA_PACKAGES[cuda].format(name) for name in upstream.CUDA_LIBRARIES]
+    return [*requirements, f"nvidia-cudnn-cu{cuda}=={cudnn}.*" if cudnn else f"nvidia-cudnn-cu{cuda}"]
+
+
+def cuda_library_folders(binary: Binary, python: str) -> list[Path]:
+    provider = binary.main.parent / f"{PROVIDER_PREFIX}cuda.so"
+    requirements = cuda_requirements(elf_facts(provider, binary)["needs"]) if provider.exists() else []
+    if not requirements:
+        return []
+    interpreter = environment(python, requirements, requirements, f"the CUDA libraries ({requirements[-1]})")
+    return sorted(site_packages(interpreter).glob("nvidia/*/lib"))

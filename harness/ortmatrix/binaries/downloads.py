@@ -1,0 +1,103 @@
+"""Fetches wheels and URLs into the cache."""
+
+import hashlib
+import platform
+import re
+from pathlib import Path, PurePosixPath
+from urllib.parse import unquote, urlsplit
+
+from packaging.requirements import Requirement
+
+from ortmatrix.errors import Failed, Skipped
+from ortmatrix.system.cache import cached, entry_path, is_complete
+from ortmatrix.system.digests import file_digest
+from ortmatrix.system.index import NETWORK_CURE, PIP, ca_bundle, pip_settings, published_versions
+from ortmatrix.system.progress import say
+from ortmatrix.system.secrets import redact
+from ortmatrix.system.tools import ToolError, run_tool
+
+
+class NoWheel(Skipped):
+    """The index has the package, but not this version for this Python and platform."""
+
+
+def _wheel_key(requirement: str, python: str) -> tuple[str, ...]:
+    return requirement, python, platform.machine()
+
+
+def wheel_is_cached(requirement: str, python: str) -> bool:
+    return is_complete(entry_path("wheels", _wheel_key(requirement, python)))
+
+
+def download_wheel(requirement: str, python: str) -> tuple[Path, str]:
+    """The wheel and its SHA-256."""
+    pinned = _pin(requirement, python)
+
+    def download(folder: Path) -> None:
+        say(f"Downloading {pinned}")
+        options = ["--no-deps", "--only-binary=:all:", "--no-cache-dir", f"--python-version={python}", "--retries=2"]
+        try:
+            run_tool([*PIP, "download", *options, "--dest", folder, pinned], f"download {pinned}", NETWORK_CURE)
+        except ToolError as error:
+            if re.search(r"from versions: \d", error.log):
+                raise _no_wheel(pinned, python) from error
+            raise
+        (folder / "sha256").write_text(file_digest(next(folder.glob("*.whl"))))
+
+    folder = cached("wheels", _wheel_key(pinned, python), pinned, download)
+    return next(folder.glob("*.whl")), (folder / "sha256").read_text()
+
+
+def _pin(text: str, python: str) -> str:
+    """An open requirement means its newest match today, not the one that was cached first."""
+    requirement = Requirement(text)
+    if re.fullmatch(r"===?[^*,]+", str(requirement.specifier)):
+        return text
+    matching = list(requirement.specifier.filter(published_versions(requirement.name, python)))
+    if not matching:
+        raise _no_wheel(text, python)
+    return f"{requirement.name}=={matching[-1]}"
+
+
+def _no_wheel(requirement: str, python: str) -> NoWheel:
+    cause = f"the index has no wheel of {requirement} for Python {python} on {platform.machine()}"
+    return NoWheel(cause, "Choose another version, or another Python with --python.")
+
+
+def download_url(url: str) -> tuple[Path, str]:
+    address, _, wanted = url.rpartition("#sha256=")
+    name = PurePosixPath(unquote(urlsplit(address).path)).name.strip(".") or "download"
+
+    def download(folder: Path) -> None:
+        say(f"Downloading {redact(address)}")
+        found = _stream(address, folder / name)
+        if found != wanted.lower():
+            cause = f"the checksum of {redact(address)} is {found}, not {wanted}"
+            raise Failed(
+                cause, "Run again in case the download was damaged; correct #sha256= only if you trust the file."
+            )
+
+    return cached("downloads", (wanted.lower(), name), address, download) / name, wanted.lower()
+
+
+def _stream(address: str, target: Path) -> str:
+    import requests
+    import urllib3
+
+    digest, proxy = hashlib.sha256(), pip_settings().get("proxy")
+    proxies = {"http": proxy, "https": proxy} if proxy else None
+    try:
+        with requests.get(address, stream=True, timeout=60, verify=ca_bundle() or True, proxies=proxies) as response:
+            response.raise_for_status()
+            with target.open("wb") as file:
+                # As sent: a server may call a .tgz "gzip-encoded", and its checksum is that of the .tgz.
+                for chunk in response.raw.stream(1 << 20, decode_content=not target.name.endswith("gz")):
+                    digest.update(chunk)
+                    file.write(chunk)
+    except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
+        if "IncompleteRead" in repr(error):
+            raise Failed(f"the download of {redact(address)} was cut off", "Run again.") from error
+        # The library's own message would repeat the URL's query, and with it a token.
+        why = getattr(getattr(error, "response", None), "status_code", None) or type(error).__name__
+        raise Failed(f"could not download {redact(address)} ({why})", f"Check the URL. {NETWORK_CURE}") from error
+    return digest.hexdigest()

@@ -1,0 +1,87 @@
+"""A cached environment for each binary: every ORT package installs under the same name."""
+
+import os
+import shutil
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from uv import find_uv_bin
+
+from ortmatrix.errors import Skipped
+from ortmatrix.system.cache import cached, discard, entry_path, fill, is_complete
+from ortmatrix.system.index import NETWORK_CURE, ca_bundle, pip_settings
+from ortmatrix.system.progress import say
+from ortmatrix.system.tools import ToolError, run_tool
+
+_UV_NAMES = {
+    "index-url": "UV_DEFAULT_INDEX",
+    "extra-index-url": "UV_INDEX",
+    "trusted-host": "UV_INSECURE_HOST",
+    "client-cert": "SSL_CLIENT_CERT",
+    "proxy": "ALL_PROXY",
+}
+
+
+def environment(python: str, requirements: Sequence[str | Path], key: object, label: str) -> Path:
+    """The interpreter of an environment that holds the requirements."""
+    path = entry_path("environments", (python, key))
+    if is_complete(path) and not (path / "bin" / "python").exists():
+        discard(path)  # the Python that it was made from is gone
+
+    def make(folder: Path) -> None:
+        say(f"Installing {label}")
+        _create(folder, python)
+        install = ["pip", "install", "--python", folder / "bin" / "python", *_sources(), "--", *requirements]
+        _uv(install, f"install {label}")
+
+    return fill(path, label, make) / "bin" / "python"
+
+
+def site_packages(python: Path) -> Path:
+    return next(python.parents[1].glob("lib/python*/site-packages"))
+
+
+def conda_prefix(packages: Sequence[str], label: str) -> Path:
+    """A folder with these programs from conda-forge."""
+    path = entry_path("conda", list(packages))
+
+    def make(folder: Path) -> None:
+        if not shutil.which("micromamba"):
+            raise Skipped(f"{label} comes from conda-forge, and micromamba is not installed", "Install micromamba.")
+        say(f"Installing {label} from conda-forge")
+        channel = ["--override-channels", "--channel", "conda-forge"]
+        prefix = ["--prefix", str(folder / "prefix"), "--relocate-prefix", str(path / "prefix")]
+        run_tool(["micromamba", "create", "--yes", *channel, *prefix, *packages], f"install {label}", NETWORK_CURE)
+
+    return fill(path, label, make) / "prefix"
+
+
+def _create(folder: Path, python: str) -> None:
+    venv: list[str | Path] = ["venv", "--no-project", "--allow-existing", folder, "--python"]
+    own = f"3.{sys.version_info.minor}" == python
+    try:
+        # The base interpreter outlasts the environment that ortmatrix runs in. uv fetches any other Python.
+        _uv([*venv, os.path.realpath(sys.executable) if own else python], f"find or fetch Python {python}")
+    except ToolError as error:
+        if not shutil.which("micromamba"):
+            raise Skipped(error.cause, f"Install Python {python}, or choose another with --python.") from error
+        _uv([*venv, conda_prefix([f"python={python}"], f"Python {python}") / "bin" / "python"], "make an environment")
+
+
+def _sources() -> list[str]:
+    settings = pip_settings()
+    links = [link for link in settings.get("find-links", "").split() if "://" in link or os.path.exists(link)]
+    offline = settings.get("no-index", "").lower() in ("1", "true", "yes", "on")
+    return [*(f"--find-links={link}" for link in links), *(["--no-index"] if offline else [])]
+
+
+def _uv(arguments: Sequence[str | Path], doing: str) -> None:
+    """uv reads none of pip's settings, so they are handed over: in variables, which `ps` does not show."""
+    settings = {name: " ".join(pip_settings()[key].split()) for key, name in _UV_NAMES.items() if key in pip_settings()}
+    settings["UV_INDEX_STRATEGY"] = "unsafe-best-match"  # as pip chooses among indexes
+    settings["UV_CACHE_DIR"] = str(cached("uv", "downloads", "uv's downloads", lambda folder: None) / "cache")
+    if bundle := ca_bundle():
+        settings["SSL_CERT_FILE"] = bundle
+    unset = {name: value for name, value in settings.items() if name not in os.environ or name == "SSL_CERT_FILE"}
+    run_tool([find_uv_bin(), "--no-config", *arguments], doing, NETWORK_CURE, env=unset)

@@ -1,0 +1,89 @@
+"""Turns what the user named into a binary."""
+
+import csv
+from collections.abc import Sequence
+from pathlib import Path
+
+from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+
+from ortmatrix import upstream
+from ortmatrix.binaries.archives import check_zip, unpack
+from ortmatrix.binaries.binary import Binary, distinct_files, elf_machine, find_library, find_module, runs_here
+from ortmatrix.binaries.downloads import download_url, download_wheel
+from ortmatrix.binaries.environments import environment, site_packages
+from ortmatrix.errors import Failed
+from ortmatrix.plan.cells import is_url
+from ortmatrix.system.cache import cached
+from ortmatrix.system.digests import digest_of, file_digest
+
+
+def obtain(named: str, python: str, extras: Sequence[str] = ()) -> Binary:
+    """`named` is a requirement, an absolute path or a URL. `extras` are installed beside a wheel."""
+    if is_url(named):
+        path, sha256 = download_url(named)
+    elif not named.startswith("/"):
+        path, sha256 = download_wheel(named, python)
+    elif Path(named).is_dir():
+        return _from_folder(Path(named), python)
+    else:
+        path, sha256 = Path(named), file_digest(Path(named))
+    if path.suffix == ".whl":
+        return _from_wheel(path, sha256, python, extras)
+    if elf_machine(path) is not None:
+        return _from_library(path)
+    if ".so" in path.suffixes:
+        raise Failed(f"{path.name} is not a Linux library", "Download or build it again.")
+    folder = cached("unpacked", sha256, path.name, lambda target: unpack(path, target))
+    return _from_folder(folder, python, package=path)
+
+
+def _from_wheel(wheel: Path, sha256: str, python: str, extras: Sequence[str]) -> Binary:
+    try:
+        _, version, _, tags = parse_wheel_filename(wheel.name)
+    except InvalidWheelFilename as error:
+        raise Failed(f"{wheel.name} is not named like a wheel", "Give it back its original file name.") from error
+    check_zip(wheel)
+    made_for = {f"3.{tag.interpreter[3:]}" for tag in tags if tag.interpreter.startswith("cp3") and tag.abi != "abi3"}
+    python = python if python in made_for or not made_for else min(made_for)
+    pins = [*extras, *(["numpy<2"] if upstream.within(str(version), upstream.NEEDS_NUMPY_1) else [])]
+    interpreter = environment(python, [wheel, *pins], (sha256, pins), wheel.name)
+    files = _installed_files(site_packages(interpreter), wheel.name.partition("-")[0])
+    module = find_module(files)
+    if module is None:
+        raise Failed(f"{wheel.name} holds no ONNX Runtime", "Name an onnxruntime wheel.")
+    return Binary(sha256, files, module, find_library(files), package=wheel, python=interpreter)
+
+
+def _installed_files(site: Path, distribution: str) -> list[Path]:
+    records = (
+        path
+        for path in site.glob("*.dist-info/RECORD")
+        if path.parent.name.lower().startswith(f"{distribution.lower()}-")
+    )
+    names = [row[0] for record in records for row in csv.reader(record.read_text().splitlines()) if row]
+    # What the installer added is left out: it differs from one machine to the next.
+    added = ("../", "INSTALLER", "REQUESTED", "RECORD", "direct_url.json", "uv_cache.json")
+    return [site / name for name in names if not name.startswith(added) and not name.endswith(added)]
+
+
+def _from_library(library: Path) -> Binary:
+    if not runs_here(library):
+        raise Failed(f"{library.name} is for another kind of processor", "Measure it on a machine of its own kind.")
+    files = [library, *sorted(library.parent.glob("libonnxruntime_providers_*.so"))]
+    return Binary(_native_digest(files), files, library=library)
+
+
+def _from_folder(folder: Path, python: str, package: Path | None = None) -> Binary:
+    files = distinct_files(folder)
+    if library := find_library(files):
+        return Binary(_from_library(library).sha256, files, library=library, package=package)
+    wheels = [path for path in files if path.name.startswith("onnxruntime") and path.suffix == ".whl"]
+    if len(wheels) == 1:
+        return obtain(str(wheels[0]), python)
+    cause = f"{(package or folder).name} holds no libonnxruntime.so for this processor"
+    raise Failed(cause, "Name the library or wheel itself.")
+
+
+def _native_digest(files: list[Path]) -> str:
+    digests = [file_digest(path) for path in files]
+    return digests[0] if len(digests) == 1 else digest_of(digests)

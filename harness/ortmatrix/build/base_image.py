@@ -1,0 +1,75 @@
+"""Gets a base image: from the engine, from its registry or, for Debian, from Debian's packages."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import docker
+
+from ortmatrix import upstream
+from ortmatrix.build import engine
+from ortmatrix.errors import Skipped
+from ortmatrix.system.cache import entry_path, locked
+from ortmatrix.system.progress import say
+from ortmatrix.system.tools import ToolError, run_tool
+
+BOOTSTRAPPED = f"ortmatrix-base:{upstream.DEBIAN_SUITE}"
+BOOTSTRAP_CURE = (
+    "Bootstrapping needs apt, Debian's keyring and, for a user who is not root, the uidmap package. "
+    "ORTMATRIX_DEBIAN_MIRROR names a mirror; `base_image` names an image that you have."
+)
+
+
+def base_image(name: str, scratch: Path) -> Any:
+    is_debian = name == upstream.DEBIAN_IMAGE
+    with locked(entry_path("images", name), name):
+        image = engine.find_image(name) or (engine.find_image(BOOTSTRAPPED) if is_debian else None)
+        if image:
+            return image
+        say(f"Pulling {name}")
+        with engine.talking(f"pull {name}"):
+            try:
+                return engine.client().images.pull(name)
+            except docker.errors.APIError as error:
+                if not is_debian:
+                    cure = "Pull or load it yourself, or name another with `base_image`."
+                    raise Skipped(f"the image {name} could not be pulled: {error.explanation}", cure) from error
+        return _bootstrap(scratch)
+
+
+def image_digest(image: Any) -> str:
+    """What a registry knows it by or, for a local image, its id."""
+    return str(next(iter(image.attrs.get("RepoDigests") or []), image.id))
+
+
+def _bootstrap(scratch: Path) -> Any:
+    say(f"No registry answers: making a Debian {upstream.DEBIAN_SUITE} base from its packages")
+    archive, mirror = scratch / "base.tar", os.environ.get("ORTMATRIX_DEBIAN_MIRROR")
+    options = ["--variant=apt", "--include=ca-certificates", upstream.DEBIAN_SUITE, str(archive)]
+    try:
+        with tempfile.TemporaryDirectory(dir=scratch) as folder:
+            run_tool([_mmdebstrap(Path(folder)), *options, *filter(None, [mirror])], "bootstrap a Debian base")
+    except (ToolError, Skipped) as error:
+        raise Skipped(f"no registry answers, and {error.cause}", BOOTSTRAP_CURE, error.log) from error
+    repository, tag = BOOTSTRAPPED.split(":")
+    with engine.talking("import the base image"):
+        engine.client().api.import_image_from_file(str(archive), repository, tag)
+    archive.unlink()
+    return engine.find_image(BOOTSTRAPPED)
+
+
+def _mmdebstrap(folder: Path) -> str:
+    """The installed one or, as it is a script, one unpacked from its package: that needs no root."""
+    if installed := shutil.which("mmdebstrap"):
+        return installed
+    (folder / "lists" / "partial").mkdir(parents=True)
+    apt = ["apt-get", "-o", f"Dir::State::Lists={folder}/lists", "-o", f"Dir::Cache={folder}"]
+    try:
+        run_tool([*apt, "update"], "list Debian's packages")
+    except ToolError as error:  # one unreachable source among several does no harm
+        say(error.cause)
+    run_tool([*apt, "download", "mmdebstrap"], "download mmdebstrap", cwd=folder)
+    run_tool(["dpkg-deb", "--extract", next(folder.glob("mmdebstrap*.deb")), folder], "unpack mmdebstrap")
+    return str(folder / "usr" / "bin" / "mmdebstrap")

@@ -1,0 +1,52 @@
+"""Finished builds in the cache. Nothing here needs the engine."""
+
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from ortmatrix.binaries.binary import Binary, distinct_files, find_library, find_module
+from ortmatrix.build.source import tree_digest
+from ortmatrix.plan.recipe import Recipe
+from ortmatrix.records import Build
+from ortmatrix.system.cache import LABEL, cache_root, is_complete
+
+MANIFEST, LOG = "build.json", "build.log"
+
+
+class Manifest(BaseModel):
+    recipe: str  # its identity
+    sha256: str
+    build: Build
+    components: dict[str, dict[str, int]]
+
+
+def read_manifest(folder: Path) -> Manifest:
+    return Manifest.model_validate_json((folder / MANIFEST).read_text())
+
+
+def find_build(recipe: Recipe, check_tree: bool = True) -> Path | None:
+    """The newest build of this recipe. Of a local tree, only one of the tree as it is now."""
+    folders = [path.parent for path in cache_root().glob(f"builds/*/{MANIFEST}") if is_complete(path.parent)]
+    matching = [folder for folder in folders if read_manifest(folder).recipe == recipe.identity]
+    if matching and check_tree and recipe.source.kind == "path":
+        digest = tree_digest(Path(recipe.source.location))
+        matching = [folder for folder in matching if read_manifest(folder).build.source_digest == digest]
+    return max(matching, key=lambda folder: (folder / MANIFEST).stat().st_mtime, default=None)
+
+
+def built_binary(folder: Path) -> Binary:
+    (folder / LABEL).touch()
+    manifest, site = read_manifest(folder), folder / "site"
+    files = distinct_files(site if site.exists() else folder / "lib")
+    if not find_library(files):  # wheels before 1.19 leave the library out
+        files += [folder / "lib" / "libonnxruntime.so"]
+    return Binary(
+        sha256=manifest.sha256,
+        files=files,
+        module=find_module(files),
+        library=find_library(files),
+        package=next(folder.glob("*.whl"), None),
+        site=site if site.exists() else None,
+        build=manifest.build,
+        components=manifest.components,
+    )

@@ -1,0 +1,124 @@
+"""Runs build.py in the cell's image. A build is cached by everything that affects it."""
+
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ortmatrix import upstream
+from ortmatrix.binaries.downloads import download_wheel
+from ortmatrix.build import engine, network
+from ortmatrix.build.builds import LOG, MANIFEST, Manifest
+from ortmatrix.build.components import read_components
+from ortmatrix.build.diagnosis import diagnose
+from ortmatrix.build.images import Image, cell_image
+from ortmatrix.build.ninja import NinjaProgress
+from ortmatrix.build.source import Tree, fetch_source
+from ortmatrix.errors import Failed, Unsupported
+from ortmatrix.plan.recipe import Recipe, tree_version
+from ortmatrix.records import Build
+from ortmatrix.system.cache import cached, locked
+from ortmatrix.system.digests import digest_of, file_digest
+from ortmatrix.system.index import ca_bundle
+from ortmatrix.system.progress import say, tick
+from ortmatrix.system.secrets import redact
+
+MAPS = {"library": "libonnxruntime.so*.map", "module": "onnxruntime_pybind11_state*.map"}
+
+
+@dataclass(frozen=True)
+class Compilation:
+    name: str
+    recipe: Recipe
+    tree: Tree
+    image: Image
+    scratch: Path
+
+    @classmethod
+    def prepare(cls, name: str, recipe: Recipe, scratch: Path) -> "Compilation":
+        tree = fetch_source(recipe.source, scratch)
+        version = tree_version(tree.path)
+        if version is None:
+            raise Failed(f"{recipe.source} is not ONNX Runtime: it has no VERSION_NUMBER", "Check the source.")
+        recipe = replace(recipe, version=version)
+        if reason := recipe.why_impossible():
+            raise Unsupported(reason)
+        return cls(name, recipe, tree, cell_image(recipe, scratch), scratch)
+
+    def configure(self) -> Build:
+        out = self.scratch / f"configure-{digest_of(self.name)[:8]}"
+        out.mkdir()
+        with self._work_folder() as work:
+            return self._run(work, out, configure_only=True)
+
+    def compile(self) -> Path:
+        def make(out: Path) -> None:
+            with self._work_folder() as work:
+                build = self._run(work, out, configure_only=False)
+                built = work / "build" / build.command[build.command.index("--config") + 1]
+                maps = {role: path for role, name in MAPS.items() for path in (work / "maps").glob(name)}
+                components = {role: read_components(path, built) for role, path in maps.items()}
+            sha256 = digest_of([file_digest(path) for path in sorted(out.rglob("*.so*"))])
+            manifest = Manifest(recipe=self.recipe.identity, sha256=sha256, build=build, components=components)
+            (out / MANIFEST).write_text(manifest.model_dump_json())
+
+        key = self.recipe.identity, self.recipe.flags(), self.recipe.environment(), self.tree.digest, self.image.name
+        folder = cached("builds", key, self.name, make)
+        (folder / MANIFEST).touch()  # after a step back to an older commit, that build is the newest again
+        return folder
+
+    @contextmanager
+    def _work_folder(self) -> Iterator[Path]:
+        """Outlasts a build, so that ninja compiles only what has changed."""
+        entry = cached("work", self.recipe.identity, f"build tree of {self.name}", lambda folder: None)
+        with locked(entry.with_name(f"{entry.name}-use"), self.name):
+            work, stamp = entry / "work", entry / "made-with"
+            made_with = digest_of(self.image.name, self.recipe.flags(), self.recipe.environment())
+            # CMake keeps old options, and ninja does not notice another compiler. ccache makes up for the loss.
+            if not stamp.exists() or stamp.read_text() != made_with:
+                for name in ("build", "maps"):
+                    shutil.rmtree(work / name, ignore_errors=True)
+            work.mkdir(exist_ok=True)
+            stamp.write_text(made_with)
+            yield work
+
+    def _run(self, work: Path, out: Path, configure_only: bool) -> Build:
+        build, doing = self.recipe.describe(configure_only), "configure" if configure_only else "compile"
+        say(f"{'Configuring' if configure_only else 'Compiling'} {self.name} in {self.image.name}")
+        container, log, progress = self._start(build, work, out), work.parent / LOG, NinjaProgress()
+        try:
+            with log.open("w", buffering=1) as file:
+                for line in engine.follow(container, f"{doing} {self.name}"):
+                    file.write(f"{redact(line)}\n")
+                    if step := progress.read(line):
+                        tick(f"{self.name}: {step}")
+            status = engine.exit_status(container, f"{doing} {self.name}")
+        finally:
+            engine.remove_container(container)
+        if status:
+            text = log.read_text()
+            cause, cure = diagnose(text.splitlines(), status)
+            raise Failed(f"did not {doing}: {cause}", cure, text)
+        shutil.copyfile(log, out / LOG)
+        facts = {"image": self.image.name, "base_digest": self.image.base_digest, "source_digest": self.tree.digest}
+        return build.model_copy(update=facts | json.loads((out / "cost.json").read_text()))
+
+    def _start(self, build: Build, work: Path, out: Path) -> object:
+        read_only, environment, options = {self.tree.path: "/source"}, dict(build.environment), {}
+        if self.recipe.options.dependencies == "upstream":
+            options["network_mode"] = network.network_mode()
+            environment |= network.proxy_settings() | network.index_settings()
+            environment["REPACKED_ARCHIVES"] = json.dumps(upstream.REPACKED_ARCHIVES)
+            if bundle := ca_bundle():
+                read_only[Path(bundle).resolve()] = environment["PIP_CERT"] = "/etc/ssl/certs/ca-certificates.crt"
+        elif "--enable_training" in build.flags:
+            read_only[download_wheel(upstream.TENSORBOARD, "3.11")[0].parent] = "/tensorboard"
+        ccache = cached("ccache", "shared", "compiled objects", lambda folder: None) / "objects"
+        ccache.mkdir(exist_ok=True)
+        command = ["python3", "/opt/recipe/compile.py", *build.command]
+        writable = {work: "/work", out: "/out", ccache: "/ccache"}
+        return engine.start_container(
+            self.image.name, command, self.scratch, read_only, writable, environment=environment, **options
+        )

@@ -1,0 +1,82 @@
+"""Attributes a linked file's bytes to components, from the linker's map."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+# By the path of the source file; the first that matches.
+COMPONENTS = {
+    r"training_ops/\w+/optimizer/|training_api/optimizer|core/graph/optimizer": "optimizers",
+    r"gradient_(builder|graph_builder|definition)|ortmodule_graph_builder|loss_func": "gradient builders",
+    r"training_ops/|training_op_defs": "training operators",
+    r"training_api/": "training API",
+    r"/python/": "Python binding",
+    r"orttraining/": "other training code",
+    r"providers/(cuda|rocm|migraphx|shared)|provider_bridge": "provider",
+    r"core/providers/|contrib_ops/|/mlas/": "operators",
+    r"core/optimizer/": "graph optimizations",
+    r"onnxruntime": "core",
+}
+ELSEWHERE, CONSTANTS = "dependencies and link-time code", "shared constants"
+NOT_IN_THE_FILE = (".bss", ".tbss", ".lbss", ".debug", ".comment", ".gnu.build")
+LINKER_MADE = (".rela", ".dyn", ".gnu.hash", ".gnu.version", ".hash", ".plt", ".got", ".eh_frame_hdr", ".note")
+_PIECE = re.compile(r"^ (\S+)?\s+0x([0-9a-f]+)\s+0x([0-9a-f]+) (\S.*\.o\)?)$")
+
+
+def read_components(linker_map: Path, build_folder: Path) -> dict[str, int]:
+    objects, sizes = _Objects(build_folder), Counter[str]()
+    for section, size, origin in _pieces(linker_map):
+        # The linker merges equal constants, and books them all to the first object that has any.
+        merged = section.startswith((".rodata.str", ".rodata.cst"))
+        sizes[CONSTANTS if merged else objects.component(origin, section)] += size
+    return dict(sizes.most_common())
+
+
+def _pieces(linker_map: Path) -> Iterator[tuple[str, int, str]]:
+    """Each input section that is in the file: its name, its size and its object."""
+    counted, section, end = False, "", 0
+    with linker_map.open(errors="replace") as lines:
+        for line in lines:
+            if line.startswith("Linker script and memory map"):
+                break
+        for line in lines:
+            if line.startswith("."):
+                counted, end = not line.startswith(NOT_IN_THE_FILE + LINKER_MADE), 0
+            elif counted and (piece := _PIECE.match(line)):
+                address, size = int(piece[2], 16), int(piece[3], 16)
+                if address >= end:  # a merged piece is listed at an address that is already taken
+                    end = address + size
+                    yield piece[1] or section, size, piece[4]
+            elif line.startswith(" ."):  # a long name stands on a line of its own
+                section = line.strip()
+
+
+class _Objects:
+    """An archive keeps only its objects' file names, so their folders are looked up in the build tree."""
+
+    def __init__(self, build_folder: Path) -> None:
+        self.paths: dict[tuple[str, str], list[Path]] = defaultdict(list)
+        for target in build_folder.glob("CMakeFiles/*.dir"):
+            for path in sorted(target.rglob("*.o")):
+                self.paths[target.stem, path.name].append(path)
+        self.folder = build_folder
+        self.known: dict[tuple[str, Path | None], str] = {}
+        self.contents: dict[Path, bytes] = {}
+
+    def component(self, origin: str, section: str) -> str:
+        member = re.search(r"lib(\w+)\.a\((.+)\)$", origin)
+        candidates = self.paths.get((member[1], member[2]), []) if member else []
+        if len(candidates) > 1:  # such as pad.cc, which is both an operator and a training operator
+            candidates = [path for path in candidates if f"{section}\0".encode() in self._content(path)] or candidates
+        path = candidates[0] if candidates else None
+        if (origin, path) not in self.known:
+            name = str(path.relative_to(self.folder)) if path else "" if member else origin
+            found = (component for pattern, component in COMPONENTS.items() if re.search(pattern, name))
+            self.known[origin, path] = next(found, ELSEWHERE)
+        return self.known[origin, path]
+
+    def _content(self, path: Path) -> bytes:
+        if path not in self.contents:
+            self.contents[path] = path.read_bytes()
+        return self.contents[path]

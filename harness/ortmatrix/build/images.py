@@ -1,0 +1,90 @@
+"""Makes images from the Dockerfiles in containers/."""
+
+import tarfile
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from ortmatrix.build import engine, network
+from ortmatrix.build.base_image import base_image, image_digest
+from ortmatrix.build.diagnosis import diagnose
+from ortmatrix.errors import Failed
+from ortmatrix.plan.recipe import Recipe
+from ortmatrix.system.cache import entry_path, locked
+from ortmatrix.system.digests import digest_of, file_digest, files_in
+from ortmatrix.system.index import ca_bundle
+from ortmatrix.system.progress import say, tick
+from ortmatrix.system.shipped import shipped
+
+# Any fixed time: a file that looks new makes ninja compile everything that includes it.
+CONTEXT_TIME = 1_700_000_000
+
+
+@dataclass(frozen=True)
+class Image:
+    name: str  # made from its id, so that it names the same image on a machine that loads it
+    base_digest: str
+
+
+def cell_image(recipe: Recipe, scratch: Path) -> Image:
+    base, folder = base_image(recipe.base_image, scratch), shipped("containers")
+    paths = [folder / "install-packages.sh", *files_in(folder / "recipe")]
+    context = {str(path.relative_to(folder)): path for path in paths}
+    arguments = {"BASE": base.id, "DEPENDENCIES": recipe.options.dependencies, "PACKAGES": " ".join(recipe.packages)}
+    content = {name: file_digest(path) for name, path in context.items()}
+    return Image(make_image(recipe.toolkit.dockerfile, arguments, context, content, scratch), image_digest(base))
+
+
+def make_image(
+    dockerfile: str, arguments: dict[str, str], context: Mapping[str, Path], content: object, scratch: Path
+) -> str:
+    """`content` stands for the context's files in the key under which the image is found again."""
+    path, repository = shipped("containers") / dockerfile, f"ortmatrix-{dockerfile.partition('.')[0]}"
+    tag = f"{repository}:from-{digest_of(file_digest(path), arguments, content)[:12]}"
+    with locked(entry_path("images", tag), tag):
+        image = engine.find_image(tag)
+        if image is None:
+            say(f"Making the image {repository}")
+            _build(tag, arguments, {"Dockerfile": path, **context}, scratch)
+            image = engine.find_image(tag)
+    own_tag = image.id.removeprefix("sha256:")[:12]
+    with engine.talking("tag the image"):
+        image.tag(repository, own_tag)
+    return f"{repository}:{own_tag}"
+
+
+def _plain(member: tarfile.TarInfo) -> tarfile.TarInfo:
+    member.mtime, member.uid, member.gid, member.uname, member.gname = CONTEXT_TIME, 0, 0, "", ""
+    member.mode = 0o755 if member.isdir() or member.mode & 0o100 else 0o644
+    return member
+
+
+def _build(tag: str, arguments: dict[str, str], context: Mapping[str, Path], scratch: Path) -> None:
+    lines: list[str] = []
+    with tempfile.TemporaryFile(dir=scratch) as archive:
+        with tarfile.open(fileobj=archive, mode="w") as tar:
+            for name, path in context.items():
+                tar.add(path, name, filter=_plain)
+            if bundle := ca_bundle():
+                tar.add(Path(bundle).resolve(), "host-ca.crt", filter=_plain)
+            else:
+                tar.addfile(_plain(tarfile.TarInfo("host-ca.crt")))
+        archive.seek(0)
+        with engine.talking("make the image"):
+            events = engine.client().api.build(
+                fileobj=archive,
+                custom_context=True,
+                tag=tag,
+                buildargs=arguments | network.proxy_settings(),
+                network_mode=network.network_mode(),
+                forcerm=True,
+                decode=True,
+            )
+            for event in events:
+                lines += (event.get("stream") or event.get("error") or "").splitlines()
+                if "error" in event:
+                    cause, cure = diagnose(lines)
+                    raise Failed(f"the image could not be made: {cause}", cure, "\n".join(lines))
+                if lines and lines[-1].startswith("Step "):
+                    tick(f"{tag.partition(':')[0]}: {lines[-1][:80]}")

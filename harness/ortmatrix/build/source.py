@@ -1,0 +1,149 @@
+"""Every kind of source becomes the same thing: a folder, and a digest of what is in it."""
+
+import json
+import os
+import re
+import shutil
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from ortmatrix import upstream
+from ortmatrix.binaries.archives import unpack
+from ortmatrix.errors import Failed
+from ortmatrix.plan.recipe import Source
+from ortmatrix.system.cache import cached, locked
+from ortmatrix.system.digests import digest_of, file_digest
+from ortmatrix.system.progress import say, warn
+from ortmatrix.system.secrets import redact
+from ortmatrix.system.tools import ToolError, run_tool
+
+# Runs in the Debian base, whose own sources list names the mirror.
+DEBIAN_FETCH = r"""
+set -e
+sed -i 's/^Types: deb$/Types: deb-src/' /etc/apt/sources.list.d/*.sources 2>/dev/null || true
+sed -i 's/^deb /deb-src /' /etc/apt/sources.list 2>/dev/null || true
+apt-get update --quiet
+cd /out && apt-get source --download-only --tar-only onnxruntime
+chown "$0" ./*
+"""
+SETTLED_SECONDS = 2  # a file as young as this may change again without its time changing
+
+
+@dataclass(frozen=True)
+class Tree:
+    path: Path
+    digest: str
+
+
+def fetch_source(source: Source, scratch: Path) -> Tree:
+    if source.kind == "path":
+        return Tree(Path(source.location), tree_digest(Path(source.location)))
+    if source.kind == "git":
+        return _from_git(source)
+    sha256 = upstream.DEBIAN_SOURCE_SHA256
+    folder = cached("sources", sha256, "Debian's source", lambda target: _from_debian(target, scratch))
+    return Tree(folder / "tree", sha256)
+
+
+def tree_digest(tree: Path) -> str:
+    """Of the files as they are, committed or not. Only those whose size or time has changed are read again."""
+    memo = cached("trees", str(tree), f"digests of {tree}", lambda folder: None) / "digests.json"
+    known: dict[str, str] = {}
+    with suppress(OSError, ValueError):
+        known = json.loads(memo.read_text())
+    found, settled = {}, {}
+    for folder, folders, files in os.walk(tree):
+        # The same that compile.py leaves out.
+        left_out = {".git", "__pycache__", *(["build"] if folder == str(tree) else [])}
+        links = [name for name in folders if os.path.islink(os.path.join(folder, name))]
+        folders[:] = sorted(set(folders) - left_out)
+        for name in {*files, *links} - {".git"}:
+            path = os.path.join(folder, name)
+            status = os.lstat(path)
+            stamp = f"{path}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+            content = known.get(stamp) or (file_digest(Path(path)) if os.path.isfile(path) else "")
+            found[path[len(str(tree)) :]] = content, status.st_mode & 0o100, os.path.islink(path) and os.readlink(path)
+            if time.time() - status.st_ctime > SETTLED_SECONDS and not os.path.islink(path):
+                settled[stamp] = content
+    if settled != known:
+        memo.write_text(json.dumps(settled))
+    return digest_of(found)
+
+
+def _from_git(source: Source) -> Tree:
+    shown = redact(source.location)
+    store = cached("git", shown, shown, lambda folder: run_tool(["git", "init", "--bare", folder], "make a repository"))
+    git, local_ref = ["git", f"--git-dir={store}"], f"refs/ortmatrix/{digest_of(source.ref)[:16]}"
+
+    def commit() -> str | None:
+        with suppress(ToolError):
+            return run_tool([*git, "rev-parse", "--verify", f"{local_ref}^{{commit}}"], "read the ref").strip()
+        return None
+
+    with locked(store.with_name(f"{store.name}-fetch"), shown):
+        for stale in store.rglob("*.lock"):  # git's own, left by a fetch that was killed
+            stale.unlink()
+        # A release's tag or a commit does not move. Anything else is asked for again.
+        if not (re.fullmatch(r"v\d+\.\d+\.\d+|[0-9a-f]{40}", source.ref) and commit()):
+            try:
+                _fetch(git, source, local_ref)
+            except ToolError as error:
+                if not commit() or "couldn't find remote ref" in error.log:
+                    raise
+                warn(f"{error.cause}; building the copy that was fetched before.")
+        wanted = str(commit())
+
+    def check_out(folder: Path) -> None:
+        (folder / "tree").mkdir()
+        index = {"GIT_INDEX_FILE": str(folder / "index")}
+        run_tool([*git, f"--work-tree={folder / 'tree'}", "read-tree", "-u", "--reset", wanted], "check out", env=index)
+
+    return Tree(cached("sources", wanted, str(source), check_out) / "tree", wanted)
+
+
+def _fetch(git: list[str], source: Source, local_ref: str) -> None:
+    say(f"Fetching {source}")
+    # FETCH_HEAD would keep the URL, and with it any credentials.
+    fetch = [*git, "fetch", "--no-tags", "--no-write-fetch-head", "--force"]
+    doing, cure = f"fetch {source}", "Check the URL, the ref and the network; `source: debian` needs only apt."
+    quiet = {"GIT_TERMINAL_PROMPT": "0"}
+    try:
+        run_tool([*fetch, "--depth=1", "--", source.location, f"{source.ref}:{local_ref}"], doing, cure, quiet)
+    except ToolError:
+        if not re.fullmatch("[0-9a-f]{7,40}", source.ref):
+            raise
+        # A server finds no commit by a short name, so that takes the whole history.
+        run_tool([*fetch, "--depth=2147483647", "--", source.location, "refs/heads/*:refs/all/*"], doing, cure, quiet)
+        run_tool([*git, "update-ref", local_ref, source.ref], doing, cure)
+
+
+def _from_debian(folder: Path, scratch: Path) -> None:
+    from ortmatrix.build import engine, network
+    from ortmatrix.build.base_image import base_image
+
+    image, doing = base_image(upstream.DEBIAN_IMAGE, scratch), "fetch Debian's source"
+    say("Fetching Debian's source of ONNX Runtime")
+    as_root = {
+        "user": "0:0",
+        "cap_drop": [],
+        "network_mode": network.network_mode(),
+        "environment": network.proxy_settings(),
+    }
+    command = ["sh", "-c", DEBIAN_FETCH, engine.own_user()]
+    container = engine.start_container(image.id, command, scratch, {}, {folder: "/out"}, **as_root)
+    try:
+        log = "\n".join(engine.follow(container, doing))
+        if engine.exit_status(container, doing):
+            raise Failed(f"could not {doing}: {log.rpartition(chr(10))[2]}", "Check the network and the proxy.", log)
+    finally:
+        engine.remove_container(container)
+    archive = next(folder.glob("*.orig.tar.*"))
+    if file_digest(archive) != upstream.DEBIAN_SOURCE_SHA256:
+        cause = f"Debian's {archive.name} is not the {upstream.DEBIAN_SOURCE_VERSION} source that this recipe is for"
+        raise Failed(cause, "Upgrade ortmatrix, or unpack it and use `source: {path: DIR}`.")
+    unpack(archive, folder / "unpacked")
+    next((folder / "unpacked").iterdir()).rename(folder / "tree")
+    shutil.rmtree(folder / "unpacked")
+    archive.unlink()

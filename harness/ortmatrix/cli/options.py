@@ -1,0 +1,194 @@
+"""The options that several commands share, and what they mean."""
+
+import dataclasses
+import functools
+import inspect
+import sys
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from typer import Option
+
+from ortmatrix import upstream
+from ortmatrix.errors import InputError
+from ortmatrix.plan import spelling
+from ortmatrix.plan.plan import Options
+from ortmatrix.records import Settings
+from ortmatrix.system.secrets import redact
+
+Parsed = TypeVar("Parsed")
+DEFAULTS = Settings()
+
+Json = Annotated[bool, Option("--json", help="Print JSON on standard output, and nothing else there.")]
+Results = Annotated[Path, Option(metavar="DIR", help="Where runs are stored.")]
+
+
+def _many(name: str, metavar: str, help: str) -> Any:
+    return Option(name, metavar=metavar, help=f"{help} Repeatable.", show_default=False)
+
+
+@dataclass(frozen=True)
+class Common:
+    json: Json = False
+    results: Results = Path("results")
+    only: Annotated[list[str] | None, _many("--only", "GLOB", "Only these cells; without @, any version.")] = None
+    skip: Annotated[list[str] | None, _many("--skip", "GLOB", "Leave out these cells.")] = None
+    provider: Annotated[
+        str | None,
+        Option(metavar="NAME", help="For binaries that are named: cpu by default. For a matrix: only its cells."),
+    ] = None
+    python: Annotated[str | None, Option(metavar="X.Y", help="The Python for published wheels. [default: 3.11]")] = None
+    threshold: Annotated[str, Option(metavar="PERCENT", help="The difference that is too small to matter.")] = (
+        f"{DEFAULTS.threshold:g}"
+    )
+    timeout: Annotated[str, Option(metavar="SECONDS", help="The longest that one load or one step may take.")] = (
+        f"{DEFAULTS.timeout:g}"
+    )
+    fail_on: Annotated[
+        list[str] | None, _many("--fail-on", "LIST", f"Exit 5 on any of: {', '.join(spelling.GATES)}.")
+    ] = None
+
+    def __post_init__(self) -> None:
+        self.gates()  # a misspelt condition is refused before the run, not after it
+
+    def gates(self) -> list[str]:
+        return _choices("--fail-on", self.fail_on, spelling.GATES, "condition")
+
+
+@dataclass(frozen=True)
+class FromMatrix:
+    matrix: Annotated[
+        Path | None, Option(metavar="FILE", help="[default: ./matrix.yaml, else the built-in matrix]")
+    ] = None
+    build: Annotated[bool, Option("--build", help="Compile from source, in Docker.")] = False
+
+
+@dataclass(frozen=True)
+class Measuring:
+    workload: Annotated[list[str] | None, _many("--workload", "NAME", "Only these workloads.")] = None
+    model: Annotated[
+        str | None, Option(metavar="PATH", help="Your model, or hf://OWNER/NAME/FILE, as the one workload.")
+    ] = None
+    inputs: Annotated[str | None, Option(metavar="FILE.npz", help="Its inputs. Without this they are generated.")] = (
+        None
+    )
+    shape: Annotated[
+        list[str] | None, _many("--shape", "NAME=1x128", "The size of a generated input or dimension.")
+    ] = None
+    train: Annotated[bool, Option("--train", help="Also measure training steps of your model.")] = False
+    mode: Annotated[list[str] | None, _many("--mode", "NAME", f"{', '.join(spelling.MODES)}.")] = None
+    driver: Annotated[list[str] | None, _many("--driver", "NAME", f"{', '.join(spelling.DRIVERS)}.")] = None
+    threads: Annotated[int, Option(metavar="N", min=1, max=1024, help="Threads within an operator.")] = DEFAULTS.threads
+    budget: Annotated[
+        str, Option(metavar="SECONDS", help="For one cell against the baseline on one workload and mode.")
+    ] = f"{DEFAULTS.budget:g}"
+    operators: Annotated[bool, Option("--operators", help="Attribute each difference to operators.")] = False
+    tf32: Annotated[bool, Option("--tf32", help="Let NVIDIA GPUs round float32 products to TF32.")] = False
+    max_memory: Annotated[
+        str | None, Option(metavar="SIZE", help="For each CPU worker. [default: 80% of what is free]")
+    ] = None
+
+
+@dataclass(frozen=True)
+class Storing:
+    resume: Annotated[bool, Option("--resume", help="Finish the interrupted run; with none, start a new one.")] = False
+    machine: Annotated[
+        str | None, Option(metavar="NAME", help="The name that history is kept under. [default: the hardware]")
+    ] = None
+    batch: Annotated[str | None, Option(metavar="NAME", help="Runs with one batch name are reported together.")] = None
+
+
+def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Lets a command take each group above as one argument, while typer sees the group's fields."""
+    own = inspect.signature(command).parameters.values()
+    groups = {each.name: each.annotation for each in own if dataclasses.is_dataclass(each.annotation)}
+
+    @functools.wraps(command)
+    def gathered(**values: Any) -> None:
+        for name, group in groups.items():
+            values[name] = group(**{field.name: values.pop(field.name) for field in dataclasses.fields(group)})
+        command(**values)
+
+    parameters = [
+        parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        for each in own
+        for parameter in (inspect.signature(each.annotation).parameters.values() if each.name in groups else [each])
+    ]
+    gathered.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return gathered
+
+
+def parse(option: str, typed: str, parser: Callable[[str], Parsed]) -> Parsed:
+    try:
+        return parser(typed)
+    except ValueError as error:
+        raise InputError(f"{option}: {error.args[0]}", *error.args[1:]) from error
+
+
+def _positive(option: str, typed: str, parser: Callable[[str], float], most: float) -> float:
+    value = parse(option, typed, parser)
+    if not 0 < value <= most:
+        raise InputError(f"{option}: '{typed}' is out of range", f"Give more than 0 and at most {most:,.0f}.")
+    return value
+
+
+def _split(typed: Iterable[str] | None) -> list[str]:
+    return [part for each in typed or [] for part in spelling.split_list(each)]
+
+
+def choice(option: str, typed: str, choices: Iterable[str], what: str) -> str:
+    return parse(option, typed, lambda text: spelling.choose(text, choices, what))
+
+
+def _choices(option: str, typed: Iterable[str] | None, choices: Iterable[str], what: str) -> list[str]:
+    return [choice(option, word, choices, what) for part in _split(typed) for word in part.split()]
+
+
+def _shapes(typed: list[str] | None) -> dict[str, tuple[int, ...]]:
+    shapes = {}
+    for each in typed or []:
+        name, equals, shape = each.rpartition("=")
+        if not equals:
+            raise InputError(f"--shape: '{each}' names no input", "Write it like input_ids=1x128.")
+        shapes[name.strip()] = parse("--shape", shape, spelling.shape)
+    return shapes
+
+
+def plan_options(common: Common, measuring: Measuring | None = None, source: FromMatrix | None = None) -> Options:
+    measuring, source, week = measuring or Measuring(), source or FromMatrix(), 7 * 24 * 3600
+    threshold = parse("--threshold", common.threshold, spelling.percent)
+    memory = measuring.max_memory
+    settings = Settings(
+        budget=_positive("--budget", measuring.budget, spelling.seconds, week),
+        timeout=_positive("--timeout", common.timeout, spelling.seconds, week),
+        threshold=threshold,
+        threads=measuring.threads,
+        operators=measuring.operators,
+        tf32=measuring.tf32,
+        max_memory_bytes=int(_positive("--max-memory", memory, spelling.byte_size, 1e15)) if memory else None,
+    )
+    return Options(
+        matrix=source.matrix,
+        build=source.build,
+        only=common.only or [],
+        skip=common.skip or [],
+        provider=choice("--provider", common.provider, upstream.CELL_PROVIDERS, "provider")
+        if common.provider
+        else None,
+        python=parse("--python", common.python, spelling.python_version) if common.python else None,
+        workloads=_split(measuring.workload),
+        model=measuring.model,
+        inputs=measuring.inputs,
+        shapes=_shapes(measuring.shape),
+        train=measuring.train,
+        modes=_choices("--mode", measuring.mode, spelling.MODES, "mode"),
+        drivers=_choices("--driver", measuring.driver, spelling.DRIVERS, "driver"),
+        settings=settings,
+    )
+
+
+def typed_command() -> list[str]:
+    return ["ortmatrix", *map(redact, sys.argv[1:])]

@@ -1,0 +1,106 @@
+"""The commands that come before measuring: plan and build."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ortmatrix import upstream
+from ortmatrix.analysis.units import plural, show_bytes, show_duration
+from ortmatrix.cli.console import end_progress, show, show_json, show_table
+from ortmatrix.cli.options import Common, FromMatrix, Measuring, plan_options, with_option_groups
+from ortmatrix.errors import Exit, InputError
+from ortmatrix.pipeline.planning import plan_cell
+from ortmatrix.plan.plan import Plan, plan_matrix
+from ortmatrix.records import FORMAT, CellRecord
+from ortmatrix.report.table import Table
+from ortmatrix.system import machine
+
+
+@with_option_groups
+def plan(source: FromMatrix, common: Common, measuring: Measuring) -> None:
+    """Show what `run` would do and why. Downloads nothing, starts nothing."""
+    planned = plan_matrix(plan_options(common, measuring, source))
+    cells = [plan_cell(cell, planned) for cell in planned.cells]
+    if common.json:
+        _show_cells_as_json(cells)
+        return
+    show_table(
+        Table("Cells", ["cell", "status", "what would happen"], [[c.id, c.status, _intent(c, planned)] for c in cells])
+    )
+    rows = [[each.name, each.model or "built in", ", ".join(planned.modes_of(each))] for each in planned.workloads]
+    budget = f"Each cell gets {planned.settings.budget:g} s against its baseline, on each workload and mode."
+    show_table(Table("Workloads", ["workload", "model", "modes"], rows, notes=[budget]))
+    buildable = [cell for cell in cells if cell.build]
+    if not planned.build and buildable:
+        show(f"\n`ortmatrix plan --build` shows the commands that would compile {plural(len(buildable), 'cell')}.")
+    for cell in buildable if planned.build else []:
+        assert cell.build
+        variables = [f"{name}={shlex.quote(value)}" for name, value in cell.build.environment.items()]
+        show(f"\n{cell.id}: {cell.build.source}, on {cell.build.base_image}", "bold")
+        show(" ".join([*variables, shlex.join(cell.build.command)]))
+
+
+def _intent(cell: CellRecord, planned: Plan) -> str:
+    if cell.status != "ok":
+        return str(cell.reason)
+    how = (
+        f"use {cell.binary}"
+        if cell.binary
+        else "compile, unless it is cached"
+        if planned.build
+        else "use its cached build"
+    )
+    hardware = upstream.PROVIDERS[upstream.split_providers(cell.provider)[0]].hardware
+    lacking = (
+        []
+        if machine.has_hardware(hardware)
+        else [f"size and features only, without {machine.HARDWARE_NAMES[hardware]}"]
+    )
+    return "; ".join([how, *lacking, *cell.notes])
+
+
+@with_option_groups
+def build(
+    source: FromMatrix,
+    common: Common,
+    configure_only: Annotated[bool, typer.Option("--configure-only", help="Stop before compiling.")] = False,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write binaries and images for `run --from`.")] = None,
+) -> None:
+    """Only the container builds."""
+    if configure_only and out:
+        raise InputError("--configure-only makes nothing for --out to write", "Leave out one of them.")
+    planned = plan_matrix(plan_options(common, source=source))
+    from ortmatrix.pipeline import building
+
+    cells = building.build(planned, configure_only, out)
+    end_progress()
+    if common.json:
+        _show_cells_as_json(cells)
+    else:
+        show_table(Table("Builds", ["cell", "status", ""], [[cell.id, cell.status, _outcome(cell)] for cell in cells]))
+        for cell in cells:
+            if cell.log:
+                show(f"Log of {cell.id}: {cell.log}")
+    statuses = {cell.status for cell in cells}
+    if "failed" in statuses:
+        raise typer.Exit(Exit.FAILED)
+    if "skipped" in statuses and "skipped" in common.gates():
+        raise typer.Exit(Exit.GATE)
+    raise typer.Exit(Exit.DONE if "ok" in statuses else Exit.NOTHING_MEASURED)
+
+
+def _outcome(cell: CellRecord) -> str:
+    if cell.status != "ok" or cell.build is None:
+        return cell.reason or f"nothing to build: it is {cell.binary}"
+    built = cell.build
+    if cell.size is None:
+        return f"configured in {show_duration(built.seconds or 0)}"
+    cost = f"built in {show_duration(built.seconds or 0)} with {show_bytes(built.peak_memory_bytes)} of memory"
+    files = f"{built.compiled_files} files compiled, {built.reused_files} from ccache"
+    return f"library {show_bytes(cell.size.library_bytes)}; {cost} ({files})"
+
+
+def _show_cells_as_json(cells: list[CellRecord]) -> None:
+    show_json({"format": FORMAT, "cells": [cell.model_dump(mode="json", exclude={"kind"}) for cell in cells]})

@@ -1,0 +1,130 @@
+"""The harness's handle on one worker process."""
+
+import re
+import signal
+import socket
+from contextlib import closing
+from pathlib import Path
+from typing import Any, Self
+
+from ortmatrix.errors import Failed, Setback, Unsupported
+from ortmatrix.launch.channel import Channel, Message
+from ortmatrix.launch.places import Place
+from ortmatrix.worker.arrays import to_array
+from ortmatrix.worker.values import Values, read_values
+
+# What the runtime says where this binary can never run the model, and how the report says it.
+_UNSUPPORTED = {
+    r"IR version: (\d+), max supported IR version: (\d+)": "the model has IR version {}; this binary reads up to {}",
+    r"(?s)Opset (\d+) is under development.*domain (\S+) is till opset (\d+)": (
+        "the model has opset {0} of {1}, and this binary supports up to {2}"
+    ),
+    r"Could not find an implementation for (?:the node \S*:)?(\w+)": "this binary has no kernel for the operator {}",
+    r"Failed to find kernel for (?:\S*\.)?(\w+)": "this binary has no kernel for the operator {}",
+    r"(\w+)\(-?\d+\) is not a registered function/op": "this binary does not know the operator {}",
+    r"No Op registered for (\w+)": "this binary does not know the operator {}",
+    r"gradient builder has not been registered:? *(\w+)": "the operator {} has no gradient",
+    r"ortmatrix cannot read (.*)": "ortmatrix cannot read {}",
+    r"NOT_IMPLEMENTED : (.{1,300})": "not implemented in this binary: {}",
+}
+_OUT_OF_MEMORY = re.compile(r"bad_alloc|Failed to allocate memory|MemoryError|Unable to allocate|[Oo]ut of memory")
+_DOING = {"hello": "starting", "load": "loading", "turn": "taking a step", "outputs": "taking a step"}
+
+
+def explain(message: str, doing: str) -> Setback:
+    for pattern, sentence in _UNSUPPORTED.items():
+        if found := re.search(pattern, message):
+            return Unsupported(sentence.format(*found.groups()))
+    text = " ".join(message.split())
+    text = text if len(text) <= 500 else f"{text[:200]} ... {text[-300:]}"
+    if _OUT_OF_MEMORY.search(message):
+        return Failed(f"out of memory while {doing}: {text}", "Use smaller inputs, or a machine with more memory.")
+    return Failed(f"error while {doing}: {text}")
+
+
+class Worker:
+    def __init__(self, place: Place, start: Message, folder: Path, timeout: float) -> None:
+        self.place, self.folder, self.timeout = place, folder, timeout
+        self.doing = "starting"
+        self.ending: Message | None = None
+        ours, theirs = socket.socketpair()
+        self.channel = Channel(ours)
+        with closing(theirs):
+            self.pid = place.ask({"do": "start", "folder": folder, **start}, [theirs.fileno()])["pid"]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.end()
+
+    def ask(self, do: str, **arguments: Any) -> Message:
+        self.send(do, **arguments)
+        return self.receive()
+
+    def send(self, do: str, **arguments: Any) -> None:
+        self.doing = _DOING.get(do, f"answering '{do}'")
+        try:
+            self.channel.send({"do": do, **arguments})
+        except OSError as error:
+            raise self._death() from error
+
+    def receive(self, patience: float = 0) -> Message:
+        """The reply. After any error the worker is gone, and the setback holds what it printed."""
+        timeout = max(self.timeout, patience)
+        try:
+            reply = self.channel.receive(timeout)
+        except TimeoutError as error:
+            cause = f"timed out after {timeout:g} s while {self.doing}"
+            raise Failed(cause, "If it is only slow, raise --timeout.", self.end()["output"]) from error
+        except OSError as error:
+            raise self._death() from error
+        if "error" in reply:
+            setback = explain(reply["error"], self.doing)
+            setback.log = self.end()["output"]
+            raise setback
+        return reply
+
+    def outputs(self) -> Values:
+        """Takes one step, and gives its outputs."""
+        path = self.folder / "outputs"
+        self.ask("outputs", path=path)
+        return read_values(str(path))
+
+    def loss(self) -> float:
+        """Takes one training step."""
+        return float(to_array(self.outputs()["loss"]).mean())
+
+    def pause(self) -> None:
+        """An idle thread pool spins, and would slow whichever worker has the turn."""
+        self.place.ask({"do": "stop", "pid": self.pid})
+
+    def resume(self) -> None:
+        self.place.ask({"do": "continue", "pid": self.pid})
+
+    def pin(self, cores: list[int]) -> None:
+        self.place.ask({"do": "pin", "pid": self.pid, "cores": cores})
+
+    def end(self) -> Message:
+        if self.ending is None:
+            self.ending = {"status": None, "output": ""}
+            try:
+                self.ending = self.place.ask({"do": "end", "pid": self.pid})
+            except Failed:
+                pass  # the supervisor is gone, and its workers with it
+            finally:
+                self.channel.close()
+        return self.ending
+
+    def _death(self) -> Failed:
+        status, output = self.end()["status"], self.end()["output"]
+        if status is None:
+            return Failed(self.place.lost)
+        if status >= 0:
+            last = output.strip().rpartition("\n")[2][:300]
+            return Failed(f"exited with status {status} while {self.doing}{f': {last}' if last else ''}", log=output)
+        name = next((each.name for each in signal.Signals if each == -status), f"signal {-status}")
+        starved = name == "SIGKILL" or _OUT_OF_MEMORY.search(output)
+        return Failed(
+            f"crashed with {name} while {self.doing}", "It may have run out of memory." if starved else "", output
+        )

@@ -1,0 +1,82 @@
+"""Before anything is timed: each binary's answer, and whether it gives that answer every time."""
+
+import math
+import time
+
+import numpy as np
+
+from ortmatrix.errors import Failed
+from ortmatrix.launch.launcher import Launcher
+from ortmatrix.launch.worker import Worker
+from ortmatrix.measure.entrant import Entrant
+from ortmatrix.measure.outputs import empty_outputs, first_difference
+from ortmatrix.worker.arrays import to_value
+from ortmatrix.workloads.workload import Workload
+
+FIRST_LOSSES = 5
+# AdamW divides by the gradient's own size, so it magnifies a difference in the last bit.
+LOSS_TOLERANCE = 1e-3
+ESTIMATE_SECONDS = 0.02
+
+
+def check(entrant: Entrant, workload: Workload, launcher: Launcher) -> None:
+    started = time.monotonic()
+    with launcher.worker(entrant.launch) as worker:
+        worker.ask("load", job=entrant.job)
+        entrant.start_seconds = time.monotonic() - started
+        steps = _check_losses if entrant.trains else _check_outputs
+        rough = steps(entrant, workload, worker)
+        if samples := min(int(ESTIMATE_SECONDS / rough), 100):
+            rough = min(worker.ask("turn", warm_up=0, samples=samples, steps_per_sample=1)["times"]) / 1e9
+        entrant.step_seconds = max(rough, 1e-7)
+        entrant.memory_bytes = worker.ask("close")["peak_memory_bytes"]
+
+
+def finite_loss(worker: Worker) -> float:
+    loss = worker.loss()
+    if not math.isfinite(loss):
+        raise Failed(f"training diverged: the loss became {loss}", "Check the inputs and labels for extreme values.")
+    return loss
+
+
+def _check_outputs(entrant: Entrant, workload: Workload, worker: Worker) -> float:
+    entrant.answer = worker.outputs()
+    started = time.monotonic()
+    again = worker.outputs()
+    seconds = time.monotonic() - started
+    tolerance = workload.record.tolerance
+    changed = {name for name, value in entrant.answer.items() if first_difference(again, {name: value}, tolerance)}
+    entrant.unsteady = changed | set(workload.random_outputs)
+    if entrant.unsteady:
+        entrant.row.notes.append(f"not compared, being random: {', '.join(sorted(entrant.unsteady))}")
+    if empty := empty_outputs(entrant.answer):
+        entrant.row.notes.append(f"empty output: {', '.join(empty)}; try larger inputs with --shape")
+    return seconds
+
+
+def _check_losses(entrant: Entrant, workload: Workload, worker: Worker) -> float:
+    losses, seconds = [], math.inf
+    for _ in range(FIRST_LOSSES):
+        started = time.monotonic()
+        losses.append(finite_loss(worker))
+        seconds = min(seconds, time.monotonic() - started)
+    if losses[-1] >= losses[0]:
+        cause = f"the loss did not fall in {FIRST_LOSSES} steps: {losses[0]:.6g} to {losses[-1]:.6g}"
+        if workload.spec.model is None:
+            raise Failed(cause)
+        entrant.row.notes.append(cause)  # on the user's model it need not be the binary's fault
+    entrant.row.losses, entrant.answer = losses, {"losses": to_value(np.array(losses))}
+    entrant.unsteady = {"losses"} if workload.random_outputs else set()
+    return seconds
+
+
+def compare_answers(entrant: Entrant, workload: Workload) -> None:
+    row, baseline = entrant.row, entrant.baseline
+    row.outputs = row.divergence = None
+    if baseline is None or baseline is entrant:
+        return
+    unsteady = entrant.unsteady | baseline.unsteady
+    if set(baseline.answer) - unsteady:
+        tolerance = max(workload.record.tolerance, LOSS_TOLERANCE if entrant.trains else 0)
+        row.divergence = first_difference(entrant.answer, baseline.answer, tolerance, unsteady)
+        row.outputs = "differ" if row.divergence else "agree"

@@ -1,0 +1,72 @@
+"""Whether two binaries gave the same answer."""
+
+import math
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import onnx
+
+from ortmatrix.records import Divergence
+from ortmatrix.worker.arrays import DTYPES, to_array
+from ortmatrix.worker.values import STRING, TYPES, Values
+from ortmatrix.workloads.model_file import HALF_TOLERANCE, HALF_TYPES, QUANTIZED_TOLERANCE
+from ortmatrix.workloads.signature import show_shape
+
+
+def first_difference(ours: Values, theirs: Values, tolerance: float, ignore: Collection[str] = ()) -> Divergence | None:
+    """The first output of the baseline's (`theirs`) that ours does not match."""
+    for name, expected in theirs.items():
+        if name not in ignore and (found := _difference(ours.get(name), expected, tolerance)):
+            return Divergence(output=name, difference=found[0], detail=found[1])
+    return None
+
+
+def empty_outputs(outputs: Values) -> list[str]:
+    return [name for name, value in outputs.items() if isinstance(value, dict) and 0 in value["shape"]]
+
+
+def _describe(value: Any) -> str:
+    if isinstance(value, dict):
+        return f"{TYPES[value['type']][0]} {show_shape(value['shape'])}"
+    return "nothing" if value is None else f"a sequence of {len(value)}"
+
+
+def _difference(ours: Any, theirs: Any, tolerance: float) -> tuple[float | None, str] | None:
+    if _describe(ours) != _describe(theirs):
+        return None, f"{_describe(ours)} against {_describe(theirs)}"
+    if isinstance(theirs, list):
+        return next(filter(None, (_difference(*pair, tolerance) for pair in zip(ours, theirs, strict=True))), None)
+    if ours == theirs:
+        return None
+    if theirs["type"] == STRING:
+        count = sum(a != b for a, b in zip(ours["strings"], theirs["strings"], strict=True))
+        return None, f"{count} of {len(theirs['strings'])} strings differ"
+    a, b = _numbers(theirs), _numbers(ours)
+    if a.dtype.kind != "f" and tolerance < QUANTIZED_TOLERANCE:
+        tolerance = -1  # whole numbers are equal or not
+    elif theirs["type"] in HALF_TYPES:
+        tolerance = max(tolerance, HALF_TOLERANCE)
+    return _numeric_difference(a.astype("float64"), b.astype("float64"), tolerance)
+
+
+def _numbers(tensor: dict[str, Any]) -> Any:
+    if tensor["type"] in DTYPES:
+        return to_array(tensor).ravel()
+    if TYPES[tensor["type"]][1] < 8:
+        return np.frombuffer(tensor["data"], "uint8")
+    return np.frombuffer(tensor["data"], onnx.helper.tensor_dtype_to_np_dtype(tensor["type"])).astype("float32")
+
+
+def _numeric_difference(a: Any, b: Any, tolerance: float) -> tuple[float | None, str] | None:
+    finite = np.isfinite(a) & np.isfinite(b)
+    unlike = int(np.sum(~finite & (a != b) & ~(np.isnan(a) & np.isnan(b))))
+    if unlike:
+        return None, f"{unlike} of {a.size} values are NaN or infinite on one side only"
+    gap = float(np.max(np.abs(a[finite] - b[finite]), initial=0))
+    scale = float(np.max(np.abs(a[finite]), initial=0)) or float(np.max(np.abs(b[finite]), initial=0))
+    relative = gap / scale if gap else 0.0
+    if relative <= tolerance:
+        return None
+    detail = f"by up to {gap:.3g}, which is {relative:.3g} of the baseline's largest value"
+    return relative if math.isfinite(relative) else None, detail

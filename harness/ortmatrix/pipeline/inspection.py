@@ -1,0 +1,90 @@
+"""Gets a cell's binary, sizes it and probes it."""
+
+from pathlib import Path
+
+from ortmatrix import upstream
+from ortmatrix.binaries.binary import Binary
+from ortmatrix.binaries.obtain import obtain
+from ortmatrix.binaries.size import measure_size
+from ortmatrix.build.builds import LOG, built_binary, find_build
+from ortmatrix.errors import PrerequisiteError, Setback, Skipped, setback_of
+from ortmatrix.launch.launcher import Launcher
+from ortmatrix.measure.entrant import SaveLog
+from ortmatrix.measure.features import identify
+from ortmatrix.measure.lineup import Inspected
+from ortmatrix.pipeline.planning import no_binary_reason, plan_cell
+from ortmatrix.plan.cells import Cell
+from ortmatrix.plan.plan import Plan
+from ortmatrix.records import CellRecord
+from ortmatrix.system.progress import tick
+
+
+def require_engine_for(plan: Plan) -> None:
+    if plan.build and any(plan_cell(cell, plan).origin == "built" for cell in plan.cells):
+        from ortmatrix.build import engine
+
+        engine.client()
+
+
+def inspect_cell(
+    cell: Cell, plan: Plan, launcher: Launcher, save_log: SaveLog, bundle: Path | None = None
+) -> Inspected:
+    record = plan_cell(cell, plan)
+    try:
+        built = _built(cell, record, plan, launcher.scratch, bundle)
+        binary = built_binary(built) if built else obtain(str(cell.binary), plan.python)
+        record.build, record.sha256 = binary.build, binary.sha256
+        if built:
+            record.status, record.reason, record.origin, record.binary = "ok", None, "built", None
+            record.log = save_log(cell.id, (built / LOG).read_text())
+        tick(f"Inspecting {cell.id}")
+        record.size = measure_size(binary, cell.provider)
+        _probe(record, binary, launcher)
+    except Setback as setback:
+        record.status, record.reason = setback.status, str(setback)
+        if setback.status == "failed" or setback.log:
+            record.log = save_log(cell.id, f"{setback.log}\n{setback}\n".lstrip())
+        return Inspected(record)
+    return Inspected(record, binary)
+
+
+def _built(cell: Cell, record: CellRecord, plan: Plan, scratch: Path, bundle: Path | None) -> Path | None:
+    """The folder of the build that this cell uses; None where it uses a binary that it names."""
+    if cell.recipe is None or (record.origin == "published" and not bundle):
+        return None
+    if record.status == "unsupported" or (record.status == "skipped" and not bundle):
+        raise setback_of(record.status)(str(record.reason))
+    from ortmatrix.build import engine
+    from ortmatrix.build.bundle import import_build
+    from ortmatrix.build.compile import Compilation
+
+    try:
+        if imported := bundle and import_build(cell.id, bundle):
+            return imported
+        if plan.build:
+            return Compilation.prepare(cell.id, cell.recipe, scratch).compile()
+        if record.origin == "published":
+            return None
+        folder = find_build(cell.recipe)
+        if folder is None or not engine.find_image(str(built_binary(folder).image)):
+            raise Skipped(no_binary_reason(cell, plan))
+    except PrerequisiteError as error:
+        raise Skipped(f"a built cell runs in its image, and {error.cause}", error.cure) from error
+    return folder
+
+
+def _probe(record: CellRecord, binary: Binary, launcher: Launcher) -> None:
+    identity = identify(binary, launcher)
+    known = {provider.ort_name: name for name, provider in upstream.PROVIDERS.items()}
+    record.providers = [name for ort_name, name in known.items() if ort_name in identity.providers]
+    record.other_providers = [
+        name.removesuffix("ExecutionProvider") for name in identity.providers if name not in known
+    ]
+    record.features = identity.features
+    record.version = record.version or identity.version
+    record.flavor = record.flavor or upstream.flavor_with(
+        {name for name, each in identity.features.items() if each.present}
+    )
+    expected = upstream.expected_features(record.flavor, identity.version, has_library=bool(binary.library))
+    for name, feature in record.features.items():
+        feature.expected = name in expected

@@ -1,0 +1,38 @@
+"""Where each cell's binary would come from. Downloads nothing and starts nothing."""
+
+from pathlib import Path
+
+from ortmatrix.build.builds import find_build
+from ortmatrix.plan.cells import Cell
+from ortmatrix.plan.plan import Plan
+from ortmatrix.records import CellRecord
+from ortmatrix.system.secrets import redact
+
+
+def plan_cell(cell: Cell, plan: Plan) -> CellRecord:
+    record = CellRecord(
+        id=cell.id, flavor=cell.flavor, provider=cell.provider, version=cell.version, reference=cell.reference
+    )
+    recipe = cell.recipe
+    if recipe and (reason := recipe.why_impossible()):
+        record.status, record.reason = "unsupported", reason
+        return record
+    if recipe:
+        record.build = recipe.describe()
+    if cell.binary and not (recipe and plan.build):
+        record.origin, record.binary = "published" if cell.published else "given", _shown(cell.binary)
+    elif recipe and (plan.build or find_build(recipe, check_tree=False)):
+        record.origin, record.notes = "built", recipe.notes()
+    else:
+        record.status, record.reason = "skipped", no_binary_reason(cell, plan)
+    return record
+
+
+def no_binary_reason(cell: Cell, plan: Plan) -> str:
+    return f"no published binary; build it with `{plan.build_command(cell)}`"
+
+
+def _shown(binary: str) -> str:
+    """Results get published, so they do not say more of a path than they must."""
+    path = Path(binary)
+    return str(path.relative_to(Path.cwd())) if path.is_relative_to(Path.cwd()) else redact(binary)

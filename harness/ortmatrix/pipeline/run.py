@@ -1,0 +1,133 @@
+"""The main job: get each cell's binary, inspect it, measure it, and store what arrives."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from shlex import join
+
+import ortmatrix
+from ortmatrix.analysis.summary import Summary, summarize
+from ortmatrix.errors import InputError, Setback
+from ortmatrix.launch.launcher import Launcher, default_driver, prepare_launch
+from ortmatrix.measure.comparison import measure
+from ortmatrix.measure.lineup import Inspected, Lineup
+from ortmatrix.pipeline.inspection import inspect_cell, require_engine_for
+from ortmatrix.pipeline.workspace import workspace
+from ortmatrix.plan.plan import Plan
+from ortmatrix.records import EndRecord, PlanRecord, RunRecord
+from ortmatrix.store.reader import has_ended, read_headers, read_run
+from ortmatrix.store.writer import RunWriter, new_run_id
+from ortmatrix.system import machine
+from ortmatrix.system.progress import say
+from ortmatrix.workloads.signature import Input
+from ortmatrix.workloads.workload import Workload, needs_a_binary, prepare_workload
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    results: Path = Path("results")
+    resume: bool = False
+    bundle: Path | None = None
+    command: Sequence[str] = ()
+    machine: str | None = None
+    batch: str | None = None
+    shard: str | None = None
+    shards: Sequence[str] = ()
+
+
+def run(plan: Plan, options: RunOptions) -> Summary:
+    machine.require_linux()
+    # Bad input is refused before anything is installed.
+    workloads = {spec.name: prepare_workload(spec) for spec in plan.workloads if not needs_a_binary(spec)}
+    if options.bundle and not options.bundle.is_dir():
+        raise InputError(f"--from {options.bundle} is not a folder", "Name the folder that `build --out` wrote.")
+    require_engine_for(plan)
+    with workspace(plan.settings) as launcher, closing(_open_run(plan, options)) as writer:
+        cells = {}
+        for cell in plan.cells:
+            cells[cell.id] = inspect_cell(cell, plan, launcher, writer.save_log, options.bundle)
+            writer.append(cells[cell.id].record)
+        for spec in plan.workloads:
+            with suppress(Setback):  # no binary works, which the cells already say
+                if spec.name not in workloads:
+                    workloads[spec.name] = prepare_workload(spec, lambda model: _signature(model, cells, launcher))
+        ready = [workloads[spec.name] for spec in plan.workloads if spec.name in workloads]
+        _measure(Lineup(plan, cells), ready, launcher, writer)
+        writer.append(EndRecord(finished=datetime.now(UTC)))
+    return summarize(read_run(writer.folder))
+
+
+def inspect(plan: Plan) -> Summary:
+    with workspace(plan.settings) as launcher:
+        cells = [inspect_cell(cell, plan, launcher, lambda name, text: None) for cell in plan.cells]
+    return Summary(cells=[cell.record for cell in cells], settings=plan.settings)
+
+
+def _measure(lineup: Lineup, workloads: list[Workload], launcher: Launcher, writer: RunWriter) -> None:
+    finished = {record.identity for record in read_run(writer.folder, samples=False).comparisons}
+    tasks = [
+        (each, lineup.rows(each.spec.name, mode)) for each in workloads for mode in lineup.plan.modes_of(each.spec)
+    ]
+    for workload in workloads:
+        writer.append(workload.record)
+        for note in workload.record.notes:
+            say(f"{workload.spec.name}: {note}")
+    count = sum(lineup.planned_ratios(rows) for _, rows in tasks)
+    writer.append(PlanRecord(comparisons=count, rows=[row for _, rows in tasks for row in rows]))
+    tasks = [(workload, rows) for workload, rows in tasks if any(row.status == "ok" for row in rows)]
+    for number, (workload, rows) in enumerate(tasks, start=1):
+        step = f"[{number}/{len(tasks)}] {workload.spec.name}, {rows[0].mode}"
+        if lineup.identity(workload, rows) in finished:
+            say(f"{step}: already measured")
+            continue
+        names = list(dict.fromkeys(row.cell for row in rows if row.status == "ok"))
+        say(f"{step}: {', '.join(names) if len(names) <= 4 else f'{len(names)} cells'}")
+        for record in measure(lineup.comparison(workload, rows, launcher), launcher, writer.save_log):
+            writer.append(record)
+
+
+def _signature(model: Path, cells: dict[str, Inspected], launcher: Launcher) -> list[Input]:
+    binaries = [cell.binary for cell in cells.values() if cell.binary]
+    refusal = None
+    for binary in binaries:
+        try:
+            with launcher.worker(prepare_launch(binary, default_driver(binary))) as worker:
+                return [Input(**each) for each in worker.ask("signature", model=model)["inputs"]]
+        except Setback as setback:
+            refusal = setback
+    if refusal:
+        raise InputError(f"no binary can read the .ort model: {refusal}", "Convert it again from its .onnx file.")
+    raise Setback("no binary")
+
+
+def _open_run(plan: Plan, options: RunOptions) -> RunWriter:
+    this = machine.this_machine(options.machine)
+    for folder, header in _unfinished_runs(options.results) if options.resume else ():
+        if (header.request, header.machine.name, header.batch) != (plan.digest, this.name, options.batch):
+            say(f"Not resuming {header.id}: it had another matrix, machine or options ({join(header.command)})")
+            continue
+        with suppress(BlockingIOError):  # it is not interrupted: another command is writing it
+            writer = RunWriter(folder)
+            writer.drop_torn_line()
+            say(f"Resuming {header.id}")
+            return writer
+    header = RunRecord(
+        id=new_run_id(),
+        started=datetime.now(UTC),
+        ortmatrix=ortmatrix.__version__,
+        command=list(options.command),
+        request=plan.digest,
+        machine=this,
+        settings=plan.settings,
+        batch=options.batch,
+        shard=options.shard,
+        shards=list(options.shards),
+    )
+    return RunWriter.create(options.results, header)
+
+
+def _unfinished_runs(results: Path) -> Iterator[tuple[Path, RunRecord]]:
+    """Newest first."""
+    return ((folder, header) for folder, header in reversed(read_headers(results)) if not has_ended(folder))

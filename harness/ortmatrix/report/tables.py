@@ -1,0 +1,238 @@
+"""A summary as tables of plain text, for the terminal and for Markdown."""
+
+from collections import defaultdict
+
+from ortmatrix import upstream
+from ortmatrix.analysis.findings import describe_row
+from ortmatrix.analysis.graph_changes import graph_differences
+from ortmatrix.analysis.sizes import SizeChange, size_changes
+from ortmatrix.analysis.summary import Result, Summary
+from ortmatrix.analysis.units import MISSING, listed, show_bytes, show_change, show_interval, show_rate, show_seconds
+from ortmatrix.records import CellRecord, Feature
+from ortmatrix.report.table import Table
+
+MOST_CELL_COLUMNS = 6
+MOST_PARTS = 8
+
+
+def cell_state(cell: CellRecord, results: list[Result]) -> str:
+    """One or two words for how far a cell got."""
+    statuses = {row.status for row in results if row.cell == cell.id}
+    if cell.status != "ok":
+        return "no binary" if cell.status == "skipped" else cell.status
+    if "failed" in statuses:
+        return "partly failed" if "ok" in statuses else "failed"
+    return "measured" if "ok" in statuses else "not timed"
+
+
+def glance(summary: Summary) -> Table:
+    """Flavors down, providers across. A cell with an id of its own gets a line of its own."""
+    providers = list(dict.fromkeys(cell.provider for cell in summary.cells))
+    lines: dict[str, dict[str, str]] = defaultdict(dict)
+    for cell in summary.cells:
+        standard = cell.id == f"{cell.flavor}-{cell.provider}@{cell.version}"
+        size = f", {show_bytes(cell.size.runtime_bytes)}" if cell.size else ""
+        name = f"{cell.flavor} {cell.version}" if standard else cell.id
+        lines[name][cell.provider] = cell_state(cell, summary.results) + size
+    rows = [[name, *(states.get(provider, "") for provider in providers)] for name, states in lines.items()]
+    return Table("Matrix (state, runtime size)", ["", *providers], rows)
+
+
+def sizes(summary: Summary, changes: list[SizeChange]) -> Table:
+    changed = {change.cell.id: change for change in changes}
+    rows = []
+    for cell in summary.cells:
+        if size := cell.size:
+            change = changed.get(cell.id)
+            against = f"{show_change(change.ratio)}{' (library)' * (change.basis == 'library')}" if change else ""
+            figures = (size.library_bytes, size.installed_bytes, size.package_bytes)
+            rows.append([cell.id, show_bytes(size.runtime_bytes), against, *map(show_bytes, figures)])
+    note = "Runtime is what one process loads. A package is compressed and may hold two runtimes, so its size misleads."
+    return Table(
+        "Size", ["cell", "runtime", "change", "library", "installed", "package"], rows, (1, 2, 3, 4, 5), [note]
+    )
+
+
+def native_files(summary: Summary) -> Table:
+    rows = [
+        [
+            cell.id if index == 0 else "",
+            file.name,
+            f"{file.bytes:,}",
+            "yes" if file.loaded else "",
+            "yes" if file.stripped else "NO",
+        ]
+        for cell in summary.cells
+        for index, file in enumerate(cell.size.files if cell.size else [])
+    ]
+    return Table("Native files", ["cell", "file", "bytes", "loaded", "stripped"], rows, (2,))
+
+
+def largest_parts(parts: dict[str, int], most: int = MOST_PARTS) -> dict[str, int]:
+    """The largest changes, and the rest as one, so that they still sum to the whole."""
+    items = list(parts.items())
+    return dict(
+        items if len(items) <= most else [*items[: most - 1], ("the rest", sum(size for _, size in items[most - 1 :]))]
+    )
+
+
+def where_the_bytes_went(change: SizeChange) -> Table:
+    rows = []
+    for kind, parts in (("component", change.components), ("section", largest_parts(change.sections))):
+        rows += [
+            [kind if index == 0 else "", name, f"{size:+,}"] for index, (name, size) in enumerate((parts or {}).items())
+        ]
+        rows += [["", "total", f"{change.added:+,}"]] if parts else []
+    title = f"Where the bytes went: the {change.basis} of {change.cell.id} against {change.baseline.id}"
+    return Table(title, ["by", "part", "bytes"], rows, (2,))
+
+
+def show_feature(feature: Feature) -> str:
+    if feature.present is None:
+        return "unknown"
+    surprise = feature.expected is not None and feature.expected != feature.present
+    return ("UNEXPECTED" if feature.present else "MISSING") if surprise else "yes" if feature.present else "no"
+
+
+def features(summary: Summary) -> list[Table]:
+    probed = [cell for cell in summary.cells if cell.features]
+    tables = []
+    for start in range(0, len(probed), MOST_CELL_COLUMNS):
+        cells = probed[start : start + MOST_CELL_COLUMNS]
+        rows = [[name, *(show_feature(cell.features[name]) for cell in cells)] for name in upstream.FEATURES]
+        rows.append(["providers", *(", ".join(cell.providers) for cell in cells)])
+        tables.append(Table("Features, as probed", ["", *(cell.id for cell in cells)], rows))
+    return tables
+
+
+def evidence(summary: Summary) -> Table:
+    rows = []
+    for name in upstream.FEATURES:
+        cells: dict[tuple[str, str], list[str]] = defaultdict(list)
+        for cell in summary.cells:
+            if feature := cell.features.get(name):
+                cells[show_feature(feature), feature.evidence].append(cell.id)
+        for index, ((shown, text), ids) in enumerate(cells.items()):
+            rows.append([name if index == 0 else "", "all" if len(cells) == 1 else ", ".join(ids), shown, text])
+    return Table("Evidence", ["feature", "cell", "present", "evidence"], rows)
+
+
+def show_verdict(row: Result) -> str:
+    if row.outputs == "differ":
+        return "outputs differ"
+    return f"{row.verdict} (--budget {row.budget_to_settle:g})" if row.budget_to_settle else str(row.verdict)
+
+
+def row_name(row: Result, summary: Summary) -> str:
+    """The cell, and whatever else sets this row apart from the cell's others."""
+    several = any(cell.id == row.cell and cell.provider != row.provider for cell in summary.cells)
+    drivers = len({other.driver for other in summary.results if other.status == "ok"}) > 1
+    return row.cell + f" on {row.provider}" * several + f" via {row.driver}" * drivers
+
+
+def _measured(summary: Summary) -> list[tuple[str, Result]]:
+    """Each timed row, with its workload and mode where they change."""
+    rows = [row for row in summary.results if row.status == "ok"]
+    labels = [f"{row.workload} {row.mode}" for row in rows]
+    return [
+        (label * (at == 0 or label != labels[at - 1]), row)
+        for at, (label, row) in enumerate(zip(labels, rows, strict=True))
+    ]
+
+
+def speed(summary: Summary) -> Table:
+    rows = [
+        [
+            label,
+            row_name(row, summary),
+            show_seconds(row.seconds_per_step),
+            show_rate(row.samples_per_second),
+            show_change(row.time_ratio) if row.is_compared else "",
+            show_interval(row.interval) if row.is_compared else "",
+            show_verdict(row),
+        ]
+        for label, row in _measured(summary)
+    ]
+    notes = [f"{row.cell}, {describe_row(row)}: {note}" for _, row in _measured(summary) for note in _row_notes(row)]
+    if summary.planned_comparisons:
+        same = f"within {summary.settings.threshold:g}% counts as the same"
+        notes.insert(0, f"Time is against the baseline's. The intervals hold together with 95% confidence; {same}.")
+    return Table(
+        "Speed", ["workload", "cell", "step", "samples/s", "time", "interval", "verdict"], rows, (2, 3, 4, 5), notes
+    )
+
+
+def _row_notes(row: Result) -> list[str]:
+    share = [f"{row.provider_share:.0%} of the nodes ran on {row.provider}"] if row.provider_share is not None else []
+    return [*row.notes, *share]
+
+
+def startup(summary: Summary) -> Table:
+    rows = [
+        [
+            label,
+            row_name(row, summary),
+            show_seconds(row.load_seconds),
+            show_seconds(row.first_step_seconds),
+            show_bytes(row.peak_memory_bytes),
+            row.outputs or MISSING,
+            f"{row.losses[0]:.4g} to {row.losses[-1]:.4g}" if row.losses else "",
+        ]
+        for label, row in _measured(summary)
+    ]
+    header = ["workload", "cell", "load", "first step", "peak memory", "outputs", "first losses"]
+    return Table("Start-up, memory and answers", header, rows, (2, 3, 4))
+
+
+def operators(row: Result) -> Table:
+    changes = row.operators or []
+    rows = [
+        [
+            each.op,
+            show_seconds(each.added_seconds, signed=True),
+            show_seconds(each.baseline_seconds),
+            show_seconds(each.seconds),
+            f"{each.baseline_nodes} to {each.nodes}",
+        ]
+        for each in changes[:MOST_PARTS]
+    ]
+    graph = graph_differences(changes, row.provider != "cpu")
+    note = f"Its optimized graph {listed(graph, 20)}." if graph else "The optimized graphs have the same operators."
+    title = f"Operators: {row.cell} against {row.baseline}, {describe_row(row)}"
+    return Table(title, ["operator", "added a step", "baseline", "this cell", "nodes"], rows, (1, 2, 3, 4), [note])
+
+
+def not_measured(summary: Summary) -> Table:
+    rows = [[cell.id, cell.status, _with_log(cell)] for cell in summary.cells if cell.status != "ok"]
+    working = {cell.id for cell in summary.cells if cell.status == "ok"}
+    grouped: dict[tuple[str, str, str], list[Result]] = defaultdict(list)
+    for row in summary.results:
+        if row.status != "ok" and row.cell in working:
+            grouped[row.cell, row.status, _with_log(row)].append(row)
+    for (cell, status, reason), group in grouped.items():
+        modes = list(dict.fromkeys(row.mode for row in group))
+        whole = len(group) == sum(row.cell == cell and row.mode in modes for row in summary.results)
+        rows.append([f"{cell}: {listed(modes if whole else [describe_row(row) for row in group])}", status, reason])
+    return Table("Not measured", ["what", "status", "why"], rows)
+
+
+def _with_log(outcome: CellRecord | Result) -> str:
+    log = f" (log: {outcome.log})" if outcome.log and outcome.status == "failed" else ""
+    return f"{outcome.reason}{log}"
+
+
+def all_tables(summary: Summary, detailed: bool = False) -> list[Table]:
+    """`detailed` is for `inspect`: every file, the evidence, and each binary against the first."""
+    changes = size_changes(summary.cells, against_first=detailed)
+    tables = [
+        sizes(summary, changes),
+        *([native_files(summary)] if detailed else []),
+        *(where_the_bytes_went(change) for change in changes if detailed or change.components),
+        *features(summary),
+        *([evidence(summary)] if detailed else []),
+        speed(summary),
+        startup(summary),
+        *(operators(row) for row in summary.results if row.operators),
+        not_measured(summary),
+    ]
+    return [table for table in tables if table.rows]

@@ -1,0 +1,118 @@
+"""Reads stored runs. Damage is reported and passed over, so that everything else still opens."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from ortmatrix.errors import InputError
+from ortmatrix.records import (
+    FORMAT,
+    AnyRecord,
+    CellRecord,
+    ComparisonRecord,
+    EndRecord,
+    PlanRecord,
+    Record,
+    RunRecord,
+    SetRecord,
+    WorkloadRecord,
+)
+from ortmatrix.system.progress import warn
+
+RUN_FILE = "run.jsonl"
+_RECORD: TypeAdapter[AnyRecord] = TypeAdapter(Record)
+
+
+class UnreadableRun(InputError):
+    """A run that is damaged at its start, or of a newer format."""
+
+
+@dataclass
+class StoredRun:
+    """Where a resumed run wrote a thing twice, the later record stands."""
+
+    folder: Path
+    header: RunRecord
+    cells: dict[str, CellRecord] = field(default_factory=dict)
+    workloads: dict[str, WorkloadRecord] = field(default_factory=dict)
+    plan: PlanRecord | None = None
+    comparisons: list[ComparisonRecord] = field(default_factory=list)
+    sets: dict[str, list[SetRecord]] = field(default_factory=dict)  # by attempt
+    finished: bool = False
+
+    def add(self, record: AnyRecord) -> None:
+        match record:
+            case CellRecord():
+                self.cells[record.id] = record
+            case WorkloadRecord():
+                self.workloads[record.name] = record
+            case PlanRecord():
+                self.plan = record
+            case SetRecord():
+                self.sets.setdefault(record.attempt, []).append(record)
+            case ComparisonRecord():
+                self.comparisons.append(record)
+            case EndRecord():
+                self.finished = True
+
+
+def read_header(folder: Path) -> RunRecord:
+    path = folder / RUN_FILE
+    try:
+        with path.open("rb") as file:
+            first = json.loads(file.readline())
+        if first["format"] > FORMAT:
+            cause = f"{path} has format {first['format']}, and this ortmatrix reads up to format {FORMAT}"
+            raise UnreadableRun(cause, "Upgrade ortmatrix.")
+        return RunRecord.model_validate(first)
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise UnreadableRun(
+            f"{path} is damaged: its first line is not a run", "Restore or remove its folder."
+        ) from error
+
+
+def read_run(folder: Path, samples: bool = True) -> StoredRun:
+    run = StoredRun(folder, read_header(folder))
+    with (folder / RUN_FILE).open("rb") as file:
+        for number, line in enumerate(file, start=1):
+            if not line.strip() or (not samples and line.startswith(b'{"kind":"set"')):
+                continue
+            try:
+                run.add(_RECORD.validate_json(line))
+            except ValidationError:
+                warn(f"{folder / RUN_FILE}:{number}: this line is torn or damaged, and was passed over.")
+    return run
+
+
+def has_ended(folder: Path) -> bool:
+    with (folder / RUN_FILE).open("rb") as file:
+        file.seek(max(file.seek(0, os.SEEK_END) - 200, 0))
+        return bool(re.search(rb'\n{"kind":"end",.*}\s*$', file.read()))
+
+
+def run_folders(results: Path) -> list[Path]:
+    """A results folder's runs. A run's own folder counts as a results folder with one run."""
+    if (results / RUN_FILE).exists():
+        return [results]
+    return sorted(path.parent for path in results.glob(f"*/{RUN_FILE}") if not path.parent.name.startswith("."))
+
+
+def read_headers(results: Path) -> list[tuple[Path, RunRecord]]:
+    """Oldest first."""
+    found = []
+    for folder in run_folders(results):
+        try:
+            found.append((folder, read_header(folder)))
+        except UnreadableRun as error:
+            warn(f"Passed over: {error}")
+    return sorted(found, key=lambda pair: (pair[1].started, pair[1].id))
+
+
+def read_runs(results: Path) -> Iterator[StoredRun]:
+    """Oldest first, and one at a time: a year of raw samples need not fit in memory."""
+    return (read_run(folder) for folder, _ in read_headers(results))

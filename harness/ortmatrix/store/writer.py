@@ -1,0 +1,91 @@
+"""Appends to a run as its results arrive."""
+
+import errno
+import os
+import re
+import secrets
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+from ortmatrix.errors import OrtmatrixError, PrerequisiteError
+from ortmatrix.records import AnyRecord, RunRecord, SetRecord
+from ortmatrix.store.reader import RUN_FILE
+from ortmatrix.system.digests import digest_of
+from ortmatrix.system.secrets import redact
+
+
+@contextmanager
+def writing_to(folder: Path) -> Iterator[None]:
+    """Turns the ways in which a results folder refuses into messages with a cure."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            cure = "Free some space and run again; --resume keeps what is finished."
+            raise OrtmatrixError(f"the disk that holds {folder} is full", cure) from error
+        cure = "Make it a folder that you can write to, or name another with --results."
+        raise PrerequisiteError(f"cannot write to {folder}: {error.strerror}", cure) from error
+
+
+def check_writable(folder: Path) -> None:
+    with writing_to(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+
+
+def new_run_id() -> str:
+    return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
+
+
+class RunWriter:
+    """Holds a lock on the run for as long as it is open, so that no other command resumes it."""
+
+    def __init__(self, folder: Path) -> None:
+        """Raises BlockingIOError where another command is writing the run."""
+        import fcntl  # not on Windows, where results are only read and merged
+
+        self.folder = folder
+        with writing_to(folder):
+            self.file = (folder / RUN_FILE).open("a+b", buffering=0)
+        try:
+            fcntl.flock(self.file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            self.file.close()
+            raise
+
+    @classmethod
+    def create(cls, results: Path, header: RunRecord) -> "RunWriter":
+        # The folder gets its name only once its first line is whole.
+        partial = results / f".{header.id}"
+        with writing_to(results):
+            partial.mkdir(parents=True)
+            writer = cls(partial)
+            writer.append(header)
+            writer.folder = partial.rename(results / header.id)
+        return writer
+
+    def drop_torn_line(self) -> None:
+        with writing_to(self.folder), (self.folder / RUN_FILE).open("rb") as file:
+            self.file.truncate(sum(len(line) for line in file if line.endswith(b"\n")))
+
+    def append(self, record: AnyRecord) -> None:
+        line = memoryview(redact(record.model_dump_json()).encode() + b"\n")
+        with writing_to(self.folder):
+            while line:
+                line = line[self.file.write(line) :]
+            if not isinstance(record, SetRecord):  # the comparison's record takes its sets to the disk too
+                os.fsync(self.file.fileno())
+
+    def save_log(self, name: str, text: str) -> str:
+        """The log's path within the run's folder."""
+        path = f"logs/{re.sub(r'[^A-Za-z0-9.@+-]+', '_', name)[-80:].lstrip('.-')}-{digest_of(name)[:6]}.log"
+        with writing_to(self.folder):
+            (self.folder / "logs").mkdir(exist_ok=True)
+            (self.folder / path).write_text(redact(text), errors="replace")
+        return path
+
+    def close(self) -> None:
+        self.file.close()

@@ -1,0 +1,178 @@
+"""Drives a binary through its C API: the only way into a library that has no Python module."""
+
+from __future__ import annotations
+
+import ctypes
+from ctypes import POINTER, byref, c_bool, c_char_p, c_float, c_int, c_int64, c_size_t, c_void_p
+from typing import Any
+
+from .c_api import DEVICE_ALLOCATOR, Api, pointers, texts
+from .driver import CPU, ERRORS_ONLY, Job
+from .values import Values
+
+CUDA = "CUDAExecutionProvider"
+AMD_ENTRY_POINTS = {
+    "ROCMExecutionProvider": "OrtSessionOptionsAppendExecutionProvider_ROCM",
+    "MIGraphXExecutionProvider": "OrtSessionOptionsAppendExecutionProvider_MIGraphX",
+}
+DEVICE_MEMORY = {CPU: b"Cpu", CUDA: b"Cuda", **dict.fromkeys(AMD_ENTRY_POINTS, b"Hip")}
+
+
+def session_options(api: Api, job: Job) -> c_void_p:
+    options = api.make("CreateSessionOptions")
+    api.call("SetIntraOpNumThreads", options, job["threads"])
+    api.call("SetInterOpNumThreads", options, 1)
+    api.call("SetSessionLogSeverityLevel", options, ERRORS_ONLY)
+    if not job.get("optimize", True):
+        api.call("SetSessionGraphOptimizationLevel", options, 0)
+    if job.get("profile"):
+        api.call("EnableProfiling", options, job["profile"])
+    for key, value in job.get("config", {}).items():
+        api.call("AddSessionConfigEntry", options, key, value)
+    for name, value in job.get("shared", {}).items():
+        api.call("AddInitializer", options, name, api.to_ort(value))
+    _append_provider(api, options, job["provider"], job["provider_options"])
+    return options
+
+
+def _append_provider(api: Api, options: c_void_p, provider: str, settings: dict[str, str]) -> None:
+    """Unlike Python's, this API reports a provider that cannot start, and never falls back."""
+    if provider == CUDA:
+        cuda = api.make("CreateCUDAProviderOptions")
+        keys, values = texts(list(settings)), texts(list(settings.values()))
+        api.call("UpdateCUDAProviderOptions", cuda, keys, values, c_size_t(len(settings)))
+        api.call("SessionOptionsAppendExecutionProvider_CUDA_V2", options, cuda)
+    elif provider != CPU:
+        append = getattr(api.library, AMD_ENTRY_POINTS[provider])
+        append.restype = c_void_p
+        api.check(append(options, 0))
+
+
+class Fetches:
+    """The array that a run fills. ORT would write into values left in it, so they are released first."""
+
+    def __init__(self, api: Api, names: list[str]) -> None:
+        self.api, self.names, self.release = api, names, api.function("ReleaseValue")
+        self.array, self.count = (c_void_p * len(names))(), c_size_t(len(names))
+
+    def clear(self) -> None:
+        for index, value in enumerate(self.array):
+            self.release(c_void_p(value))
+            self.array[index] = None
+
+    def read(self) -> Values:
+        return {name: self.api.from_ort(c_void_p(value)) for name, value in zip(self.names, self.array)}
+
+
+class CSession:
+    def __init__(self, api: Api, job: Job, inputs: Values) -> None:
+        self.api, self.inputs = api, inputs
+        self.session = api.make("CreateSession", api.environment, job["model"], session_options(api, job))
+        self.feeds = {name: api.to_ort(value) for name, value in inputs.items()}
+        self.fetches = Fetches(api, api.names("SessionGetOutput", self.session))
+        feeds = texts(list(self.feeds)), pointers(list(self.feeds.values())), c_size_t(len(self.feeds))
+        fetches = texts(self.fetches.names), self.fetches.count, self.fetches.array
+        self.arguments, self.ort_run = (self.session, None, *feeds, *fetches), api.function("Run")
+        self.step = self.run if job["provider"] == CPU else self.bind(job["provider"])
+
+    def run(self) -> None:
+        self.fetches.clear()
+        self.api.check(self.ort_run(*self.arguments))
+
+    def bind(self, provider: str) -> Any:
+        """A step whose inputs and outputs stay on the device, so that no copy is timed."""
+        api = self.api
+        binding, options = api.make("CreateIoBinding", self.session), api.make("CreateRunOptions")
+        device = api.make("CreateMemoryInfo", DEVICE_MEMORY[provider], DEVICE_ALLOCATOR, 0, 0)
+        for name, value in self.feeds.items():
+            api.call("BindInput", binding, name, value)
+        for name in self.fetches.names:
+            api.call("BindOutputToDevice", binding, name, device)
+        api.call("SynchronizeBoundInputs", binding)
+        run, synchronize = api.function("RunWithBinding"), api.function("SynchronizeBoundOutputs")
+        return lambda: api.check(run(self.session, options, binding) or synchronize(binding))
+
+    def outputs(self) -> Values:
+        self.run()
+        return self.fetches.read()
+
+    def close(self) -> None:
+        self.api.function("ReleaseSession")(self.session)
+
+
+class CTrainer:
+    def __init__(self, api: Api, job: Job, inputs: Values) -> None:
+        self.api, self.inputs, files = api, inputs, job["artifacts"]
+        api.call("SetSeed", c_int64(job["seed"]))
+        self.state = api.make("LoadCheckpoint", files["checkpoint"])
+        # The two sessions share their options here, so the optimizer's profile would overwrite the model's.
+        optimizer = None if job.get("profile") else files["optimizer"]
+        models = files["training"], files.get("eval"), optimizer
+        self.session = api.make(
+            "CreateTrainingSession", api.environment, session_options(api, job), self.state, *models
+        )
+        self.fetches, arguments = self._prepare("Training", inputs)
+        self.calls = [(api.function("TrainStep"), arguments)]
+        if optimizer:
+            api.call("SetLearningRate", self.session, c_float(job["learning_rate"]))
+            self.calls.append((api.function("OptimizerStep"), (self.session, None)))
+        self.calls.append((api.function("LazyResetGrad"), (self.session,)))
+
+    def _prepare(self, model: str, inputs: Values) -> tuple[Fetches, tuple[Any, ...]]:
+        api = self.api
+        feeds = [api.to_ort(inputs[name]) for name in api.names(f"TrainingSessionGet{model}ModelInput", self.session)]
+        fetches = Fetches(api, api.names(f"TrainingSessionGet{model}ModelOutput", self.session))
+        return fetches, (self.session, None, c_size_t(len(feeds)), pointers(feeds), fetches.count, fetches.array)
+
+    def step(self) -> None:
+        self.fetches.clear()
+        for function, arguments in self.calls:
+            self.api.check(function(*arguments))
+
+    def outputs(self) -> Values:
+        self.step()
+        return {"loss": self.api.from_ort(c_void_p(self.fetches.array[0]))}
+
+    def evaluate(self, inputs: Values) -> Values:
+        fetches, arguments = self._prepare("Eval", inputs)
+        self.api.call("EvalStep", *arguments)
+        return fetches.read()
+
+    def save_checkpoint(self, path: str) -> None:
+        self.api.call("SaveCheckpoint", self.state, path, c_bool(True))
+
+    def export(self, path: str, outputs: list[str]) -> None:
+        self.api.call("ExportModelForInferencing", self.session, path, c_size_t(len(outputs)), texts(outputs))
+
+    def close(self) -> None:
+        self.api.function("ReleaseTrainingSession")(self.session)
+
+
+class CDriver:
+    def __init__(self, api: Api) -> None:
+        self.api = api
+
+    def identify(self) -> dict[str, Any]:
+        names, count = POINTER(c_char_p)(), c_int()
+        self.api.call("GetAvailableProviders", byref(names), byref(count))
+        providers = [names[index].decode() for index in range(count.value)]
+        return {"version": self.api.version, "providers": providers, "training_api": self.api.has_training}
+
+    def signature(self, model: str) -> list[dict[str, Any]]:
+        api, found = self.api, []
+        session = api.make("CreateSession", api.environment, model, api.make("CreateSessionOptions"))
+        for index, name in enumerate(api.names("SessionGetInput", session)):
+            info = api.make("CastTypeInfoToTensorInfo", api.make("SessionGetInputTypeInfo", session, c_size_t(index)))
+            kind, sizes = api.type_and_shape(info) if info else (0, [])
+            symbols = (ctypes.c_char_p * len(sizes))()
+            if sizes:
+                api.call("GetSymbolicDimensions", info, symbols, c_size_t(len(sizes)))
+            shape = [size if size >= 0 else symbol.decode() or None for size, symbol in zip(sizes, symbols)]
+            found.append({"name": name, "type": kind, "shape": shape})
+        return found
+
+    def session(self, job: Job, inputs: Values) -> CSession:
+        return CSession(self.api, job, inputs)
+
+    def trainer(self, job: Job, inputs: Values) -> CTrainer:
+        return CTrainer(self.api, job, inputs)

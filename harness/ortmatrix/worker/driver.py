@@ -1,0 +1,45 @@
+"""What the worker needs from a way of driving a binary."""
+
+from __future__ import annotations
+
+from typing import Any, Callable, Dict, Protocol
+
+from .values import Values
+
+# A load request. docs/architecture.md lists its keys.
+Job = Dict[str, Any]
+
+CPU = "CPUExecutionProvider"
+ERRORS_ONLY = 3  # a warning on every step would be timed too
+
+
+class Session(Protocol):
+    @property
+    def step(self) -> Callable[[], Any]:
+        """Exactly what is timed. It returns only when the device has finished."""
+
+    def outputs(self) -> Values:
+        """Takes one step, and gives its outputs. A training step's output is its loss."""
+
+    def close(self) -> None:
+        """Checks that the provider is still in use, and writes the profile if one was asked for."""
+
+
+class Trainer(Session, Protocol):
+    def evaluate(self, inputs: Values) -> Values: ...
+
+    def save_checkpoint(self, path: str) -> None: ...
+
+    def export(self, path: str, outputs: list[str]) -> None: ...
+
+
+class Driver(Protocol):
+    def identify(self) -> dict[str, Any]:
+        """The binary's version and providers, and whether it has a training API."""
+
+    def signature(self, model: str) -> list[dict[str, Any]]:
+        """The name, type and shape of each input."""
+
+    def session(self, job: Job, inputs: Values) -> Session: ...
+
+    def trainer(self, job: Job, inputs: Values) -> Trainer: ...

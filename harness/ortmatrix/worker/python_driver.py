@@ -1,0 +1,179 @@
+"""Drives a binary through its Python API."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import importlib
+import math
+import os
+import sys
+import types
+from typing import Any
+
+import onnxruntime as ort
+
+from .arrays import DTYPES, to_array, to_value
+from .driver import CPU, ERRORS_ONLY, Job
+from .values import STRING, TYPES, Values, byte_count
+
+_KINDS = {f"tensor({name})": kind for kind, (name, _) in TYPES.items()}
+
+
+def import_training(name: str) -> Any:
+    """A module of onnxruntime.training, without that package's own code, which imports PyTorch."""
+    if "onnxruntime.training" not in sys.modules:
+        package = types.ModuleType("onnxruntime.training")
+        package.__path__ = [os.path.join(ort.__path__[0], "training")]
+        sys.modules[package.__name__] = ort.training = package
+    return importlib.import_module(f"onnxruntime.training.{name}")
+
+
+def session_options(job: Job) -> Any:
+    if hasattr(ort, "set_seed"):
+        ort.set_seed(job["seed"])
+    options = ort.SessionOptions()
+    options.intra_op_num_threads, options.inter_op_num_threads = job["threads"], 1
+    options.log_severity_level = ERRORS_ONLY
+    if not job.get("optimize", True):
+        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    if job.get("profile"):
+        options.enable_profiling, options.profile_file_prefix = True, job["profile"]
+    for key, value in job.get("config", {}).items():
+        options.add_session_config_entry(key, value)
+    return options
+
+
+def _place(array: Any, provider: str) -> Any:
+    # ORT calls an AMD GPU "cuda" too.
+    return ort.OrtValue.ortvalue_from_numpy(array, "cpu" if provider == CPU else "cuda", 0)
+
+
+class PythonSession:
+    def __init__(self, job: Job, inputs: Values) -> None:
+        self.job = job
+        options = session_options(job)
+        self.shared = {name: _place(to_array(value), CPU) for name, value in job.get("shared", {}).items()}
+        for name, value in self.shared.items():
+            options.add_initializer(name, value)
+        self.session = ort.InferenceSession(job["model"], options, [(job["provider"], job["provider_options"])])
+        self.session.disable_fallback()
+        self._prove_provider()
+        self.feeds = {name: to_array(value) for name, value in inputs.items()}
+        self.kinds = {output.name: _KINDS.get(output.type, STRING) for output in self.session.get_outputs()}
+        self.raw = any(kind not in DTYPES and kind != STRING for kind in self.kinds.values())
+        if self.raw:  # NumPy has no type for an output
+            self.feeds = {name: _place(array, CPU) for name, array in self.feeds.items()}
+        run = self.session.run_with_ort_values if self.raw else self.session.run
+        self.run = self.step = functools.partial(run, list(self.kinds), self.feeds)
+        plain = STRING not in (*self.kinds.values(), *(value["type"] for value in inputs.values()))
+        if job["provider"] != CPU and plain and not self.raw:
+            self.step = functools.partial(self._run_bound, self.bind())
+
+    def bind(self) -> Any:
+        """Inputs and outputs stay on the device, so that no copy is timed."""
+        provider = self.job["provider"]
+        binding = self.session.io_binding()
+        self.placed = {name: _place(array, provider) for name, array in self.feeds.items()}
+        for name, value in self.placed.items():
+            binding.bind_ortvalue_input(name, value)
+        for name in self.kinds:
+            binding.bind_output(name, "cpu" if provider == CPU else "cuda", 0)
+        binding.synchronize_inputs()
+        return binding
+
+    def _run_bound(self, binding: Any) -> None:
+        self.session.run_with_iobinding(binding)
+        binding.synchronize_outputs()
+
+    def _prove_provider(self) -> None:
+        if self.job["provider"] not in self.session.get_providers():
+            raise RuntimeError(f"{self.job['provider']} did not start, and the session fell back to the CPU")
+
+    def outputs(self) -> Values:
+        results = dict(zip(self.kinds, self.run()))
+        if self.raw:
+            return {name: _raw_value(self.kinds[name], value) for name, value in results.items()}
+        return {name: to_value(value) for name, value in results.items()}
+
+    def close(self) -> None:
+        self._prove_provider()
+        if self.job.get("profile"):
+            self.session.end_profiling()
+
+
+def _raw_value(kind: int, value: Any) -> Any:
+    if kind == STRING:
+        return to_value(value.numpy())
+    data = ctypes.string_at(value.data_ptr(), byte_count(kind, math.prod(value.shape())))
+    return {"type": kind, "shape": value.shape(), "data": data}
+
+
+class PythonTrainer:
+    def __init__(self, job: Job, inputs: Values) -> None:
+        api, options, self.provider = import_training("api"), session_options(job), job["provider"]
+        files = job["artifacts"]
+        self.state = api.CheckpointState.load_checkpoint(files["checkpoint"])
+        device = "cpu" if self.provider == CPU else "cuda"
+        self.module = api.Module(files["training"], self.state, files.get("eval"), device, options)
+        if job.get("profile"):
+            options.profile_file_prefix += "-optimizer"  # names repeat within a second
+        self.optimizer = api.Optimizer(files["optimizer"], self.module)
+        self.optimizer.set_learning_rate(job["learning_rate"])
+        self.feeds = self._ordered(inputs)
+
+    def _ordered(self, inputs: Values) -> list[Any]:
+        arrays = [to_array(inputs[name]) for name in self.module.input_names()]
+        return arrays if self.provider == CPU else [_place(array, self.provider) for array in arrays]
+
+    def step(self) -> Any:
+        loss = self.module(*self.feeds)
+        self.optimizer.step()
+        self.module.lazy_reset_grad()
+        return loss
+
+    def outputs(self) -> Values:
+        return {"loss": _fetched(self.step())[0]}
+
+    def evaluate(self, inputs: Values) -> Values:
+        self.module.eval()
+        try:
+            return dict(zip(self.module.output_names(), _fetched(self.module(*self._ordered(inputs)))))
+        finally:
+            self.module.train()
+
+    def save_checkpoint(self, path: str) -> None:
+        type(self.state).save_checkpoint(self.state, path, include_optimizer_state=True)
+
+    def export(self, path: str, outputs: list[str]) -> None:
+        self.module.export_model_for_inferencing(path, outputs)
+
+    def close(self) -> None:
+        del self.optimizer, self.module  # a session writes its profile as it goes
+
+
+def _fetched(results: Any) -> list[Any]:
+    results = results if isinstance(results, tuple) else (results,)
+    return [to_value(result.numpy() if hasattr(result, "numpy") else result) for result in results]
+
+
+class PythonDriver:
+    def __init__(self) -> None:
+        ort.set_default_logger_severity(ERRORS_ONLY)
+
+    def identify(self) -> dict[str, Any]:
+        return {
+            "version": ort.__version__,
+            "providers": ort.get_available_providers(),
+            "training_api": hasattr(ort.capi._pybind_state, "Module"),
+        }
+
+    def signature(self, model: str) -> list[dict[str, Any]]:
+        inputs = ort.InferenceSession(model, providers=[CPU]).get_inputs()
+        return [{"name": each.name, "type": _KINDS.get(each.type, 0), "shape": each.shape} for each in inputs]
+
+    def session(self, job: Job, inputs: Values) -> PythonSession:
+        return PythonSession(job, inputs)
+
+    def trainer(self, job: Job, inputs: Values) -> PythonTrainer:
+        return PythonTrainer(job, inputs)

@@ -1,0 +1,128 @@
+"""Answers the harness's requests: one line of JSON each way, on a socket that ORT cannot print to."""
+
+from __future__ import annotations
+
+import gc
+import importlib
+import json
+import os
+import re
+import sys
+import time
+import traceback
+from typing import Any, Callable, Dict
+
+from .driver import Driver, Job
+from .values import read_values, write_values
+
+Message = Dict[str, Any]
+
+
+def time_samples(step: Callable[[], Any], samples: int, steps_per_sample: int) -> list[int]:
+    clock, steps, times = time.perf_counter_ns, range(steps_per_sample), []
+    for _ in range(samples):
+        started = clock()
+        for _ in steps:
+            step()
+        times.append(clock() - started)
+    return times
+
+
+def waited_for_a_core() -> int:
+    """Nanoseconds that this thread has been ready to run while another had its core."""
+    try:
+        with open("/proc/thread-self/schedstat", "rb") as file:
+            return int(file.read().split()[1])
+    except (OSError, IndexError):
+        return 0
+
+
+def peak_memory() -> int:
+    with open("/proc/self/status") as file:
+        found = re.search(r"VmHWM:\s*(\d+)", file.read())
+    return int(found[1]) * 1024 if found else 0
+
+
+def _sibling(name: str) -> Any:
+    """Imported on demand: each needs something that only some binaries bring."""
+    return importlib.import_module(f".{name}", __package__)
+
+
+class Requests:
+    """One method for each request."""
+
+    driver: Driver
+    session: Any
+
+    def hello(self, driver: str, site: str | None, library: str | None, hook: str | None) -> Message:
+        if site:
+            sys.path.insert(0, site)
+        if driver == "c":
+            api = _sibling("c_api").open_library(library) if library else _sibling("c_api").borrow_from_module(hook)
+            self.driver = _sibling("c_driver").CDriver(api)
+        else:
+            self.driver = _sibling("python_driver").PythonDriver()
+        return self.driver.identify()
+
+    def signature(self, model: str) -> Message:
+        return {"inputs": self.driver.signature(model)}
+
+    def load(self, job: Job) -> Message:
+        inputs = read_values(job["inputs"])
+        load = self.driver.trainer if "artifacts" in job else self.driver.session
+        started = time.perf_counter()
+        self.session = load(job, inputs)
+        seconds = time.perf_counter() - started
+        gc.disable()
+        return {"seconds": seconds}
+
+    def outputs(self, path: str) -> Message:
+        write_values(path, self.session.outputs())
+        return {}
+
+    def turn(self, warm_up: int, samples: int, steps_per_sample: int) -> Message:
+        step = self.session.step
+        time_samples(step, warm_up, steps_per_sample)
+        before = waited_for_a_core()
+        times = time_samples(step, samples, steps_per_sample)
+        return {"times": times, "waited": waited_for_a_core() - before}
+
+    def evaluate(self, inputs: str, path: str) -> Message:
+        write_values(path, self.session.evaluate(read_values(inputs)))
+        return {}
+
+    def checkpoint(self, path: str) -> Message:
+        self.session.save_checkpoint(path)
+        return {}
+
+    def export(self, path: str, outputs: list[str]) -> Message:
+        self.session.export(path, outputs)
+        return {}
+
+    def close(self) -> Message:
+        self.session.close()
+        return {"peak_memory_bytes": peak_memory()}
+
+    def probe(self, name: str, job: Job) -> Message:
+        present, evidence = getattr(_sibling("probes"), name)(self.driver, job)
+        return {"present": present, "evidence": evidence}
+
+    def artifacts(self, **order: Any) -> Message:
+        _sibling("artifacts").make_artifacts(**order)
+        return {}
+
+
+def main() -> None:
+    descriptor = int(os.environ["ORTMATRIX_CHANNEL"])
+    os.set_inheritable(descriptor, False)
+    requests = Requests()
+    with open(descriptor, "rb") as incoming, open(descriptor, "wb", closefd=False) as outgoing:
+        for line in incoming:
+            request = json.loads(line)
+            try:
+                reply = getattr(requests, request.pop("do"))(**request)
+            except Exception as error:
+                traceback.print_exc()
+                reply = {"error": str(error) or type(error).__name__}
+            outgoing.write(json.dumps(reply).encode() + b"\n")
+            outgoing.flush()

@@ -1,0 +1,155 @@
+"""supervisor.py SOCKET: starts, stops, continues and ends workers for the harness.
+
+One runs on the host and one in each container, so a worker is handled alike in both. When the harness
+goes, however it goes, the socket closes and every worker is killed.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import json
+import os
+import resource
+import selectors
+import signal
+import socket
+import subprocess
+import sys
+from typing import Any
+
+PR_SET_PDEATHSIG = 1
+KEPT_BYTES = 64 * 1024  # of a worker's output, at its start and again at its end
+
+
+class Child:
+    def __init__(self, request: dict[str, Any], channel: int) -> None:
+        prctl = ctypes.CDLL(None).prctl
+
+        def confine() -> None:
+            prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+            # Where memory runs out, a worker is refused more or killed, and nothing else suffers.
+            with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as file:
+                file.write("1000")
+            if request["max_memory"]:
+                with contextlib.suppress(ValueError):  # a lower hard limit stands
+                    resource.setrlimit(resource.RLIMIT_DATA, (request["max_memory"],) * 2)
+
+        environment = {**os.environ, **request["env"], "ORTMATRIX_CHANNEL": str(channel)}
+        libraries = [*request["libraries"], *filter(None, [environment.get("LD_LIBRARY_PATH")])]
+        if libraries:
+            environment["LD_LIBRARY_PATH"] = ":".join(libraries)
+        self.process = subprocess.Popen(
+            request["command"],
+            cwd=request["folder"],
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            pass_fds=[channel],
+            start_new_session=True,
+            preexec_fn=confine,
+        )
+        assert self.process.stdout
+        self.output = self.process.stdout.fileno()
+        os.set_blocking(self.output, False)
+        self.head, self.tail, self.printed = b"", b"", 0
+
+    def drain(self) -> bool:
+        """Takes what the worker has printed, so that it never blocks. False once there is no more."""
+        try:
+            data = os.read(self.output, 1 << 20)
+        except BlockingIOError:
+            return True
+        room = KEPT_BYTES - len(self.head)
+        self.head, self.tail = self.head + data[:room], (self.tail + data[room:])[-KEPT_BYTES:]
+        self.printed += len(data)
+        return bool(data)
+
+    def stop(self) -> None:
+        os.kill(self.process.pid, signal.SIGSTOP)
+        os.waitid(os.P_PID, self.process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+
+    def pin(self, cores: list[int]) -> None:
+        with contextlib.suppress(OSError):  # it has died, or its container has other cores
+            for thread in os.listdir(f"/proc/{self.process.pid}/task"):
+                os.sched_setaffinity(int(thread), cores)
+
+    def end(self) -> dict[str, Any]:
+        # A process that is already dying keeps the signal or status that it was dying with.
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        status = self.process.wait()
+        self.drain()
+        dropped = self.printed - len(self.head) - len(self.tail)
+        gap = f"\n[{dropped:,} bytes left out]\n".encode() if dropped else b""
+        return {"status": status, "output": (self.head + gap + self.tail).decode(errors="replace")}
+
+
+class Supervisor:
+    def __init__(self, control: socket.socket) -> None:
+        self.control = control
+        self.children: dict[int, Child] = {}
+        self.selector = selectors.DefaultSelector()
+        self.selector.register(control, selectors.EVENT_READ)
+
+    def serve(self) -> None:
+        while True:
+            for key, _ in self.selector.select():
+                if key.data is None:
+                    if not self.answer():
+                        return
+                    break  # the request may have closed a pipe that is still in this list
+                if not key.data.drain():
+                    self.selector.unregister(key.fd)
+
+    def answer(self) -> bool:
+        # The harness's Python or the image's runs this file, never a binary's old one.
+        line, descriptors, _, _ = socket.recv_fds(self.control, 1 << 16, 1)
+        if not line:
+            return False
+        try:
+            reply = self.obey(json.loads(line), descriptors)
+        except (OSError, subprocess.SubprocessError) as error:
+            reply = {"error": str(error)}
+        finally:
+            for descriptor in descriptors:
+                os.close(descriptor)
+        self.control.sendall(json.dumps(reply).encode() + b"\n")
+        return True
+
+    def obey(self, request: dict[str, Any], descriptors: list[int]) -> dict[str, Any]:
+        if request["do"] == "start":
+            child = Child(request, descriptors[0])
+            self.children[child.process.pid] = child
+            self.selector.register(child.output, selectors.EVENT_READ, child)
+            return {"pid": child.process.pid}
+        child = self.children[request["pid"]]
+        if request["do"] == "end":
+            with contextlib.suppress(KeyError):
+                self.selector.unregister(child.output)
+            return self.children.pop(request["pid"]).end()
+        if request["do"] == "pin":
+            child.pin(request["cores"])
+        elif request["do"] == "stop":
+            child.stop()
+        else:
+            os.kill(child.process.pid, signal.SIGCONT)
+        return {}
+
+
+def main(address: str) -> None:
+    control = socket.socket(socket.AF_UNIX)
+    control.connect(address)
+    supervisor = Supervisor(control)
+    try:
+        with contextlib.suppress(ConnectionError):
+            supervisor.serve()
+    finally:
+        for child in supervisor.children.values():
+            child.end()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

@@ -1,0 +1,154 @@
+"""Finds the user's model, says what is wrong with it, and copies it where every worker can read it."""
+
+import re
+import shutil
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+import onnx
+from google.protobuf.message import DecodeError
+
+from ortmatrix.errors import InputError
+from ortmatrix.system.cache import cached
+from ortmatrix.system.digests import digest_of, file_digest
+from ortmatrix.system.progress import say
+from ortmatrix.workloads.graphs import all_nodes, all_tensors, attribute, subgraphs, upstream_of
+
+# How far honest builds differ, as max|a-b| / max|a|, with a margin.
+FLOAT_TOLERANCE, HALF_TOLERANCE, QUANTIZED_TOLERANCE = 1e-4, 1e-2, 1e-1
+HALF_TYPES = (onnx.TensorProto.FLOAT16, onnx.TensorProto.BFLOAT16)
+QUANTIZED_OPERATORS = "[qQ]uantizeLinear|DynamicQuantize|QLinear|QGemm|QAttention|Integer|MatMulNBits"
+RANDOM_OPERATORS = re.compile("Random|Bernoulli|Multinomial")
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    path: Path  # the copy in the cache
+    sha256: str  # of the model and its external data
+    model: onnx.ModelProto | None  # without external data; None for the .ort format
+
+
+def _locate(named: str) -> Path:
+    return _from_hub(named) if named.startswith("hf://") else Path(named)
+
+
+def is_ort_format(named: str) -> bool:
+    return _check_readable(_locate(named), "the model")[4:8] == b"ORTM"
+
+
+def open_model(named: str) -> ModelFile:
+    path = _locate(named)
+    model = None if is_ort_format(named) else _parse(path)
+    external = _external_data(model) if model is not None else {}
+    sources = {}
+    for location, needed in external.items():
+        if location.startswith("/") or ".." in PurePosixPath(location).parts:
+            cause = f"{path.name} keeps its weights outside its folder, in {location}"
+            raise InputError(cause, "Save the model again, with its external data beside it.")
+        on_hub = named.startswith("hf://")
+        source = _from_hub(f"{named.rpartition('/')[0]}/{location}") if on_hub else _beside(path, location)
+        _check_readable(source, f"the external data of {path.name}")
+        if source.stat().st_size < needed:
+            cause = f"the external data {source} is cut off: it has {source.stat().st_size:,} of {needed:,} bytes"
+            raise InputError(cause, "Download or export it again.")
+        sources[location] = source
+    own = file_digest(path)
+    sha256 = digest_of(own, {name: file_digest(source) for name, source in sources.items()}) if sources else own
+    name = f"{own[:8]}.onnx" if model is not None else "model.ort"
+
+    def copy(folder: Path) -> None:
+        # Real files, not links: some releases refuse external data that a link leads out of the folder.
+        for location, source in {name: path, **sources}.items():
+            (folder / location).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, folder / location)
+
+    return ModelFile(cached("models", sha256, path.name, copy) / name, sha256, model)
+
+
+def _beside(model: Path, location: str) -> Path:
+    """Beside the model as it was named or, failing that, beside what its link leads to."""
+    linked = model.resolve().parent / location
+    return linked if linked.exists() and not (model.parent / location).exists() else model.parent / location
+
+
+def _from_hub(named: str) -> Path:
+    import huggingface_hub
+
+    parts = re.fullmatch(r"hf://([^/]+/[^/@]+)(?:@([^/]+))?(?:/(?:(?:blob|resolve)/main/)?(.*))?", named)
+    if not parts:
+        raise InputError(f"{named} names no model", "Write hf://OWNER/NAME/FILE.")
+    repository, revision, file = parts[1], parts[2], parts[3] or "onnx/model.onnx"
+    # A cached copy stands, so that a warm run needs no network and every night gets the same bytes.
+    local = huggingface_hub.try_to_load_from_cache(repository, file, revision=revision)
+    if isinstance(local, str):
+        return Path(local)
+    say(f"Downloading {named}")
+    try:
+        return Path(huggingface_hub.hf_hub_download(repository, file, revision=revision))
+    except Exception as error:  # the hub's client raises its HTTP library's errors too
+        cause = f"could not download {named}: {str(error).strip().partition(chr(10))[0] or type(error).__name__}"
+        raise InputError(cause, "Check the name and the network; a private model needs HF_TOKEN.") from error
+
+
+def _check_readable(path: Path, what: str) -> bytes:
+    try:
+        with path.open("rb") as file:
+            start = file.read(64)
+    except OSError as error:
+        raise InputError(f"cannot read {what}, {path}: {error.strerror}", "Check that the file is there.") from error
+    if start.startswith(b"version https://git-lfs"):
+        raise InputError(f"{path} is a Git LFS pointer, not {what}", "Run `git lfs pull` to fetch the real file.")
+    if not start:
+        raise InputError(f"{path} is empty", "Download or export it again.")
+    return start
+
+
+def _parse(path: Path) -> onnx.ModelProto:
+    start = _check_readable(path, "the model")
+    if start.lstrip().startswith((b"<", b"PK")):
+        kind = "a zip archive or a PyTorch checkpoint" if start.startswith(b"PK") else "a web page"
+        raise InputError(f"{path} is {kind}, not an ONNX model", "Name the .onnx file itself.")
+    try:
+        model = onnx.load(path, format="protobuf", load_external_data=False)
+    except DecodeError as error:
+        raise InputError(f"{path} is cut off, or not an ONNX model", "Download or export it again.") from error
+    if not model.graph.output or not model.opset_import:
+        cause = f"{path} is cut off, or not an ONNX model: it has no {'opset' if model.graph.output else 'outputs'}"
+        raise InputError(cause, "Download or export it again.")
+    return model
+
+
+def _external_data(model: onnx.ModelProto) -> dict[str, int]:
+    """Each file of weights, and the size that it must have at least."""
+    sizes: dict[str, int] = {}
+    for tensor in all_tensors(model.graph):
+        if tensor.data_location == onnx.TensorProto.EXTERNAL:
+            facts = {entry.key: entry.value for entry in tensor.external_data}
+            end = int(facts.get("offset", 0)) + int(facts.get("length", 0))
+            sizes[facts["location"]] = max(end, sizes.get(facts["location"], 0))
+    return sizes
+
+
+def tolerance(file: ModelFile) -> float:
+    if file.model is None:
+        quantized = re.search(QUANTIZED_OPERATORS.encode(), file.path.read_bytes())
+        return QUANTIZED_TOLERANCE if quantized else FLOAT_TOLERANCE
+    graph, nodes = file.model.graph, all_nodes(file.model.graph)
+    if any(re.search(QUANTIZED_OPERATORS, node.op_type) for node in nodes):
+        return QUANTIZED_TOLERANCE
+    kinds = {tensor.data_type for tensor in all_tensors(graph)}
+    kinds |= {value.type.tensor_type.elem_type for value in (*graph.input, *graph.output)}
+    kinds |= {attribute(node, "to", 0) for node in nodes if node.op_type == "Cast"}
+    return HALF_TOLERANCE if kinds.intersection(HALF_TYPES) else FLOAT_TOLERANCE
+
+
+def random_outputs(model: onnx.ModelProto) -> list[str]:
+    """Two runs may give such an output alike by chance, so running twice is not enough to find it."""
+    drawn = {
+        name
+        for node in model.graph.node
+        for inner in [node, *(each for graph in subgraphs(node) for each in all_nodes(graph))]
+        if RANDOM_OPERATORS.match(inner.op_type)
+        for name in node.output
+    }
+    return [each.name for each in model.graph.output if drawn and drawn & upstream_of(model.graph, [each.name])]

@@ -1,0 +1,129 @@
+"""A model's inputs, and sizes for their dynamic dimensions."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import onnx
+
+from ortmatrix.errors import InputError, suggest
+from ortmatrix.worker.arrays import DTYPES
+from ortmatrix.worker.values import STRING, TYPES
+from ortmatrix.workloads.graphs import attribute, consumers, known_shapes
+
+BATCH, TOKENS, CHANNELS, PIXELS, VOXELS = 1, 128, 3, 224, 32
+_SIZES_BY_NAME = {"batch|^n$|^b$": BATCH, "channel|^c$": CHANNELS, "height|width|^h$|^w$": PIXELS}
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str
+    type: int  # ONNX's number; 0 for what is not a tensor
+    shape: list[int | str | None] | None  # None where even the rank is unknown
+
+    @property
+    def dtype(self) -> Any:
+        if self.type != STRING and self.type not in DTYPES:
+            kind = f"of type {TYPES[self.type][0]}" if self.type in TYPES else "not a plain tensor"
+            raise InputError(f"the input '{self.name}' is {kind}, which ortmatrix cannot feed", "Put a Cast before it.")
+        return object if self.type == STRING else DTYPES[self.type]
+
+    def check_shape(self, shape: tuple[int, ...], source: str) -> None:
+        fits = self.shape is None or (
+            len(shape) == len(self.shape)
+            and all(
+                not isinstance(wanted, int) or wanted == size for wanted, size in zip(self.shape, shape, strict=True)
+            )
+        )
+        if not fits:
+            wanted = show_shape([size or "?" for size in self.shape or []])
+            raise InputError(
+                f"{source} gives '{self.name}' the shape {show_shape(shape)}", f"The model wants {wanted}."
+            )
+        if shape and shape[0] == 0 and not (self.shape and self.shape[0] == 0):
+            raise InputError(f"{source} gives '{self.name}' an empty batch", "Give it at least one sample.")
+
+
+def show_shape(shape: Any) -> str:
+    return "x".join(map(str, shape)) or "scalar"
+
+
+def signature_of(model: onnx.ModelProto) -> list[Input]:
+    """Initializers that are listed as inputs are not fed, nor are optional inputs."""
+    weights = {tensor.name for tensor in model.graph.initializer}
+    found = []
+    for value in model.graph.input:
+        if value.name not in weights and not value.type.HasField("optional_type"):
+            tensor = value.type.tensor_type
+            sizes = [_size(dim) for dim in tensor.shape.dim]
+            found.append(Input(value.name, tensor.elem_type, sizes if tensor.HasField("shape") else None))
+    return found
+
+
+def _size(dim: Any) -> int | str | None:
+    return int(dim.dim_value) if dim.HasField("dim_value") and dim.dim_value >= 0 else dim.dim_param or None
+
+
+def choose_shapes(
+    inputs: list[Input], model: onnx.ModelProto | None, asked: dict[str, tuple[int, ...]]
+) -> dict[str, tuple[int, ...]]:
+    """`asked` names inputs or dimensions. A named dimension has one size in all inputs."""
+    by_name = {each.name: each for each in inputs}
+    symbols = {size for each in inputs for size in each.shape or [] if isinstance(size, str)}
+    sizes: dict[str, int] = {}
+    for name, shape in asked.items():
+        if name in by_name:
+            by_name[name].check_shape(shape, "--shape")
+            sizes |= {size: shape[axis] for axis, size in enumerate(by_name[name].shape or []) if isinstance(size, str)}
+        elif name in symbols and len(shape) == 1:
+            sizes[name] = shape[0]
+        else:
+            raise InputError(f"the model has no input '{name}'", suggest(name, [*by_name, *sorted(symbols)]))
+    forced = _sizes_that_weights_force(inputs, model) if model is not None else {}
+    for (name, axis), size in forced.items():
+        if isinstance(symbol := (by_name[name].shape or [])[axis], str):
+            sizes.setdefault(symbol, size)
+    shapes = {}
+    for each in inputs:
+        if each.name in asked:
+            shapes[each.name] = asked[each.name]
+            continue
+        if each.shape is None:
+            raise InputError(
+                f"the model gives its input '{each.name}' no shape", f"Add --shape {each.name}=1x3x224x224."
+            )
+        guesses = [forced.get((each.name, axis)) or _guess(each, axis, sizes) for axis in range(len(each.shape))]
+        shapes[each.name] = tuple(
+            size if isinstance(size, int) else sizes.setdefault(size, guess) if size else guess
+            for size, guess in zip(each.shape, guesses, strict=True)
+        )
+        each.check_shape(shapes[each.name], "the model or --shape")
+    return shapes
+
+
+def _guess(each: Input, axis: int, sizes: dict[str, int]) -> int:
+    shape = each.shape or []
+    symbol = str(shape[axis] or "").lower()
+    if "past" in symbol:  # a decoder's first step: nothing is cached, and its mask covers the new tokens
+        return next((sizes[name] for name in sizes if "seq" in name.lower()), TOKENS) if "+" in symbol else 0
+    named = next((size for pattern, size in _SIZES_BY_NAME.items() if re.search(pattern, symbol)), None)
+    if named or (axis == 0 and len(shape) > 1):
+        return named or BATCH
+    if len(shape) < 4:
+        return TOKENS
+    return CHANNELS if axis == 1 and shape[-1] not in (1, 3) else PIXELS if len(shape) == 4 else VOXELS
+
+
+def _sizes_that_weights_force(inputs: list[Input], model: onnx.ModelProto) -> dict[tuple[str, int], int]:
+    uses, shapes, forced = consumers(model.graph), known_shapes(model.graph), {}
+    for each in inputs:
+        rank = len(each.shape or [])
+        for node, position in uses.get(each.name, []):
+            weight = shapes.get(node.input[1], []) if position == 0 and len(node.input) > 1 else []
+            if rank < 2 or len(weight) < 2 or None in weight:
+                continue
+            if node.op_type == "Conv":
+                forced[each.name, 1] = weight[1] * attribute(node, "group", 1)
+            elif node.op_type in ("MatMul", "Gemm"):
+                forced[each.name, rank - 1] = weight[-1 if attribute(node, "transB", 0) else -2]
+    return forced

@@ -1,0 +1,109 @@
+"""A workload made ready: the same files for every binary."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import onnx
+
+from ortmatrix.errors import InputError
+from ortmatrix.plan.plan import WorkloadSpec
+from ortmatrix.records import WorkloadRecord
+from ortmatrix.system.cache import cached
+from ortmatrix.system.digests import bytes_digest, digest_of, file_digest, folder_digest
+from ortmatrix.worker.arrays import to_value
+from ortmatrix.worker.values import write_values
+from ortmatrix.workloads import model_file
+from ortmatrix.workloads.builtin import built_in
+from ortmatrix.workloads.generated_inputs import LOSSES, generate_inputs
+from ortmatrix.workloads.graphs import known_shapes
+from ortmatrix.workloads.npz_inputs import read_npz
+from ortmatrix.workloads.signature import Input, choose_shapes, show_shape, signature_of
+from ortmatrix.workloads.trainable import check_labels, check_trainable
+
+
+@dataclass(frozen=True)
+class Workload:
+    spec: WorkloadSpec
+    record: WorkloadRecord
+    model: Path
+    inputs: Path
+    labels: Path | None = None
+    random_outputs: tuple[str, ...] = ()
+
+
+@functools.cache
+def code_digest() -> str:
+    """What this package makes is cached until the package changes."""
+    return folder_digest(Path(__file__).parent)
+
+
+def needs_a_binary(spec: WorkloadSpec) -> bool:
+    """Only a runtime can read the inputs of a model in the .ort format."""
+    return spec.model is not None and model_file.is_ort_format(spec.model)
+
+
+def prepare_workload(spec: WorkloadSpec, describe: Callable[[Path], list[Input]] | None = None) -> Workload:
+    """Raises InputError for whatever is wrong with the user's files."""
+    if spec.model is None:
+        return _built_in(spec)
+    file = model_file.open_model(spec.model)
+    inputs = signature_of(file.model) if file.model is not None else describe(file.path) if describe else []
+    if spec.inputs and spec.shapes:
+        raise InputError(f"the workload '{spec.name}' has both inputs and shapes", "Shapes are for generated inputs.")
+    if spec.inputs:
+        arrays, labels = read_npz(spec.inputs, inputs)
+    else:
+        arrays, labels = generate_inputs(inputs, choose_shapes(inputs, file.model, spec.shapes), file.model), None
+    if file.model is not None:
+        _check_own_labels(file.model, arrays)
+    if spec.train:
+        check_trainable(file.model, labels)
+    shapes = ", ".join(f"{name} {show_shape(array.shape)}" for name, array in arrays.items()) or "none"
+    facts = {
+        "model": spec.model if spec.model.startswith("hf://") else Path(spec.model).name,
+        "model_sha256": file.sha256,
+        "tolerance": model_file.tolerance(file),
+        "notes": [f"inputs from {spec.inputs.name}: {shapes}" if spec.inputs else f"generated inputs: {shapes}"],
+    }
+    drawn = model_file.random_outputs(file.model) if file.model is not None else []
+    return _with_inputs(spec, file.path, arrays, labels, facts, drawn)
+
+
+def _check_own_labels(model: onnx.ModelProto, arrays: dict[str, Any]) -> None:
+    """A model that holds its own loss reads outside its memory on a label that is out of range."""
+    for node in model.graph.node:
+        if node.op_type in LOSSES and node.input[1] in arrays:
+            scores = known_shapes(onnx.shape_inference.infer_shapes(model).graph).get(node.input[0], [])
+            ignored = next((each.i for each in node.attribute if each.name == "ignore_index"), None)
+            labels = arrays[node.input[1]]
+            check_labels(labels[labels != ignored], scores[1] if len(scores) > 1 else None, node.input[1])
+
+
+def _built_in(spec: WorkloadSpec) -> Workload:
+    model, arrays, labels = built_in(spec.name)
+    key = spec.name, code_digest()
+    path = cached("models", key, spec.name, lambda folder: onnx.save(model, folder / "model.onnx")) / "model.onnx"
+    return _with_inputs(spec, path, arrays, labels, {"model": "built-in", "model_sha256": file_digest(path)}, [])
+
+
+def _with_inputs(
+    spec: WorkloadSpec, model: Path, arrays: dict[str, Any], labels: Any, facts: dict[str, Any], drawn: list[str]
+) -> Workload:
+    inputs = store_values({name: to_value(array) for name, array in arrays.items()}, f"inputs of {spec.name}")
+    label_file = store_values({"labels": to_value(labels)}, f"labels of {spec.name}") if labels is not None else None
+    record = WorkloadRecord(
+        name=spec.name,
+        inputs_sha256=digest_of([file_digest(path) for path in (inputs, label_file) if path]),
+        shapes={name: list(array.shape) for name, array in arrays.items()},
+        batch=next((array.shape[0] for array in arrays.values() if array.ndim > 1), 1),
+        **facts,
+    )
+    return Workload(spec, record, model, inputs, label_file, tuple(drawn))
+
+
+def store_values(values: dict[str, Any], label: str) -> Path:
+    key = [(name, {**value, "data": bytes_digest(value.get("data", b""))}) for name, value in values.items()]
+    return cached("inputs", key, label, lambda folder: write_values(str(folder / "values"), values)) / "values"

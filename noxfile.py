@@ -1,0 +1,45 @@
+"""`nox -s matrix` measures, `nox -s tests` tests. Arguments after `--` are passed on."""
+
+from pathlib import Path
+
+import nox
+
+nox.needs_version = ">=2025.2.9"
+nox.options.sessions = ["lint", "tests"]
+nox.options.reuse_existing_virtualenvs = True
+nox.options.default_venv_backend = "venv"
+
+
+def prepare(session: nox.Session, *groups: str) -> None:
+    session.env["ORT_DISABLE_TELEMETRY"] = "1"
+    project = nox.project.load_toml("pyproject.toml")
+    wanted = [*project["project"]["dependencies"], *nox.project.dependency_groups(project, *groups)]
+    # Asking pip again takes seconds and a network, and a warm run should need neither.
+    stamp = Path(session.virtualenv.location, "installed.txt")
+    if not stamp.exists() or stamp.read_text() != "\n".join(wanted):
+        session.install("--editable", ".", *wanted)
+        stamp.write_text("\n".join(wanted))
+
+
+@nox.session
+def matrix(session: nox.Session) -> None:
+    """Measure the matrix, and leave the dashboard in results/."""
+    prepare(session)
+    session.run("ortmatrix", "run", *session.posargs)
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """The tests. Those that need Docker, Chromium or Slurm are skipped without it, except in CI."""
+    prepare(session, "test")
+    session.run("pytest", *session.posargs)
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """ruff, mypy and import-linter."""
+    prepare(session, "lint")
+    session.run("ruff", "check")
+    session.run("ruff", "format", "--check")
+    session.run("mypy")
+    session.run("lint-imports")
