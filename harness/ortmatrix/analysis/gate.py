@@ -42,7 +42,7 @@ def violations(summary: Summary, fail_on: Iterable[str]) -> list[str]:
 
 
 def exit_status(summary: Summary, fail_on: Iterable[str] = ()) -> Exit:
-    if any(each.status == "failed" for each in (*summary.cells, *summary.results)):
+    if "failed" in {cell.status for cell in summary.cells} | {row.status for row in summary.results}:
         return Exit.FAILED
     if violations(summary, fail_on):
         return Exit.GATE

@@ -39,14 +39,14 @@ def obtain(named: str, python: str, extras: Sequence[str] = ()) -> Binary:
 
 def _from_wheel(wheel: Path, sha256: str, python: str, extras: Sequence[str]) -> Binary:
     try:
-        _, version, _, tags = parse_wheel_filename(wheel.name)
+        name, version, _, tags = parse_wheel_filename(wheel.name)
     except InvalidWheelFilename as error:
         raise Failed(f"{wheel.name} is not named like a wheel", "Give it back its original file name.") from error
     check_zip(wheel)
     made_for = {f"3.{tag.interpreter[3:]}" for tag in tags if tag.interpreter.startswith("cp3") and tag.abi != "abi3"}
     python = python if python in made_for or not made_for else min(made_for)
     pins = [*extras, *(["numpy<2"] if upstream.within(str(version), upstream.NEEDS_NUMPY_1) else [])]
-    interpreter = environment(python, [wheel, *pins], (sha256, pins), wheel.name)
+    interpreter = environment(python, [wheel, *pins], (sha256, pins), " ".join([f"{name} {version}", *extras]))
     files = _installed_files(site_packages(interpreter), wheel.name.partition("-")[0])
     module = find_module(files)
     if module is None:

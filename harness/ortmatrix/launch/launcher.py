@@ -52,9 +52,10 @@ def prepare_launch(binary: Binary, driver: str, provider: str = "cpu", python: s
     borrows = driver == "c" and not binary.library
     own_python = binary.python if driver == "python" or borrows else None
     interpreter = "python3" if binary.image else str(own_python or sys.executable)
+    runtime = binary.library or binary.module
     return Launch(
         command=[interpreter, "-I", "-X", "utf8", str(WORKER_FOLDER / "start.py")],
-        hello={"driver": driver, "site": binary.site, "library": binary.library, "hook": _hook() if borrows else None},
+        hello={"driver": driver, "site": binary.site, "runtime": runtime, "hook": _hook() if borrows else None},
         image=binary.image,
         hardware=upstream.PROVIDERS[provider].hardware,
         libraries=cuda_library_folders(binary, python) if provider == "cuda" and not binary.image else [],

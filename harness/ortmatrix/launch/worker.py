@@ -28,6 +28,10 @@ _UNSUPPORTED = {
     r"NOT_IMPLEMENTED : (.{1,300})": "not implemented in this binary: {}",
 }
 _OUT_OF_MEMORY = re.compile(r"bad_alloc|Failed to allocate memory|MemoryError|Unable to allocate|[Oo]ut of memory")
+# The file, line and C++ signature that ORT puts before a message. The log keeps them.
+_WHERE_IN_THE_SOURCE = re.compile(
+    r"\[ONNXRuntimeError] : \d+ : |/\S+\.(cc|h):\d+ [^(]{0,200}\([^)]*\)( const)?( \[.*?])?"
+)
 _DOING = {"hello": "starting", "load": "loading", "turn": "taking a step", "outputs": "taking a step"}
 
 
@@ -35,7 +39,7 @@ def explain(message: str, doing: str) -> Setback:
     for pattern, sentence in _UNSUPPORTED.items():
         if found := re.search(pattern, message):
             return Unsupported(sentence.format(*found.groups()))
-    text = " ".join(message.split())
+    text = " ".join(_WHERE_IN_THE_SOURCE.sub("", message).split())
     text = text if len(text) <= 500 else f"{text[:200]} ... {text[-300:]}"
     if _OUT_OF_MEMORY.search(message):
         return Failed(f"out of memory while {doing}: {text}", "Use smaller inputs, or a machine with more memory.")

@@ -198,7 +198,8 @@ def operators(row: Result) -> Table:
     ]
     graph = graph_differences(changes, row.provider != "cpu")
     note = f"Its optimized graph {listed(graph, 20)}." if graph else "The optimized graphs have the same operators."
-    title = f"Operators: {row.cell} against {row.baseline}, {describe_row(row)}"
+    against = row.baseline if row.baseline != row.cell else f"its {row.baseline_driver} driver"
+    title = f"Operators: {row.cell} against {against}, {describe_row(row)}"
     return Table(title, ["operator", "added a step", "baseline", "this cell", "nodes"], rows, (1, 2, 3, 4), [note])
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import math
 import os
+import sys
 from ctypes import POINTER, byref, c_char_p, c_int, c_int64, c_size_t, c_uint32, c_void_p
 from typing import Any, Callable, Sequence
 
@@ -145,11 +146,26 @@ def open_library(path: str) -> Api:
     return Api(library.OrtGetApiBase(), library)
 
 
-def borrow_from_module(hook: str) -> Api:
-    """A wheel without a library hides its C API, but hands it to every custom-operator library."""
-    import onnxruntime
+def borrow_from_module(module: str, hook: str) -> Api:
+    """A wheel without a library hides its C API, but hands it to every custom-operator library.
 
-    options = onnxruntime.SessionOptions()
-    options.register_custom_ops_library(hook)
-    library = ctypes.CDLL(hook)
-    return Api(c_void_p.in_dll(library, "api_base").value or 0, library)
+    Importing the module creates the one environment that a process may have. So a child imports it and
+    says where the API lies, and this process only maps the file.
+    """
+    library = ctypes.CDLL(module)
+    reading, writing = os.pipe()
+    if os.fork() == 0:
+        try:
+            import onnxruntime
+
+            loaded = ctypes.CDLL(hook)
+            onnxruntime.SessionOptions().register_custom_ops_library(hook)
+            os.write(writing, bytes(c_void_p.in_dll(loaded, "api_base")))
+        finally:
+            os._exit(0)
+    os.close(writing)
+    address = os.read(reading, ctypes.sizeof(c_void_p))
+    os.wait()
+    if not address:
+        raise RuntimeError("the Python module did not hand over its C API")
+    return Api(int.from_bytes(address, sys.byteorder), library)

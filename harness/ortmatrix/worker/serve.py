@@ -54,15 +54,17 @@ class Requests:
     driver: Driver
     session: Any
 
-    def hello(self, driver: str, site: str | None, library: str | None, hook: str | None) -> Message:
+    def hello(self, driver: str, site: str | None, runtime: str, hook: str | None) -> Message:
+        """`runtime` is the library or, with a hook, the Python module."""
         if site:
             sys.path.insert(0, site)
         if driver == "c":
-            api = _sibling("c_api").open_library(library) if library else _sibling("c_api").borrow_from_module(hook)
+            c_api = _sibling("c_api")
+            api = c_api.borrow_from_module(runtime, hook) if hook else c_api.open_library(runtime)
             self.driver = _sibling("c_driver").CDriver(api)
         else:
             self.driver = _sibling("python_driver").PythonDriver()
-        return self.driver.identify()
+        return dict(self.driver.identify())
 
     def signature(self, model: str) -> Message:
         return {"inputs": self.driver.signature(model)}

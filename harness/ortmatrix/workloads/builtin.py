@@ -14,7 +14,7 @@ def mlp(graph: GraphWriter) -> tuple[int, ...]:
     hidden = graph.op("Relu", graph.dense("x", 784, 512))
     hidden = graph.op("Relu", graph.dense(hidden, 512, 512))
     graph.dense(hidden, 512, CLASSES, output="logits")
-    return 64, 784
+    return 96, 784
 
 
 def cnn(graph: GraphWriter) -> tuple[int, ...]:
@@ -24,7 +24,7 @@ def cnn(graph: GraphWriter) -> tuple[int, ...]:
         x = graph.op("Relu", graph.op("Conv", x, *weights, kernel_shape=[3, 3], pads=[1, 1, 1, 1]))
         x = graph.op("MaxPool", x, kernel_shape=[2, 2], strides=[2, 2])
     graph.dense(graph.op("Flatten", x), 64 * 4 * 4, CLASSES, output="logits")
-    return 12, 3, 32, 32
+    return 20, 3, 32, 32
 
 
 def transformer(graph: GraphWriter) -> tuple[int, ...]:

@@ -16,9 +16,11 @@ def _one_node(op_type: str, inputs: int = 1, **attributes: Any) -> Any:
     return graph.model({"x": [2]}, {"y": [2]}, opset=14)
 
 
-def _python_op(name_attribute: str, **more: Any) -> Any:
-    kinds = {f"{side}_tensor_{fact}": [1] for side in ("input", "output") for fact in ("types", "ranks")}
-    model = _one_node("PythonOp", domain=MICROSOFT, input_convention="d", input_requires_grads=[0], **kinds, **more)
+def _python_op(name_attribute: str) -> Any:
+    kinds: dict[str, Any] = {
+        f"{side}_tensor_{fact}": [1] for side in ("input", "output") for fact in ("types", "ranks")
+    }
+    model = _one_node("PythonOp", domain=MICROSOFT, input_convention="d", input_requires_grads=[0], **kinds)
     node = model.graph.node[0]
     node.attribute.append(onnx.helper.make_attribute(name_attribute, "probe"))
     node.output.insert(0, "context")
@@ -35,12 +37,18 @@ def _adamw() -> Any:
     return graph.model({"x": [2]}, {"y": [2]}, opset=14)
 
 
-def _matmul(as_loss: bool) -> Any:
+def _matmul() -> Any:
     graph = GraphWriter()
-    product = graph.op("MatMul", "x", graph.constant([[1, 2], [3, 4]], name="w"), output=None if as_loss else "y")
-    if as_loss:
-        graph.op("ReduceMean", product, output="y", keepdims=0)
-    return graph.model({"x": [1, 2]}, {"y": [] if as_loss else [1, 2]}, opset=14)
+    graph.op("MatMul", "x", graph.constant([[1, 2], [3, 4]], name="w"), output="y")
+    return graph.model({"x": [1, 2]}, {"y": [1, 2]}, opset=14)
+
+
+def _loss() -> Any:
+    graph = GraphWriter()
+    # Large enough that the optimizer does not merge it with other constants under another name.
+    product = graph.op("MatMul", "x", graph.constant([[1] * 16] * 2, name="w"))
+    graph.op("ReduceMean", product, output="y", keepdims=0)
+    return graph.model({"x": [1, 2]}, {"y": []}, opset=14)
 
 
 def write_probe_models(folder: Path) -> None:
@@ -50,9 +58,9 @@ def write_probe_models(folder: Path) -> None:
         "adamw": _adamw(),
         "aten": _one_node("ATen", domain="org.pytorch.aten", operator="abs"),
         "python_op": _python_op("func_name"),
-        "python_op_before_1.16": _python_op("name", output_tensor_requires_grads=[0]),
-        "matmul": _matmul(as_loss=False),
-        "loss": _matmul(as_loss=True),
+        "python_op_before_1.16": _python_op("name"),
+        "matmul": _matmul(),
+        "loss": _loss(),
     }
     for name, model in models.items():
         onnx.save(model, folder / f"{name}.onnx")

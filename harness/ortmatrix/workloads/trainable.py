@@ -25,7 +25,9 @@ WEIGHT_POSITIONS = {
 
 def trained_output(model: onnx.ModelProto) -> onnx.ValueInfoProto:
     """A scalar output, which is the model's own loss, or else the first one of floats."""
-    floats = [each for each in model.graph.output if each.type.tensor_type.elem_type == TensorProto.FLOAT]
+    floats: list[onnx.ValueInfoProto] = [
+        each for each in model.graph.output if each.type.tensor_type.elem_type == TensorProto.FLOAT
+    ]
     if not floats:
         raise InputError("the model has no float32 output to train on", "Train a float32 export, or leave out --train.")
     scalars = [
