@@ -137,4 +137,4 @@ def legacy_trainer(driver: Driver, job: Job) -> Finding:
     session = legacy.TrainingSession(f"{job['models']}/loss.onnx", parameters, providers=[CPU])
     feeds = {"x": np.ones((1, 2), np.float32), "rate": np.array([0.1], np.float32)}
     first, second = (float(session.run(["y"], feeds)[0]) for _ in range(2))
-    return second < first, f"a TrainingSession step took the loss from {first:.3g} to {second:.3g}"
+    return second < first, f"a TrainingSession step took the loss from {first:.4g} to {second:.4g}"

@@ -46,7 +46,7 @@ def _matmul() -> Any:
 def _loss() -> Any:
     graph = GraphWriter()
     # Large enough that the optimizer does not merge it with other constants under another name.
-    product = graph.op("MatMul", "x", graph.constant([[1] * 16] * 2, name="w"))
+    product = graph.op("Mul", "x", graph.constant([[1, 1]] * 16, name="w"))
     graph.op("ReduceMean", product, output="y", keepdims=0)
     return graph.model({"x": [1, 2]}, {"y": []}, opset=14)
 

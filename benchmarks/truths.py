@@ -1,0 +1,44 @@
+"""Wheels whose speed is known: copies of a real one, each slowed by an exact share."""
+
+import zipfile
+from pathlib import Path
+
+from ortmatrix.binaries.downloads import download_wheel
+
+SESSION = "onnxruntime/capi/onnxruntime_inference_collection.py"
+# After each call it spins for a share of the time that the call took.
+SLOWED = """
+
+def _slowed(call, clock=__import__("time").perf_counter_ns):
+    def slowed(*arguments, **options):
+        started = clock()
+        result = call(*arguments, **options)
+        until = started + (clock() - started) * {factor}
+        while clock() < until:
+            pass
+        return result
+    return slowed
+
+{method} = _slowed({method})
+"""
+METHODS = {
+    SESSION: "Session.run",
+    "onnxruntime/training/api/module.py": "Module.__call__",
+    "onnxruntime/training/api/optimizer.py": "Optimizer.step",
+}
+
+
+def altered_wheel(requirement: str, folder: Path, additions: dict[str, str]) -> Path:
+    """A copy with text added to the end of some files. Its bytes depend on nothing else, so it is installed once."""
+    original, _ = download_wheel(requirement, "3.11")
+    folder.mkdir(parents=True, exist_ok=True)
+    with zipfile.ZipFile(original) as source, zipfile.ZipFile(folder / original.name, "w") as copy:
+        for member in source.infolist():
+            content = source.read(member) + additions.get(member.filename, "").encode()
+            copy.writestr(member, content, zipfile.ZIP_STORED)
+    return folder / original.name
+
+
+def slowed_wheel(requirement: str, percent: float, folder: Path) -> Path:
+    additions = {name: SLOWED.format(factor=1 + percent / 100, method=method) for name, method in METHODS.items()}
+    return altered_wheel(requirement, folder / f"slowed-{percent:g}", additions)
