@@ -1,5 +1,6 @@
 """The commands that work on stored runs: report and merge."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -7,7 +8,40 @@ import typer
 
 from ortmatrix.analysis.units import plural
 from ortmatrix.cli.console import show, show_json
-from ortmatrix.cli.options import Json, Results
+from ortmatrix.cli.options import Json, Results, choice
+from ortmatrix.errors import InputError
+
+FORMATS = ["html", "md", "csv", "pytest-benchmark", "bmf", "github-action-benchmark"]
+
+
+def report(
+    format: Annotated[str, typer.Option(metavar="NAME", help=f"{', '.join(FORMATS)}.")] = "html",
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="PATH", help="A folder for html, else a file. [default: --results; standard output]"),
+    ] = None,
+    results: Results = Path("results"),
+    run: Annotated[str | None, typer.Option(metavar="ID", help="A run or a batch. [default: the newest]")] = None,
+) -> None:
+    """Write the dashboard, or an export, from stored runs."""
+    format = choice("--format", format, FORMATS, "format")
+    if format == "html":
+        if out and out.is_file():
+            raise InputError(f"--out {out} is a file", "The dashboard needs a folder.")
+        from ortmatrix.report.dashboard import write_dashboard
+
+        show(f"Dashboard: {write_dashboard(results, out or results, run)}")
+        return
+    if out and out.is_dir():
+        raise InputError(f"--out {out} is a folder", f"--format {format} writes one file; name that.")
+    from ortmatrix.report.exports import export
+
+    content = export(results, format, run).encode(errors="replace")
+    if out:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        out.write_bytes(content)
+    else:
+        sys.stdout.buffer.write(content)
 
 
 def merge(
@@ -26,4 +60,4 @@ def merge(
         show(f"Added {plural(len(merged.added), 'run')} to {results} ({counts}).")
 
 
-COMMANDS = [merge]
+COMMANDS = [report, merge]

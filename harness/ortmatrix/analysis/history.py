@@ -1,0 +1,190 @@
+"""Each cell's time and size from night to night, and the steps in them."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
+from statistics import median
+from typing import Literal, NamedTuple
+
+from ortmatrix.analysis.batch import Run
+from ortmatrix.analysis.steps import find_levels
+from ortmatrix.analysis.units import listed, show_bytes, show_seconds
+from ortmatrix.records import RunRecord
+
+CONFIRMING_NIGHTS = 3
+
+
+class SeriesKey(NamedTuple):
+    machine: str
+    synthetic: bool
+    workload: str  # this, the mode and the driver are empty for a size
+    mode: str
+    cell: str
+    provider: str
+    driver: str
+    unit: Literal["ratio", "seconds", "bytes"]
+
+    @property
+    def subject(self) -> str:
+        return "runtime size" if self.unit == "bytes" else f"{self.workload} {self.mode}"
+
+    def show(self, value: float) -> str:
+        shown = {"ratio": f"{value:.3f}× reference", "seconds": show_seconds(value), "bytes": show_bytes(value)}
+        return shown[self.unit]
+
+
+class Conditions(NamedTuple):
+    """Nights are compared only where all of these are equal."""
+
+    model: str | None = None
+    inputs: str | None = None
+    settings: tuple[int, bool] | None = None
+    reference: str | None = None
+    hardware: tuple[str, ...] | None = None
+
+
+class Point(NamedTuple):
+    run: RunRecord
+    value: float
+    error: float  # relative
+    binary: str | None
+    conditions: Conditions
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Comparable nights at one level."""
+
+    points: list[Point]
+    value: float
+
+
+@dataclass(frozen=True)
+class Step:
+    key: SeriesKey
+    before: Stretch
+    after: Stretch
+    undone: bool  # the line has come back since
+
+    @property
+    def ratio(self) -> float:
+        return self.after.value / self.before.value
+
+    @property
+    def last_before(self) -> Point:
+        return self.before.points[-1]
+
+    @property
+    def first_after(self) -> Point:
+        return self.after.points[0]
+
+    @property
+    def state(self) -> str:
+        confirmed = self.key.unit == "bytes" or len(self.after.points) >= CONFIRMING_NIGHTS
+        return "undone" if self.undone else "lasting" if confirmed else "unconfirmed"
+
+    @property
+    def word(self) -> str:
+        return (("faster", "slower"), ("smaller", "bigger"))[self.key.unit == "bytes"][self.ratio > 1]
+
+
+@dataclass
+class Series:
+    key: SeriesKey
+    points: list[Point] = field(default_factory=list)
+
+    @property
+    def breaks(self) -> list[tuple[Point, str]]:
+        """The first night after each break in the line, and what changed."""
+        found = []
+        for earlier, later in pairwise(self.points):
+            if earlier.conditions != later.conditions:
+                values = zip(Conditions._fields, earlier.conditions, later.conditions, strict=True)
+                found.append((later, listed([name for name, old, new in values if old != new])))
+        return found
+
+    @cached_property
+    def lines(self) -> list[list[Stretch]]:
+        """One for each set of conditions, so that a pool's runners may take turns."""
+        comparable: dict[Conditions, list[Point]] = defaultdict(list)
+        for point in self.points:
+            comparable[point.conditions].append(point)
+        lines = []
+        for points in comparable.values():
+            error = None if self.key.unit == "bytes" else median(point.error for point in points)
+            levels = find_levels([point.value for point in points], self._threshold, error)
+            lines.append([Stretch(points[level.start : level.end], level.value) for level in levels])
+        return lines
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        steps = []
+        for line in self.lines:
+            for before, after in pairwise(line):
+                left = math.log(line[-1].value / before.value) * (1 if after.value > before.value else -1)
+                steps.append(Step(self.key, before, after, undone=left <= math.log1p(self._threshold)))
+        return steps
+
+    @property
+    def _threshold(self) -> float:
+        return self.points[-1].run.settings.threshold / 100
+
+
+class History:
+    """Keeps a few numbers of each run, never its samples."""
+
+    def __init__(self) -> None:
+        self._series: dict[SeriesKey, Series] = {}
+        self._conditions: dict[Conditions, Conditions] = {}  # a year has few, so the points share them
+
+    def add(self, run: Run) -> None:
+        for key, point in (*_times(run), *_sizes(run)):
+            shared = self._conditions.setdefault(point.conditions, point.conditions)
+            self._series.setdefault(key, Series(key)).points.append(point._replace(conditions=shared))
+
+    @cached_property
+    def series(self) -> list[Series]:
+        """Read this once every run has been added."""
+        for each in self._series.values():
+            each.points.sort(key=lambda point: point.run.started)
+        return sorted(self._series.values(), key=lambda each: each.key)
+
+    @property
+    def steps(self) -> list[Step]:
+        """The largest first, and those that were undone last."""
+        steps = [step for each in self.series for step in each.steps]
+        return sorted(steps, key=lambda step: (step.undone, -abs(math.log(step.ratio))))
+
+
+def _times(run: Run) -> Iterator[tuple[SeriesKey, Point]]:
+    header, machine = run.header, run.header.machine
+    cells = {cell.id: cell for cell in run.summary.cells}
+    workloads = {workload.name: workload for workload in run.summary.workloads}
+    for row in run.summary.results:
+        cell, workload = cells.get(row.cell), workloads.get(row.workload)
+        if not (cell and workload and row.seconds_per_step) or cell.reference or row.outputs == "differ":
+            continue
+        conditions = Conditions(
+            workload.model_sha256,
+            workload.inputs_sha256,
+            (header.settings.threads, header.settings.tf32),
+            reference=(cells[row.reference].sha256 or row.reference) if row.reference else None,
+            hardware=None if row.reference else (machine.cpu, str(machine.cores), *machine.gpus),
+        )
+        where = (machine.name, header.synthetic, row.workload, row.mode, row.cell, row.provider, row.driver)
+        # A baseline's noise is that of its time, which says nothing about its ratio to the reference.
+        noise = 0.0 if row.reference and not row.is_compared else row.noise or 0.0
+        value, error = row.reference_ratio or row.seconds_per_step, noise / math.sqrt(len(row.set_seconds))
+        key = SeriesKey(*where, "ratio" if row.reference else "seconds")
+        yield key, Point(header, value, error, cell.sha256, conditions)
+
+
+def _sizes(run: Run) -> Iterator[tuple[SeriesKey, Point]]:
+    header = run.header
+    for cell in run.summary.cells:
+        if cell.size and cell.size.runtime_bytes and not cell.reference:
+            key = SeriesKey(header.machine.name, header.synthetic, "", "", cell.id, cell.provider, "", "bytes")
+            yield key, Point(header, cell.size.runtime_bytes, 0.0, cell.sha256, Conditions())

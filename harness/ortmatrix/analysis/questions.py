@@ -1,0 +1,224 @@
+"""The questions that people ask about ORT's builds, answered from a summary and from nothing else."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from ortmatrix.analysis.findings import overall
+from ortmatrix.analysis.jobs import JOBS, against_driver
+from ortmatrix.analysis.sizes import size_change
+from ortmatrix.analysis.summary import Result, Summary
+from ortmatrix.analysis.units import listed, show_bytes, show_change
+from ortmatrix.records import CellRecord
+
+KEPT_BY_LEAN = ["training_ops", "optimizers", "training_api"]
+DROPPED_BY_LEAN = ["aten_fallback", "strided_tensors", "gradient_builder", "legacy_trainer"]
+BOTH_AMD = "rocm+migraphx"
+
+
+@dataclass(frozen=True)
+class Reply:
+    short: str
+    detail: str
+    lacking: str = ""  # the part of the question that this data leaves open
+
+
+@dataclass(frozen=True)
+class Part:
+    """What one run can settle. The parts of a question may be answered by different runs."""
+
+    command: str
+    answer: Callable[[Summary], Reply | None]
+    name: str = ""
+
+
+def _cells(summary: Summary, *flavors: str) -> list[CellRecord]:
+    """Those that were probed; a reference comes last, since it is there for history's sake."""
+    probed = [cell for cell in summary.cells if cell.features and (cell.flavor in flavors or not flavors)]
+    return sorted(probed, key=lambda cell: (cell.reference, cell.provider != "cpu"))
+
+
+def _partner(cell: CellRecord, others: list[CellRecord]) -> CellRecord | None:
+    """The most alike, so that a difference is the flavor's."""
+    alike = [other for other in others if other.provider == cell.provider]
+    return min(alike, key=lambda other: (other.version != cell.version, other.origin != cell.origin), default=None)
+
+
+def _with(cell: CellRecord, present: bool | None, names: Iterable[str]) -> list[str]:
+    return [name for name in names if name in cell.features and cell.features[name].present is present]
+
+
+def _ids(cells: Iterable[CellRecord]) -> str:
+    return listed([cell.id for cell in cells], 4)
+
+
+def _size(cell: CellRecord, other: CellRecord) -> str:
+    if not all(each.size and each.size.files for each in (cell, other)):
+        return ""
+    change = size_change(cell, other)
+    text = f"Its {change.basis} is {show_bytes(change.bytes)}, {show_change(change.ratio)} against {other.id}"
+    return f"{text}{f' ({listed(change.caveats)})' if change.caveats else ''}."
+
+
+def _speed(rows: list[Result]) -> str:
+    sentences = []
+    for each in overall(rows):
+        counts = [f"{count} {verdict}" for verdict, count in Counter(row.verdict for row in each.rows).most_common()]
+        counts += [f"{each.differing} with differing outputs"] * bool(each.differing)
+        time = f"time {show_change(each.ratio)} " * bool(each.rows)
+        sentences.append(f"{each.cell} against {each.baseline}: {time}({listed(counts)}).")
+    return " ".join(sentences)
+
+
+def _sentences(*parts: str) -> str:
+    return " ".join(filter(None, parts))
+
+
+def _what_training_adds(summary: Summary) -> Reply | None:
+    partners = ((cell, _partner(cell, _cells(summary, "inference"))) for cell in _cells(summary, "training"))
+    pairs = [(cell, partner) for cell, partner in partners if partner]
+    if not pairs:
+        return None
+
+    def rows_of(*cells: CellRecord) -> list[Result]:
+        ids = {cell.id for cell in cells}
+        return [row for row in summary.results if row.mode == "inference" and {row.cell, row.baseline} == ids]
+
+    training, inference = max(pairs, key=lambda pair: bool(rows_of(*pair)))
+    rows = [row for row in rows_of(training, inference) if row.compares_cells]
+    added = _with(inference, False, _with(training, True, training.features))
+    detail = _sentences(f"{training.id} adds {listed(added, 10) or 'no feature'}.", _size(training, inference))
+    if not _with(training, True, ["inference"]):
+        return Reply("This one cannot do inference", detail)
+    if not rows:
+        return Reply("It still does inference", detail, "its speed")
+    # A verdict is about the row's own cell, which may be either of the two.
+    turned = {"slower": "faster", "faster": "slower"}
+    verdicts = {row.verdict if row.cell == training.id else turned.get(str(row.verdict), row.verdict) for row in rows}
+    words = {
+        None: "with other outputs",
+        "slower": "slower on some workloads",
+        "faster": "faster on some workloads",
+        "inconclusive": "with no difference in speed shown",
+        "same": "just as fast",
+    }
+    speed = next(text for verdict, text in words.items() if verdict in verdicts)
+    return Reply(f"It still does inference, {speed}", _sentences(detail, _speed(rows)))
+
+
+def _rocm_with_migraphx(summary: Summary) -> Reply | None:
+    providers = set(BOTH_AMD.split("+"))
+    cell = next((cell for cell in _cells(summary) if cell.provider == BOTH_AMD or providers <= {*cell.providers}), None)
+    if not cell:
+        return None
+    detail = f"{cell.id} lists {listed(cell.providers)}."
+    if not providers <= set(cell.providers):
+        return Reply("No: this build lacks one of them", detail)
+    singles = [each for each in _cells(summary, str(cell.flavor)) if each.provider in providers and each is not cell]
+    lost = {name for each in singles for name in _with(cell, False, _with(each, True, each.features))}
+    if singles:
+        detail += f" Beside {_ids(singles)} it lacks {listed(sorted(lost), 10) or 'no feature'}."
+    rows = [row for row in summary.results if row.cell == cell.id and row.provider in providers and row.compares_cells]
+    lacking = "" if {row.provider for row in rows} == providers else "its speed against a build with each alone"
+    return Reply("Yes, one build holds both", _sentences(detail, _speed(rows)), lacking)
+
+
+def _how_lean(summary: Summary) -> Reply | None:
+    lean = next(iter(_cells(summary, "training-apis")), None)
+    if not lean:
+        return None
+    names = KEPT_BY_LEAN + DROPPED_BY_LEAN
+    groups = (("has", True), ("lacks", False), ("could not be probed for", None))
+    parts = [f"{verb} {listed(found, 10)}" for verb, present in groups if (found := _with(lean, present, names))]
+    others = [_partner(lean, _cells(summary, flavor)) for flavor in ("inference", "training")]
+    sizes = [_size(lean, other) for other in others if other]
+    surprises = _with(lean, False, KEPT_BY_LEAN) + _with(lean, True, DROPPED_BY_LEAN)
+    short = "As lean as promised" + ", as far as probes can tell" * bool(_with(lean, None, names))
+    return Reply(
+        f"Not as promised: see {listed(surprises)}" if surprises else short,
+        _sentences(f"{lean.id} {'; it '.join(parts)}.", *sizes),
+        "" if sizes else "its size beside the other flavors",
+    )
+
+
+def _has(feature: str, flavors: list[str], yes: str, no: str) -> Callable[[Summary], Reply | None]:
+    def answer(summary: Summary) -> Reply | None:
+        cells = _cells(summary, *flavors)
+        having, lacking = ([cell for cell in cells if _with(cell, present, [feature])] for present in (True, False))
+        parts = [
+            f"{word} in {_ids(group)}: {group[0].features[feature].evidence.rstrip('.')}."
+            for word, group in (("Present", having), ("Absent", lacking))
+            if group
+        ]
+        short = "It depends on the build" if having and lacking else yes if having else no
+        return Reply(short, _sentences(*parts)) if parts else None
+
+    return answer
+
+
+def _does(job: str, wanted: Callable[[Result], bool], show_cost: bool = False) -> Callable[[Summary], Reply | None]:
+    def answer(summary: Summary) -> Reply | None:
+        rows = list(filter(wanted, summary.results))
+        if not any(row.status in ("ok", "failed") for row in rows):
+            return None
+        working = list(filter(_works, rows))
+        flavors = {cell.flavor or cell.id: None for cell in summary.cells if cell.id in {row.cell for row in working}}
+        checks = {name: evidence for row in working for name, evidence in row.checks.items()}
+        costs = [against_driver(row) for row in working if row.is_compared and not row.compares_cells]
+        detail = _sentences(
+            _who(job, rows),
+            f"Also shown: {listed(list(checks))}." * bool(checks),
+            *(f"Its {cost}." for cost in costs[:1] if show_cost),
+        )
+        return Reply(f"{job}: {f'yes, with {listed(list(flavors))}' if working else 'failed'}", detail)
+
+    return answer
+
+
+def _works(row: Result) -> bool:
+    return row.status == "ok" and row.outputs != "differ"
+
+
+def _who(job: str, rows: list[Result]) -> str:
+    verbs: dict[str, set[str]] = defaultdict(set)
+    for row in rows:
+        verb = {"unsupported": "is unsupported", "skipped": ""}.get(row.status, "ran" if _works(row) else "failed")
+        verbs[verb].add(row.cell)
+    verbs["is unsupported"] -= verbs["ran"]
+    parts = [f"{verb} on {listed(sorted(verbs[verb]), 4)}" for verb in ("ran", "failed", "is unsupported") if verbs[verb]]
+    return f"{job} {'; it '.join(parts)}."
+
+
+def _job(name: str, command: str, wanted: Callable[[Result], bool], show_cost: bool = False) -> Part:
+    return Part(command, _does(name, wanted, show_cost), name)
+
+
+def _trains_from_csharp(row: Result) -> bool:
+    return JOBS["csharp"].has_row(row) and row.mode != "inference"
+
+
+_TRAINING_FLAVORS = ["training", "training-apis", "training-ops"]
+_PROBE_TRAINING = "ortmatrix run --only training-cpu"
+QUESTIONS = {
+    "What does a training build add to an inference build? Can it still do inference, and as fast?": [
+        Part("ortmatrix run --only inference-cpu --only training-cpu", _what_training_adds)
+    ],
+    "Can ROCm and MIGraphX go into one build, and does one take from the other?": [
+        Part("ortmatrix run --build --matrix examples/amd.yaml", _rocm_with_migraphx)
+    ],
+    "How lean is --enable_training_apis?": [Part("ortmatrix run --build --provider cpu", _how_lean)],
+    "Does a full training build include the on-device API?": [
+        Part(_PROBE_TRAINING, _has("training_api", ["training"], "Yes", "No"))
+    ],
+    "Do training builds lose weight prepacking?": [
+        Part(_PROBE_TRAINING, _has("prepacking", _TRAINING_FLAVORS, "No, they keep it", "Yes, they lose it"))
+    ],
+    "Large-model training (ORTModule) or on-device training: which binary does which?": [
+        _job("On-device training", "ortmatrix run --mode training", lambda row: row.mode in ("training", "finetune")),
+        _job("ORTModule", JOBS["ortmodule"].command, JOBS["ortmodule"].has_row, show_cost=True),
+    ],
+    "Can I fine-tune a Hugging Face ONNX model without PyTorch, from C#, and export it for inference?": [
+        _job("Fine-tuning", JOBS["finetune"].command, JOBS["finetune"].has_row),
+        _job("Training from C#", JOBS["csharp"].command, _trains_from_csharp, show_cost=True),
+    ],
+}

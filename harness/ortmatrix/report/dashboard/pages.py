@@ -1,0 +1,180 @@
+"""Gives each template what it shows."""
+
+import re
+import shlex
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+import ortmatrix
+from ortmatrix import upstream
+from ortmatrix.analysis import units
+from ortmatrix.analysis.batch import Run
+from ortmatrix.analysis.findings import describe_row, overall
+from ortmatrix.analysis.history import Series, SeriesKey
+from ortmatrix.analysis.jobs import JOBS, job_outcomes
+from ortmatrix.analysis.repeat import repeat_command
+from ortmatrix.analysis.sizes import size_changes
+from ortmatrix.analysis.summary import Result, Summary
+from ortmatrix.analysis.survey import Survey
+from ortmatrix.records import CellRecord
+from ortmatrix.report import tables
+from ortmatrix.report.dashboard import charts
+from ortmatrix.report.dashboard.drawing import draw
+from ortmatrix.report.dashboard.site import FIRST_PAGE, FOLDER, Site
+from ortmatrix.system.digests import digest_of
+
+FEWEST_POINTS_DRAWN = 3
+_UNITS = {"ratio": "time over the reference's", "seconds": "time a step", "bytes": "bytes loaded"}
+# A state has a sign as well as a colour.
+_TONES = {
+    "bad": "failed|partly failed|missing|unfinished|slower|bigger|differ|outputs differ|MISSING|UNEXPECTED|NO",
+    "good": "measured|finished|faster|smaller|yes",
+    "even": "same|lasting|inference only",
+    "open": "not timed|inconclusive|unknown|skipped|unconfirmed",
+}
+
+
+def write_pages(survey: Survey, site: Site) -> None:
+    templates = _templates(survey, site)
+    groups: dict[str, list[Series]] = defaultdict(list)
+    for series in survey.history.series:
+        groups[_history_page(series.key)].append(series)
+    for name, group in groups.items():
+        drawn = {each.key: _history_chart(site, each) for each in group if len(each.points) >= FEWEST_POINTS_DRAWN}
+        site.write(name, templates.get_template("series.html").render(group=group, charts=drawn))
+    for name in ("history.html", "regressions.html"):
+        site.write(name, templates.get_template(name).render())
+    first = templates.get_template("index.html").render(_first_page(survey, site), folder=f"{FOLDER}/", home="")
+    site.write_first_page(first)
+
+
+def _first_page(survey: Survey, site: Site) -> dict[str, Any]:
+    batch, summary = survey.batch, survey.batch.summary
+    label = "SYNTHETIC: " * batch.synthetic
+    timed: dict[str, list[tuple[Run, Result]]] = defaultdict(list)
+    for run, row in batch.rows:
+        if row.status == "ok":
+            timed[run.header.machine.name].append((run, row))
+    speed_charts = {}
+    for machine, pairs in timed.items():
+        if rows := [row for _, row in pairs if row.is_compared and row.verdict]:
+            title = f"{label}Time against the baseline's, on {machine}"
+            figure = partial(charts.ratios, title, rows, summary.settings.threshold)
+            speed_charts[machine] = draw(site, f"speed-{_short_digest(machine)}", figure)
+    sizes = partial(charts.sizes, f"{label}Runtime size: what one process loads", summary.cells)
+    return {
+        "summary": summary,
+        "grid": _grid(summary),
+        "changes": size_changes(summary.cells),
+        "jobs": job_outcomes(summary.results),
+        "timed": timed,
+        "speed_charts": speed_charts,
+        "size_chart": draw(site, "size", sizes) if any(cell.size for cell in summary.cells) else None,
+    }
+
+
+def _grid(summary: Summary) -> dict[str, dict[str, CellRecord]]:
+    lines: dict[str, dict[str, CellRecord]] = defaultdict(dict)
+    for cell in summary.cells:
+        standard = cell.id == f"{cell.flavor}-{cell.provider}@{cell.version}"
+        lines[f"{cell.flavor} {cell.version}" if standard else cell.id][cell.provider] = cell
+    return lines
+
+
+def _history_chart(site: Site, series: Series) -> Any:
+    key = series.key
+    title = f"{'SYNTHETIC: ' * key.synthetic}{_series_name(key)}, {key.subject}: {_UNITS[key.unit]}"
+    return draw(site, f"history-{_short_digest(*key)}", partial(charts.history, title, series))
+
+
+def _series_name(key: SeriesKey) -> str:
+    provider = f" on {key.provider}" * (key.provider != "cpu" and key.unit != "bytes")
+    return key.cell + provider + f" via {key.driver}" * (key.driver not in ("", "python"))
+
+
+def _short_digest(*parts: object) -> str:
+    """Users' names may hold anything, so files and anchors are named by a digest."""
+    return digest_of(*parts)[:10]
+
+
+def _history_page(key: SeriesKey) -> str:
+    return f"history-{_short_digest(key.machine, key.synthetic, key.workload, key.mode)}.html"
+
+
+def _copy_log(site: Site, run: Run, log: str | None) -> str | None:
+    """Its name in the site. A stored run may come from anyone, so only files inside its folder are published."""
+    path = (run.folder / log).resolve() if log and "\0" not in log else None
+    if not (path and path.is_relative_to(run.folder.resolve()) and path.is_file()):
+        return None
+    name = f"log-{_short_digest(run.header.id, log)}.txt"
+    return name if name in site.written else site.write(name, path.read_bytes())
+
+
+def _prose(text: object) -> Markup:
+    """Escaped, with what stands in backticks as code."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))
+
+
+def _tone(state: str) -> str:
+    return next((tone for tone, words in _TONES.items() if re.match(rf"({words})($| \()", state)), "none")
+
+
+def _when(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def _choices(items: Iterable[Any], name: str) -> list[str]:
+    return sorted({part for item in items for part in _split(name, getattr(item, name))})
+
+
+def _split(name: str, value: str | None) -> list[str]:
+    return [] if not value else upstream.split_providers(value) if name == "provider" else [value]
+
+
+def _templates(survey: Survey, site: Site) -> Environment:
+    templates = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {
+        "prose": _prose,
+        "tone": _tone,
+        "when": _when,
+        "shell": shlex.join,
+        "choices": _choices,
+        "anchor": lambda cell: f"cell-{_short_digest(cell)}",
+        "series_name": _series_name,
+        "series_anchor": lambda key: f"series-{_short_digest(*key)}",
+        "history_page": _history_page,
+        "bytes": units.show_bytes,
+        "seconds": units.show_seconds,
+        "duration": units.show_duration,
+        "rate": units.show_rate,
+        "change": units.show_change,
+        "interval": units.show_interval,
+        "plural": units.plural,
+    }
+    templates.globals |= {
+        "survey": survey,
+        "batch": survey.batch,
+        "version": ortmatrix.__version__,
+        "folder": "",
+        "home": f"../{FIRST_PAGE}",
+        "tables": tables,
+        "FEATURES": upstream.FEATURES,
+        "JOBS": JOBS,
+        "describe_row": describe_row,
+        "overall": overall,
+        "repeat_command": repeat_command,
+        "copy_log": partial(_copy_log, site),
+    }
+    return templates

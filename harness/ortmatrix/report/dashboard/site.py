@@ -1,0 +1,56 @@
+"""The dashboard's files. It shares its folder with runs, so it keeps a list of what is its own."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock
+
+from ortmatrix.store.writer import writing_to
+
+FIRST_PAGE = "index.html"
+FOLDER = "dashboard"
+_LIST, _LOCK = ".written", ".lock"
+
+
+class Site:
+    def __init__(self, out: Path) -> None:
+        self.folder, self.written = out / FOLDER, set[str]()
+
+    def write(self, name: str, content: str | bytes) -> str:
+        """One file of the folder beside the first page."""
+        replace_file(self.folder / name, content)
+        self.written.add(name)
+        return name
+
+    def write_first_page(self, content: str) -> None:
+        replace_file(self.folder.parent / FIRST_PAGE, content)
+
+    def remove_stale_files(self) -> None:
+        listing = self.folder / _LIST
+        earlier = set(listing.read_text("utf-8", "replace").splitlines()) if listing.exists() else set()
+        for path in self.folder.iterdir():
+            if path.name in earlier - self.written:
+                path.unlink()
+        replace_file(listing, "\n".join(sorted(self.written)))
+
+
+@contextmanager
+def open_site(out: Path) -> Iterator[Site]:
+    site = Site(out)
+    with writing_to(out):
+        site.folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(site.folder / _LOCK):
+            yield site
+            site.remove_stale_files()
+
+
+def replace_file(path: Path, content: str | bytes) -> None:
+    """A reader finds the old file or the new one, never half of one."""
+    beside = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        beside.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
+        beside.replace(path)
+    finally:
+        beside.unlink(missing_ok=True)

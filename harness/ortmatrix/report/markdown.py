@@ -1,0 +1,81 @@
+"""The report as Markdown, for a job summary or a pull request."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ortmatrix.analysis.batch import Batch
+from ortmatrix.analysis.jobs import job_outcomes
+from ortmatrix.analysis.survey import Answer, Survey
+from ortmatrix.report.table import Table
+from ortmatrix.report.tables import all_tables, glance, speed, startup
+
+# An underscore inside a word is no markup, and names stay readable if it is left alone.
+_MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
+_PLAIN_CODE = re.compile(r"(`[^`<>|\\]+`)")
+_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
+
+
+def escape(text: str) -> str:
+    """One line that shows as typed. Only a command in backticks stays markup."""
+    pieces = _PLAIN_CODE.split(re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+", " ", text).strip())
+    pieces[::2] = [_MARKUP.sub(r"\\\g<0>", piece).translate(_ENTITIES) for piece in pieces[::2]]
+    return re.sub(r"^(\d*)([#+.)-]+(?= ))", r"\1\\\2", "".join(pieces))  # which would open a heading or a list
+
+
+def markdown(survey: Survey) -> str:
+    return "\n\n".join(_blocks(survey)) + "\n"
+
+
+def _blocks(survey: Survey) -> Iterator[str]:
+    batch = survey.batch
+    yield "# ONNX Runtime builds compared"
+    if batch.synthetic:
+        yield "**Synthetic data: generated for testing. Nothing was measured.**"
+    yield escape(f"From {batch.label}, {batch.newest.started:%Y-%m-%d %H:%M %Z}.")
+    yield from _table(glance(batch.summary))
+    if found := survey.findings():
+        yield "## Findings"
+        yield "\n".join(f"- {'**Alert:** ' * (each.level == 'alert')}{escape(each.text)}" for each in found)
+    yield "## Questions"
+    yield "\n".join(
+        f"{number}. {escape(question)} {' '.join(_answer(each, batch) for each in answers)}"
+        for number, (question, answers) in enumerate(survey.answers.items(), start=1)
+    )
+    for table in _tables(batch):
+        yield from _table(table)
+
+
+def _answer(answer: Answer, batch: Batch) -> str:
+    text = f"**{escape(answer.short)}.**"
+    if answer.reply and answer.source != batch.label:
+        text += f" From {escape(answer.source)}."
+    if answer.reply and answer.reply.lacking:
+        text += f" Not measured: {answer.reply.lacking}."
+    return text if answer.is_whole else f"{text} Run `{answer.part.command}`."
+
+
+def _tables(batch: Batch) -> Iterator[Table]:
+    if batch.newest.shards or len(batch.runs) > 1:
+        rows = [[run.header.shard or "", run.state, run.header.machine.name, run.header.id] for run in batch.runs]
+        rows += [[name, "missing", "", ""] for name in batch.missing]
+        yield Table("Shards", ["shard", "state", "machine", "run"], rows)
+    # Times are shown machine by machine, since a ratio needs both sides on one.
+    timings = [speed(batch.summary), startup(batch.summary)] * (len(batch.machines) > 1)
+    yield from (table for table in all_tables(batch.summary) if table not in timings)
+    for machine in batch.machines if timings else ():
+        own = [row for run, row in batch.rows if run.header.machine.name == machine]
+        summary = batch.summary.model_copy(update={"results": own})
+        yield from (replace(table, title=f"{table.title} on {machine}") for table in (speed(summary), startup(summary)))
+    outcomes = job_outcomes(batch.summary.results)
+    rows = [[job, cell, each.state, each.evidence] for job, cells in outcomes.items() for cell, each in cells.items()]
+    yield Table("Jobs", ["job", "cell", "works", "evidence"], rows)
+
+
+def _table(table: Table) -> Iterator[str]:
+    if table.rows:
+        rule = ["---:" if at in table.numeric else "---" for at in range(len(table.header))]
+        lines = [list(map(escape, table.header)), rule, *(list(map(escape, row)) for row in table.rows)]
+        yield f"## {escape(table.title)}"
+        yield "\n".join(f"| {' | '.join(line)} |" for line in lines)
+        yield from map(escape, table.notes)
