@@ -7,10 +7,11 @@ import errno
 import os
 import signal
 import sys
+from collections.abc import Callable
 
 import typer
 
-from ortmatrix.cli import housekeeping, measuring, planning, results
+from ortmatrix.cli import fleet, housekeeping, measuring, planning, results
 from ortmatrix.cli.console import complain, show_progress
 from ortmatrix.errors import DISK_FULL_CURE, Exit, OrtmatrixError
 
@@ -23,17 +24,19 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.callback()(housekeeping.version_option)
-for command in (
+COMMANDS: tuple[Callable[..., None], ...] = (
     measuring.run,
     planning.plan,
     planning.build,
     measuring.inspect,
     measuring.compare,
     measuring.bisect,
+    fleet.slurm,
     *results.COMMANDS,
     housekeeping.doctor,
     housekeeping.init,
-):
+)
+for command in COMMANDS:
     app.command()(command)
 app.add_typer(housekeeping.cache, name="cache")
 

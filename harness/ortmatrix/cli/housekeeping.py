@@ -1,5 +1,6 @@
 """The commands that look after the machine and the project: doctor, init and cache."""
 
+import os
 import time
 from pathlib import Path
 from typing import Annotated
@@ -8,9 +9,10 @@ import typer
 
 import ortmatrix
 from ortmatrix.analysis.units import plural, show_bytes
-from ortmatrix.cli.console import show, show_json, show_table
-from ortmatrix.cli.options import Json
+from ortmatrix.cli.console import show, show_json, show_table, tell
+from ortmatrix.cli.options import Hardware, Json, choice, hardware_kinds
 from ortmatrix.errors import Exit, InputError, PrerequisiteError
+from ortmatrix.plan.plan import Options, plan_matrix
 from ortmatrix.report.table import Table
 from ortmatrix.system.cache import cache_root, discard, entries
 from ortmatrix.system.scratch import census
@@ -48,12 +50,50 @@ def doctor(json: Json = False) -> None:
 
 def init(
     matrix: Annotated[Path, typer.Option(metavar="FILE", help="Where to write it.")] = Path("matrix.yaml"),
+    ci: Annotated[str | None, typer.Option(metavar="github", help="Also write the nightly workflow.")] = None,
+    hardware: Hardware = None,
+    install: Annotated[
+        str | None, typer.Option(metavar="URL", help="What the workflow installs. [default: where this copy is from]")
+    ] = None,
 ) -> None:
-    """Write a commented matrix.yaml."""
-    if matrix.exists():
-        raise InputError(f"{matrix} exists already", "Move it away first, or name another file with --matrix.")
-    matrix.write_text(shipped("matrix.yaml").read_text())
-    show(f"Wrote {matrix}. `ortmatrix plan` shows what it would run.")
+    """Write a commented matrix.yaml; --ci github adds the nightly workflow."""
+    if ci is not None:
+        choice("--ci", ci, ["github"], "CI")
+        _init_github(matrix, hardware_kinds(hardware), install)
+    elif hardware or install:
+        raise InputError("--hardware and --install describe a workflow", "Add --ci github.")
+    else:
+        _write_new(matrix, shipped("matrix.yaml").read_text(), "Move it away first, or name another with --matrix.")
+        show("`ortmatrix plan` shows what it would run.")
+
+
+def _init_github(matrix: Path, hardware: list[str], install: str | None) -> None:
+    from ortmatrix.fleet import github, origin
+
+    kept = plan_matrix(Options(matrix=matrix)) if matrix.exists() else None
+    install = install or origin.own_requirement(Path.cwd())
+    _write_new(github.WORKFLOW, github.workflow_text(matrix, hardware, install), "Move it away first.")
+    if kept is None:
+        _write_new(matrix, github.matrix_text(), "Name another with --matrix.")
+    else:
+        show(f"Kept {matrix}.")
+        if not any(cell.reference for cell in kept.cells):
+            tell("It pins no `reference`, so nights cannot be told from a change of runner. Add one.", "yellow")
+    if install:
+        show(f"The workflow installs ortmatrix from {install}")
+    else:
+        tell("This copy of ortmatrix came from nowhere that a runner can reach: set INSTALL in the workflow.", "yellow")
+    if gpus := [kind for kind in hardware if kind != "cpu"]:
+        show(f"It waits for self-hosted runners labelled {' and '.join(gpus)}. Take any you lack out of HARDWARE.")
+    show("For the dashboard, set the repository's Settings > Pages > Source to GitHub Actions.")
+
+
+def _write_new(path: Path, text: str, cure: str) -> None:
+    if os.path.lexists(path):
+        raise InputError(f"{path} exists already", cure)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding="utf-8")
+    show(f"Wrote {path}.")
 
 
 @cache.command("list")

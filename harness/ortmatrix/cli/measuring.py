@@ -9,16 +9,20 @@ import typer
 
 from ortmatrix.cli.console import end_progress, show, show_json, show_list, show_table, tell
 from ortmatrix.cli.options import (
+    Bundle,
     Common,
     FromMatrix,
+    Hardware,
     Measuring,
     Storing,
+    hardware_kinds,
     parse,
     plan_options,
     typed_command,
     with_option_groups,
 )
-from ortmatrix.errors import Exit
+from ortmatrix.errors import Exit, InputError
+from ortmatrix.fleet.shards import find_shard, shards_of
 from ortmatrix.plan import spelling
 from ortmatrix.plan.plan import plan_binaries, plan_matrix
 
@@ -40,19 +44,24 @@ def run(
     common: Common,
     measuring: Measuring,
     storing: Storing,
-    bundle: Annotated[Path | None, typer.Option("--from", metavar="DIR", help="Use what `build --out` wrote.")] = None,
+    bundle: Bundle = None,
+    shard: Annotated[str | None, typer.Option(metavar="NAME", help="Only this shard of `plan --hardware`.")] = None,
+    hardware: Hardware = None,
     dashboard: Annotated[bool, typer.Option(help="Write index.html into the results folder.")] = True,
 ) -> None:
     """Get each cell's binary, inspect it, measure it, store the run and print the tables."""
     plan = plan_matrix(plan_options(common, measuring, source))
+    if hardware and shard is None:
+        raise InputError("--hardware says how to shard, and no shard is named", "Add --shard, or use --provider.")
+    shards = [] if shard is None else shards_of(plan, hardware_kinds(hardware))
+    plan = plan if shard is None else find_shard(shards, shard).plan
     from ortmatrix.pipeline import run as pipeline
 
-    summary = pipeline.run(plan, replace(_run_options(common, storing), bundle=bundle))
+    options = replace(run_options(common, storing), bundle=bundle, shard=shard, shards=[each.name for each in shards])
+    summary = pipeline.run(plan, options)
     _show_summary(summary, common)
     if dashboard:
-        from ortmatrix.report.dashboard import write_dashboard
-
-        tell(f"Dashboard: {write_dashboard(common.results, common.results)}")
+        update_dashboard(common.results)
     _finish(summary, common)
 
 
@@ -62,7 +71,7 @@ def compare(binaries: Binaries, common: Common, measuring: Measuring, storing: S
     plan = plan_binaries(binaries, plan_options(common, measuring))
     from ortmatrix.pipeline import run as pipeline
 
-    summary = pipeline.run(plan, _run_options(common, storing))
+    summary = pipeline.run(plan, run_options(common, storing))
     _show_summary(summary, common)
     _finish(summary, common)
 
@@ -93,7 +102,7 @@ def bisect(
     ]
     from ortmatrix.pipeline import bisection
 
-    found = bisection.bisect(ends[0], ends[1], options, _run_options(common, Storing()))
+    found = bisection.bisect(ends[0], ends[1], options, run_options(common, Storing()))
     end_progress()
     if common.json:
         show_json(found.model_dump_json())
@@ -108,7 +117,7 @@ def bisect(
             show(f"The change may also be in {', '.join(found.skipped)}, which could not be tried.")
 
 
-def _run_options(common: Common, storing: Storing) -> "RunOptions":
+def run_options(common: Common, storing: Storing) -> "RunOptions":
     from ortmatrix.pipeline.run import RunOptions
 
     return RunOptions(
@@ -116,8 +125,27 @@ def _run_options(common: Common, storing: Storing) -> "RunOptions":
     )
 
 
-def _show_summary(summary: "Summary", common: Common) -> None:
+def update_dashboard(results: Path) -> None:
+    from ortmatrix.report.dashboard import write_dashboard
+
+    tell(f"Dashboard: {write_dashboard(results, results)}")
+
+
+def show_findings(summary: "Summary", title: str = "Findings") -> None:
     from ortmatrix.analysis.findings import findings
+
+    found = findings(summary, against_first=summary.run is None)
+    show_list(title, [(each.text, "bold red" if each.level == "alert" else "") for each in found])
+
+
+def show_violations(summary: "Summary", common: Common) -> None:
+    from ortmatrix.analysis.gate import violations
+
+    for violation in violations(summary, common.gates()):
+        tell(f"--fail-on {violation}", "bold red")
+
+
+def _show_summary(summary: "Summary", common: Common) -> None:
     from ortmatrix.report.tables import all_tables, glance
 
     end_progress()
@@ -127,8 +155,7 @@ def _show_summary(summary: "Summary", common: Common) -> None:
     else:
         if not only_inspected:
             show_table(glance(summary))
-        found = findings(summary, against_first=only_inspected)
-        show_list("Findings", [(each.text, "bold red" if each.level == "alert" else "") for each in found])
+        show_findings(summary)
         for table in all_tables(summary, detailed=only_inspected):
             show_table(table)
         show()
@@ -137,10 +164,9 @@ def _show_summary(summary: "Summary", common: Common) -> None:
 
 
 def _finish(summary: "Summary", common: Common) -> None:
-    from ortmatrix.analysis.gate import exit_status, violations
+    from ortmatrix.analysis.gate import exit_status
 
-    for violation in violations(summary, common.gates()):
-        tell(f"--fail-on {violation}", "bold red")
+    show_violations(summary, common)
     status = exit_status(summary, common.gates())
     if status == Exit.NOTHING_MEASURED:
         tell("Nothing could be measured here. `ortmatrix doctor` says what this machine lacks.", "yellow")

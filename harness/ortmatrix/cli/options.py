@@ -13,6 +13,7 @@ from typer import Option
 
 from ortmatrix import upstream
 from ortmatrix.errors import InputError
+from ortmatrix.fleet.shards import HARDWARE
 from ortmatrix.plan import spelling
 from ortmatrix.plan.plan import Options
 from ortmatrix.records import Settings
@@ -23,6 +24,11 @@ DEFAULTS = Settings()
 
 Json = Annotated[bool, Option("--json", help="Print JSON on standard output, and nothing else there.")]
 Results = Annotated[Path, Option(metavar="DIR", help="Where runs are stored.")]
+Bundle = Annotated[Path | None, Option("--from", metavar="DIR", help="Use what `build --out` wrote.")]
+Hardware = Annotated[
+    list[str] | None,
+    Option(metavar="LIST", help=f"The hardware that shards can run on, of {', '.join(HARDWARE)}.", show_default=False),
+]
 
 
 def _many(name: str, metavar: str, help: str) -> Any:
@@ -103,7 +109,7 @@ class Storing:
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Lets a command take each group above as one argument, while typer sees the group's fields."""
     own = inspect.signature(command).parameters.values()
-    groups = {each.name: each.annotation for each in own if dataclasses.is_dataclass(each.annotation)}
+    groups: dict[str, Any] = {each.name: each.annotation for each in own if dataclasses.is_dataclass(each.annotation)}
 
     @functools.wraps(command)
     def gathered(**values: Any) -> None:
@@ -145,6 +151,10 @@ def choice(option: str, typed: str, choices: Iterable[str], what: str) -> str:
 
 def _choices(option: str, typed: Iterable[str] | None, choices: Iterable[str], what: str) -> list[str]:
     return [choice(option, word, choices, what) for part in _split(typed) for word in part.split()]
+
+
+def hardware_kinds(typed: list[str] | None) -> list[str]:
+    return _choices("--hardware", typed, HARDWARE, "hardware") or HARDWARE
 
 
 def _shapes(typed: list[str] | None) -> dict[str, tuple[int, ...]]:

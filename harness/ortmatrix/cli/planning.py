@@ -9,8 +9,17 @@ import typer
 from ortmatrix import upstream
 from ortmatrix.analysis.units import plural, show_bytes, show_duration
 from ortmatrix.cli.console import end_progress, show, show_json, show_table
-from ortmatrix.cli.options import Common, FromMatrix, Measuring, plan_options, with_option_groups
+from ortmatrix.cli.options import (
+    Common,
+    FromMatrix,
+    Hardware,
+    Measuring,
+    hardware_kinds,
+    plan_options,
+    with_option_groups,
+)
 from ortmatrix.errors import Exit, InputError
+from ortmatrix.fleet.shards import build_job, describe_jobs
 from ortmatrix.pipeline.planning import plan_cell
 from ortmatrix.plan.plan import Plan, plan_matrix
 from ortmatrix.records import FORMAT, CellRecord
@@ -19,9 +28,15 @@ from ortmatrix.system import machine
 
 
 @with_option_groups
-def plan(source: FromMatrix, common: Common, measuring: Measuring) -> None:
-    """Show what `run` would do and why. Downloads nothing, starts nothing."""
+def plan(source: FromMatrix, common: Common, measuring: Measuring, hardware: Hardware = None) -> None:
+    """Show what `run` would do and why. Downloads nothing, starts nothing.
+
+    With --hardware, show the builds and shards that a fleet would run instead.
+    """
     planned = plan_matrix(plan_options(common, measuring, source))
+    if hardware:
+        _show_jobs(planned, hardware_kinds(hardware), common.json)
+        return
     cells = [plan_cell(cell, planned) for cell in planned.cells]
     if common.json:
         _show_cells_as_json(cells)
@@ -40,6 +55,17 @@ def plan(source: FromMatrix, common: Common, measuring: Measuring) -> None:
         variables = [f"{name}={shlex.quote(value)}" for name, value in cell.build.environment.items()]
         show(f"\n{cell.id}: {cell.build.source}, on {cell.build.base_image}", "bold")
         show(" ".join([*variables, shlex.join(cell.build.command)]))
+
+
+def _show_jobs(planned: Plan, hardware: list[str], as_json: bool) -> None:
+    jobs = describe_jobs(planned, hardware)
+    if as_json:
+        show_json({"format": FORMAT, **jobs})
+        return
+    if jobs["builds"]:
+        show_table(Table("Builds", ["job", "cell"], [[job["name"], job["cell"]] for job in jobs["builds"]]))
+    rows = [[job["name"], job["workload"], ", ".join(job["cells"])] for job in jobs["shards"]]
+    show_table(Table("Shards", ["shard", "workload", "cells"], rows))
 
 
 def _intent(cell: CellRecord, planned: Plan) -> str:
@@ -67,11 +93,13 @@ def build(
     common: Common,
     configure_only: Annotated[bool, typer.Option("--configure-only", help="Stop before compiling.")] = False,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write binaries and images for `run --from`.")] = None,
+    job: Annotated[str | None, typer.Option(metavar="NAME", help="Only this build of `plan --hardware`.")] = None,
 ) -> None:
     """Only the container builds."""
     if configure_only and out:
         raise InputError("--configure-only makes nothing for --out to write", "Leave out one of them.")
     planned = plan_matrix(plan_options(common, source=source))
+    planned = planned if job is None else build_job(planned, job)
     from ortmatrix.pipeline import building
 
     cells = building.build(planned, configure_only, out)

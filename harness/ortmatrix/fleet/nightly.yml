@@ -1,0 +1,223 @@
+# Written by `ortmatrix init --ci github`, and yours to edit. ortmatrix's docs/fleet.md explains it.
+name: ortmatrix nightly
+
+# Add no pull request trigger: it would run a stranger's code on your machines.
+on:
+  schedule:
+    - cron: "17 2 * * *"
+  workflow_dispatch:
+
+permissions: {}
+
+# One night at a time, so that two never write the history at once.
+concurrency: ortmatrix-nightly
+
+env:
+  # The hardware that you have runners for, of cpu, nvidia and amd. A job waits a day for a runner that never comes.
+  HARDWARE: <<HARDWARE>>
+  MATRIX: <<MATRIX>>
+  # What pip installs as ortmatrix. The secret ORTMATRIX_INSTALL, if there is one, takes its place.
+  INSTALL: <<INSTALL>>
+  HISTORY: ortmatrix-history
+
+defaults:
+  run:
+    shell: bash
+
+jobs:
+  plan:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    permissions:
+      contents: read
+    outputs:
+      jobs: ${{ steps.plan.outputs.jobs }}
+      batch: ${{ steps.plan.outputs.batch }}
+      # The labels of the runners that measure.
+      runners: >-
+        {"cpu": ["ubuntu-24.04"],
+        "nvidia": ["self-hosted", "linux", "nvidia"],
+        "amd": ["self-hosted", "linux", "amd"]}
+    steps:
+      - &checkout
+        uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - &python
+        uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - &install
+        name: Install ortmatrix
+        env:
+          PRIVATE: ${{ secrets.ORTMATRIX_INSTALL }}
+        run: |
+          python -m venv "$RUNNER_TEMP/ortmatrix"
+          "$RUNNER_TEMP/ortmatrix/bin/pip" install --quiet \
+            "${PRIVATE:-${INSTALL:?set it in this workflow to the git URL or path of ortmatrix}}"
+          echo "$RUNNER_TEMP/ortmatrix/bin" >> "$GITHUB_PATH"
+      - name: List the builds and shards
+        id: plan
+        # With --build here, cells that have a published binary are compiled too.
+        run: |
+          jobs=$(ortmatrix plan --matrix="$MATRIX" --hardware="$HARDWARE" --json | tr -d '\n')
+          echo "jobs=$jobs" >> "$GITHUB_OUTPUT"
+          echo "batch=$(date -u +%F)-$GITHUB_RUN_ID" >> "$GITHUB_OUTPUT"
+
+  build:
+    name: build ${{ matrix.name }}
+    needs: plan
+    if: fromJSON(needs.plan.outputs.jobs).builds[0] # an empty matrix is an error
+    strategy:
+      fail-fast: false
+      matrix:
+        include: ${{ fromJSON(needs.plan.outputs.jobs).builds }}
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: read
+    steps:
+      - name: Make room for a GPU image
+        if: matrix.hardware != 'cpu' && runner.environment == 'github-hosted'
+        run: sudo rm -rf /usr/local/lib/android /usr/local/.ghcup /usr/share/{dotnet,swift} /opt/hostedtoolcache/CodeQL
+      - *checkout
+      - *python
+      - *install
+      - uses: actions/cache/restore@v5
+        with:
+          path: ~/.cache/ortmatrix/ccache
+          key: ccache/${{ matrix.name }}/${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: ccache/${{ matrix.name }}/
+      - name: Build
+        # Short of the job's six hours, so that what has compiled is saved and the next night goes on from there.
+        timeout-minutes: 320
+        env:
+          JOB: ${{ matrix.name }}
+        run: ortmatrix build --matrix="$MATRIX" --job="$JOB" --out "$RUNNER_TEMP/bundle"
+      - uses: actions/cache/save@v5
+        if: ${{ !cancelled() }}
+        with:
+          path: ~/.cache/ortmatrix/ccache
+          key: ccache/${{ matrix.name }}/${{ github.run_id }}-${{ github.run_attempt }}
+      - uses: actions/upload-artifact@v6
+        if: ${{ !cancelled() }} # a failed build travels too, with its reason
+        with:
+          name: bundle-${{ matrix.name }}
+          path: ${{ runner.temp }}/bundle
+          compression-level: 1
+          retention-days: 2
+          overwrite: true
+
+  measure:
+    name: measure ${{ matrix.name }}
+    needs: [plan, build]
+    if: ${{ !cancelled() && needs.plan.result == 'success' }}
+    strategy:
+      fail-fast: false
+      matrix:
+        include: ${{ fromJSON(needs.plan.outputs.jobs).shards }}
+    runs-on: ${{ fromJSON(needs.plan.outputs.runners)[matrix.hardware] }}
+    permissions:
+      contents: read
+    steps:
+      - *checkout
+      - *python
+      - *install
+      # Each bundle keeps its own folder: two that hold the same image would be unpacked over each other.
+      - uses: actions/download-artifact@v7
+        if: matrix.builds[0]
+        continue-on-error: true
+        with:
+          pattern: bundle-@(${{ join(matrix.builds, '|') }})
+          path: ${{ runner.temp }}/bundles
+      - name: Measure
+        timeout-minutes: 300
+        env:
+          SHARD: ${{ matrix.name }}
+          POOL: github-${{ matrix.hardware }}
+          BATCH: ${{ needs.plan.outputs.batch }}
+        # Options such as --budget, --operators and --fail-on go here.
+        run: |
+          mkdir -p "$RUNNER_TEMP/bundles"
+          ortmatrix run --matrix="$MATRIX" --hardware="$HARDWARE" --shard="$SHARD" --machine="$POOL" --batch="$BATCH" \
+            --from "$RUNNER_TEMP/bundles" --results "$RUNNER_TEMP/results" --no-dashboard
+      - uses: actions/upload-artifact@v6
+        if: ${{ !cancelled() }}
+        with:
+          name: results-${{ matrix.name }}
+          path: ${{ runner.temp }}/results
+          retention-days: 14
+          overwrite: true
+
+  report:
+    needs: [plan, measure]
+    if: always() # also after a job that was cancelled for want of a runner
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    permissions:
+      contents: write # the history's branch
+    outputs:
+      site: ${{ steps.site.outputs.artifact_id }}
+    steps:
+      - uses: actions/download-artifact@v7
+        with:
+          pattern: results-*
+          merge-multiple: true
+          path: ${{ runner.temp }}/tonight
+      - name: Stop if no shard arrived
+        run: |
+          if ! compgen -G "$RUNNER_TEMP/tonight/*/run.jsonl" > /dev/null; then
+            echo "**Nothing was measured tonight: every shard is missing.** The history and the dashboard" \
+              "are as they were. The jobs above say why." | tee -a "$GITHUB_STEP_SUMMARY"
+            exit 1
+          fi
+      - uses: actions/checkout@v6
+      - *python
+      - *install
+      - name: Merge tonight into the history
+        run: |
+          git worktree add --quiet --detach "$RUNNER_TEMP/history"
+          known=$(git ls-remote origin "refs/heads/$HISTORY")
+          if [ -n "$known" ]; then
+            git fetch --quiet --depth 1 origin "$HISTORY:$HISTORY"
+            git -C "$RUNNER_TEMP/history" switch --quiet "$HISTORY"
+          else
+            git -C "$RUNNER_TEMP/history" switch --quiet --orphan "$HISTORY"
+          fi
+          ortmatrix merge "$RUNNER_TEMP/tonight" --results "$RUNNER_TEMP/history"
+      - name: Push the history
+        id: history
+        # A trial on another branch gets a summary, and changes neither history nor Pages.
+        if: github.event_name == 'schedule' || github.ref_name == github.event.repository.default_branch
+        env:
+          BATCH: ${{ needs.plan.outputs.batch }}
+        run: |
+          git -C "$RUNNER_TEMP/history" add --all
+          git -C "$RUNNER_TEMP/history" -c user.name=ortmatrix -c user.email=ortmatrix@users.noreply.github.com \
+            commit --quiet --allow-empty --message "Add the runs of $BATCH"
+          git push --quiet origin "$HISTORY"
+      - name: Write the summary and the dashboard
+        if: success() || steps.history.outcome == 'failure'
+        run: |
+          ortmatrix report --results "$RUNNER_TEMP/history" --format md --out "$GITHUB_STEP_SUMMARY"
+          ortmatrix report --results "$RUNNER_TEMP/history" --format html --out "$RUNNER_TEMP/site"
+      - uses: actions/upload-pages-artifact@v4
+        id: site
+        if: steps.history.outcome == 'success'
+        with:
+          path: ${{ runner.temp }}/site
+
+  # Needs Settings > Pages > Source: GitHub Actions. Remove this job to keep the dashboard unpublished.
+  pages:
+    needs: report
+    if: ${{ !cancelled() && needs.report.outputs.site }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    permissions:
+      pages: write
+      id-token: write
+    environment:
+      name: github-pages
+      url: ${{ steps.deploy.outputs.page_url }}
+    steps:
+      - uses: actions/deploy-pages@v4
+        id: deploy

@@ -1,0 +1,113 @@
+"""Splits a plan into jobs. Never by binary: a ratio needs both of its sides on one machine."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ortmatrix import upstream
+from ortmatrix.errors import InputError, suggest
+from ortmatrix.plan.cells import Cell
+from ortmatrix.plan.plan import Plan
+from ortmatrix.system.digests import digest_of
+
+HARDWARE = list(dict.fromkeys(provider.hardware for provider in upstream.PROVIDERS.values()))
+
+
+@dataclass(frozen=True)
+class Shard:
+    name: str
+    hardware: str
+    plan: Plan
+
+
+def job_name(text: str) -> str:
+    """Users' text as a name that means nothing to a shell, a glob or a file system, and stays distinct."""
+    plain = re.sub(r"[^a-z0-9.@+_-]+", "-", text.lower())[:60].strip("-.")
+    return plain if plain == text else f"{plain}-{digest_of(text)[:8]}".lstrip("-")
+
+
+def shards_of(plan: Plan, hardware: Sequence[str]) -> list[Shard]:
+    """One shard for each workload on each kind of `hardware` that has cells to time."""
+    own = {kind: [cell for cell in plan.cells if _is_timed_on(cell, [kind])] for kind in HARDWARE if kind in hardware}
+    kinds = [kind for kind, cells in own.items() if cells]
+    if not kinds:
+        cure = "Add the hardware that the cells need to --hardware, or cells for this hardware to the matrix."
+        raise InputError(f"no cell can be timed on {' or '.join(hardware)}", cure)
+    # What nobody can time rides with the first kind, so that the report has its size, its features and the reason.
+    untimed = [cell for cell in plan.cells if not cell.reference and not _is_timed_on(cell, kinds)]
+    shards = []
+    for kind in kinds:
+        baseline = [cell for cell in plan.cells if cell.id == plan.baseline and _is_timed_on(cell, [kind, "cpu"])]
+        timed = [*own[kind], *baseline]
+        references = [cell for cell in plan.cells if cell.reference and _may_join(cell, timed)]
+        wanted = {cell.id for cell in [*timed, *references, *(untimed if kind == kinds[0] else [])]}
+        cells = [cell for cell in plan.cells if cell.id in wanted]
+        shards += [
+            Shard(f"{kind}-{job_name(workload.name)}", kind, replace(plan, cells=cells, workloads=[workload]))
+            for workload in plan.workloads
+            if plan.modes_of(workload)
+        ]
+    if not shards:
+        raise InputError("no workload runs in the chosen modes", "Add `train: true` to one, or the inference mode.")
+    return shards
+
+
+def find_shard(shards: list[Shard], name: str) -> Shard:
+    named = {shard.name: shard for shard in shards}
+    if name not in named:
+        raise InputError(f"--shard: there is no shard '{name}'", suggest(name, named))
+    return named[name]
+
+
+def builds_of(plan: Plan, hardware: Sequence[str]) -> dict[str, Cell]:
+    """By job name: the cells that would be timed and have no binary or, with --build, all that can be compiled."""
+    return {
+        job_name(cell.id): cell
+        for cell in plan.cells
+        if cell.recipe and _is_possible(cell) and (plan.build or (not cell.binary and _is_timed_on(cell, hardware)))
+    }
+
+
+def build_job(plan: Plan, name: str) -> Plan:
+    builds = builds_of(replace(plan, build=True), HARDWARE)
+    if name not in builds:
+        raise InputError(f"--job: there is no build '{name}'", suggest(name, builds))
+    return replace(plan, cells=[builds[name]])
+
+
+def describe_jobs(plan: Plan, hardware: Sequence[str]) -> dict[str, list[dict[str, Any]]]:
+    """Two lists that a CI can take as job matrices."""
+    builds = builds_of(plan, hardware)
+    return {
+        "builds": [{"name": name, "cell": cell.id, "hardware": _hardware_of(cell)} for name, cell in builds.items()],
+        "shards": [
+            {
+                "name": shard.name,
+                "hardware": shard.hardware,
+                "workload": shard.plan.workloads[0].name,
+                "cells": [cell.id for cell in shard.plan.cells],
+                "builds": [job_name(cell.id) for cell in shard.plan.cells if job_name(cell.id) in builds],
+            }
+            for shard in shards_of(plan, hardware)
+        ],
+    }
+
+
+def _hardware_of(cell: Cell) -> str:
+    return upstream.PROVIDERS[upstream.split_providers(cell.provider)[0]].hardware
+
+
+def _is_possible(cell: Cell) -> bool:
+    return not (cell.recipe and cell.recipe.why_impossible())
+
+
+def _is_timed_on(cell: Cell, hardware: Sequence[str]) -> bool:
+    return not cell.reference and _is_possible(cell) and _hardware_of(cell) in hardware
+
+
+def _may_join(reference: Cell, cells: list[Cell]) -> bool:
+    """Only a probe can tell the provider of a reference that is not one of upstream's packages."""
+    providers = {package: provider for (_, provider), (package, _) in upstream.PACKAGES.items()}
+    provider = providers.get(str(reference.binary).partition("==")[0])
+    return provider is None or any(provider in upstream.split_providers(cell.provider) for cell in cells)
