@@ -35,6 +35,7 @@ SlurmdPidFile={folder}/slurmd.pid
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 SelectType=select/cons_tres
+SelectTypeParameters=CR_CPU
 SlurmdParameters=config_overrides
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
 MailProg=/bin/true
@@ -71,6 +72,8 @@ def slurm():
             CONFIGURATION.format(host=host, ports=free_ports(2), user=getpass.getuser(), folder=folder)
         )
         (folder / "munge.key").write_bytes(os.urandom(128))
+        (folder / "munge.key").chmod(0o600)
+        folder.chmod(0o755)
         stack.enter_context(pytest.MonkeyPatch.context()).setenv("SLURM_CONF", str(folder / "slurm.conf"))
 
         def start(name, *arguments):
@@ -81,7 +84,7 @@ def slurm():
             return subprocess.run(command, capture_output=True, text=True).stdout.strip()
 
         files = [f"--{kind}-file={folder}/munge.{kind}" for kind in ("key", "pid", "seed")]
-        start("munged", "--foreground", "--force", f"--socket={folder}/munge.socket", *files)
+        start("munged", "--foreground", f"--socket={folder}/munge.socket", *files)
         wait_for((folder / "munge.socket").exists)
         start("slurmctld", "-D")
         start("slurmd", "-D", "-N", "node")

@@ -93,12 +93,10 @@ def _submit(shard: Shard, work: Callable[[Shard], None], options: Mapping[str, s
         additional_parameters=dict(options),
     )
     try:
-        with submitit.helpers.clean_env():  # this may itself be a job, as under scrontab
-            submitted = executor.submit(work, shard)
+        submitted = executor.submit(work, shard)
     except FailedJobError as error:
-        refusal = " ".join(str(error).split())
-        warn(f"{shard.name}: {refusal}")
-        return Job(shard.name, state=REFUSED, refusal=refusal)
+        warn(f"{shard.name}: Slurm refused the job")
+        return Job(shard.name, state=REFUSED, refusal=" ".join(str(error).split()))
     say(f"{shard.name}: submitted as job {submitted.job_id}")
     return Job(shard.name, submitted.job_id, log=submitted.paths.stdout)
 
