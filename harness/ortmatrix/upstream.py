@@ -129,6 +129,14 @@ ARTIFACT_MAKERS = {">=1.18": "onnxruntime-training-cpu==1.19.2", "==1.17.*": "on
 ARTIFACT_MAKER_ONNX = "onnx==1.17.0"  # a newer one stamps an IR version that these releases refuse
 ARTIFACT_MAKER_PYTHON = "3.11"
 
+# ORTModule's last published release works with this PyTorch. conda-forge's build needs no CUDA libraries.
+TORCH_PACKAGES = ("pytorch=2.3.1=cpu*", "numpy<2")
+ORTMODULE_REQUIREMENTS = (ARTIFACT_MAKER_ONNX, "numpy<2", "setuptools<80")
+
+DOTNET_MAJOR = 8
+CSHARP_VERSIONS = ">=1.17"  # the binding trains on OrtValues
+LORA_API_LEVEL = 20  # all else that Debian's binding looks up is in every library of those versions
+
 # build.py flags that every build gets, and the versions that know them.
 COMMON_FLAGS = {
     "--build_shared_lib": "",

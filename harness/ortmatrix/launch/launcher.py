@@ -48,13 +48,16 @@ def default_driver(binary: Binary) -> str:
     return "python" if binary.module else "c"
 
 
+def worker_command(interpreter: str | Path) -> list[str]:
+    return [str(interpreter), "-I", "-X", "utf8", str(WORKER_FOLDER / "start.py")]
+
+
 def prepare_launch(binary: Binary, driver: str, provider: str = "cpu", python: str = "3.11") -> Launch:
     borrows = driver == "c" and not binary.library
     own_python = binary.python if driver == "python" or borrows else None
-    interpreter = "python3" if binary.image else str(own_python or sys.executable)
     runtime = binary.library or binary.module
     return Launch(
-        command=[interpreter, "-I", "-X", "utf8", str(WORKER_FOLDER / "start.py")],
+        command=worker_command("python3" if binary.image else own_python or sys.executable),
         hello={"driver": driver, "site": binary.site, "runtime": runtime, "hook": _hook() if borrows else None},
         image=binary.image,
         hardware=upstream.PROVIDERS[provider].hardware,

@@ -2,7 +2,7 @@
 
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from ortmatrix.launch.launcher import Launcher
@@ -29,6 +29,7 @@ class Comparison:
     named_baseline: str | None
     across_drivers: bool
     identity: str
+    prove: Callable[[list[Entrant]], None] = lambda entrants: None
 
     def alive(self) -> list[Entrant]:
         return [entrant for entrant in self.entrants if entrant.ok]
@@ -50,6 +51,7 @@ def measure(comparison: Comparison, launcher: Launcher, save_log: SaveLog) -> It
         with entrant.bearing_setbacks():
             check(entrant, comparison.workload, launcher)
     checking = time.monotonic() - started
+    comparison.prove(comparison.alive())
     while True:
         attempt = uuid.uuid4().hex[:12]
         comparison.pair()
@@ -76,7 +78,8 @@ def _orphans(comparison: Comparison) -> bool:
 
 
 def _profile_if_needed(group: list[Entrant], launcher: Launcher) -> None:
-    wanted = [each for each in group if each.ok and (launcher.settings.operators or each.launch.hardware != "cpu")]
+    able = [each for each in group if each.ok and each.can_be_profiled]
+    wanted = [each for each in able if launcher.settings.operators or each.launch.hardware != "cpu"]
     if wanted:
         tick(f"{wanted[0].row.workload}, {wanted[0].row.mode}: profiling")
         profile(wanted, launcher)

@@ -37,6 +37,11 @@ class Entrant:
     def trains(self) -> bool:
         return self.row.mode != "inference"
 
+    @property
+    def can_be_profiled(self) -> bool:
+        """A C# row's operators are those of its C row, and PyTorch has none of ORT's to compare."""
+        return self.row.driver != "csharp" and self.row.mode != "ortmodule"
+
     @contextmanager
     def bearing_setbacks(self) -> Iterator[None]:
         """A setback inside ends this row, and nothing else."""

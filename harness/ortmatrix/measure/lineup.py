@@ -1,31 +1,24 @@
 """Which rows a run has, which of them can be measured here, and with what."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 
 from ortmatrix import upstream
-from ortmatrix.binaries.binary import Binary
 from ortmatrix.errors import Setback, Skipped, Unsupported, setback_of
-from ortmatrix.launch.channel import Message
-from ortmatrix.launch.launcher import Launch, Launcher, default_driver, prepare_launch
-from ortmatrix.measure.baselines import choose_baselines
+from ortmatrix.launch.launcher import Launch, Launcher, default_driver
+from ortmatrix.measure.baselines import choose_baselines, driver_beneath
 from ortmatrix.measure.comparison import Comparison
 from ortmatrix.measure.entrant import Entrant, set_back
+from ortmatrix.measure.inspected import Inspected
+from ortmatrix.measure.modes import MODES
+from ortmatrix.measure.modes.mode import Stage
 from ortmatrix.plan.plan import Plan
-from ortmatrix.records import CellRecord, Row
+from ortmatrix.records import Row
 from ortmatrix.system import machine
 from ortmatrix.system.digests import digest_of
-from ortmatrix.workloads.artifacts import maker_for, training_artifacts
 from ortmatrix.workloads.workload import Workload
 
-LEARNING_RATES = {"built-in": 1e-3, "user's": 1e-5}  # a trained model needs small steps
-
-
-@dataclass(frozen=True)
-class Inspected:
-    record: CellRecord
-    binary: Binary | None = None
+__all__ = ["Inspected", "Lineup"]
 
 
 @dataclass(frozen=True)
@@ -44,7 +37,7 @@ class Lineup:
                 rows += [
                     row for row in self._rows(cell, workload, mode) if row.status == "ok" and row.provider in wanted
                 ]
-        return rows if self.plan.drivers else self._with_c_baselines(rows)
+        return self._with_rows_beneath(rows if self.plan.drivers else self._with_c_baselines(rows))
 
     def planned_ratios(self, rows: list[Row]) -> int:
         measured = [row for row in rows if row.status == "ok"]
@@ -64,7 +57,7 @@ class Lineup:
                 yield self._judged(Row(cell=record.id, workload=workload, mode=mode, provider=provider, driver=driver))
 
     def _own_driver(self, cell: Inspected, mode: str, provider: str) -> str:
-        if mode != "inference" and not upstream.PROVIDERS[provider].trains_from_python:
+        if MODES[mode].needs_c(provider):
             return "c"
         flavor = upstream.FLAVORS[cell.record.flavor or "inference"]
         return default_driver(cell.binary) if cell.binary else "python" if flavor.makes_wheel else "c"
@@ -81,6 +74,16 @@ class Lineup:
                 twins[others[0].key] = self._judged(others[0].model_copy(update={"driver": "c", "notes": []}))
         return [each for row in rows for each in (row, twins.get(row.key)) if each]
 
+    def _with_rows_beneath(self, rows: list[Row]) -> list[Row]:
+        """A C# row needs its cell's C row, and an ORTModule row its PyTorch row."""
+        found = {}
+        for row in rows:
+            if row.status == "ok" and (driver := driver_beneath(row)):
+                beneath = self._judged(row.model_copy(update={"driver": driver, "notes": []}))
+                found[beneath.key] = beneath
+            found[row.key] = row
+        return list(found.values())
+
     def _judged(self, row: Row) -> Row:
         try:
             self._refuse_if_hopeless(row, self.cells[row.cell])
@@ -90,53 +93,33 @@ class Lineup:
 
     def _refuse_if_hopeless(self, row: Row, cell: Inspected) -> None:
         record, provider = cell.record, upstream.PROVIDERS[row.provider]
-        if row.mode != "inference" and not _has(record, "training_api"):
-            raise Unsupported("this build has no training API")
+        MODES[row.mode].refuse_build(row, cell)
         if cell.binary is None:
             raise setback_of(record.status)(record.reason or "")
         if row.provider not in record.providers:
             raise Unsupported(f"this binary has no {row.provider} provider, only {', '.join(record.providers)}")
         if row.driver == "python" and not cell.binary.module:
             raise Unsupported("this binary has no Python module", "Use --driver c.")
-        if row.mode != "inference":
-            maker_for(record.version)
-            if row.driver == "python" and not provider.trains_from_python:
-                raise Unsupported(f"the Python training API does not take {row.provider}", "Use --driver c.")
+        if row.driver == "csharp" and not cell.binary.library:
+            raise Unsupported("this binary has no libonnxruntime.so for C# to load", "Use a training-apis build.")
+        MODES[row.mode].refuse_row(row, cell)
         if not machine.has_hardware(provider.hardware):
             raise Skipped(f"needs {machine.HARDWARE_NAMES[provider.hardware]}, and this machine has none")
 
     def identity(self, workload: Workload, rows: list[Row]) -> str:
         """A finished comparison stands for as long as this does not change."""
         binaries = [(row.key, row.status, self.cells[row.cell].record.sha256) for row in rows]
-        return digest_of(workload.record.model_dump(), binaries, machine.this_machine().name)
+        return digest_of(workload.record.model_dump(), workload.spec.finetune, binaries, machine.this_machine().name)
 
     def comparison(self, workload: Workload, rows: list[Row], launcher: Launcher) -> Comparison:
         """Installs and makes whatever the rows need. None of that counts against the budget."""
-        entrants = []
+        mode, stage, entrants = MODES[rows[0].mode], Stage(self.plan, self.cells, workload, launcher), []
         for row in (row for row in rows if row.status == "ok"):
-            cell = self.cells[row.cell]
-            entrant = Entrant(row.model_copy(deep=True), Launch([], {}), {}, cell.record.reference)
+            entrant = Entrant(row.model_copy(deep=True), Launch([], {}), {}, self.cells[row.cell].record.reference)
             with entrant.bearing_setbacks():
-                assert cell.binary
-                entrant.launch = prepare_launch(cell.binary, row.driver, row.provider, self.plan.python)
-                entrant.job = _job(entrant.row, workload, cell.record, launcher)
+                mode.prepare(entrant, stage)
             entrants.append(entrant)
-        return Comparison(workload, entrants, self.plan.baseline, self._across_drivers, self.identity(workload, rows))
-
-
-def _has(record: CellRecord, feature: str) -> bool:
-    """As probed or, for a cell without a binary, as its flavor promises."""
-    with suppress(KeyError):
-        return record.features[feature].present is not False
-    return record.flavor is None or feature in upstream.FLAVORS[record.flavor].features
-
-
-def _job(row: Row, workload: Workload, cell: CellRecord, launcher: Launcher) -> Message:
-    if row.mode == "inference":
-        return launcher.job(row.provider, model=workload.model, inputs=workload.inputs)
-    artifacts = training_artifacts(workload, cell.version, launcher)
-    if workload.spec.model:
-        row.notes += [f"for training, the model was {repair}" for repair in artifacts.repairs]
-    files = {role: path for role, path in artifacts.files.items() if role != "eval"}
-    rate = LEARNING_RATES["user's" if workload.spec.model else "built-in"]
-    return launcher.job(row.provider, artifacts=files, inputs=artifacts.inputs, learning_rate=rate)
+        identity = self.identity(workload, rows)
+        return Comparison(
+            workload, entrants, self.plan.baseline, self._across_drivers, identity, lambda ok: mode.prove(ok, stage)
+        )

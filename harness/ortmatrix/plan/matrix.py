@@ -16,6 +16,7 @@ from ortmatrix.plan import spelling
 from ortmatrix.plan.yaml_file import Document, Location, read_yaml
 
 FREE_KEYS = ("shapes", "defines", "runners")  # what stands under these is the user's own text
+INTEROP_WORKLOAD = "torch-interop"  # built in too, but only a PyTorch model
 
 
 class UnknownKey(ValueError):
@@ -120,12 +121,36 @@ class BuildSection(Section):
         return general.model_copy(update=own | added)
 
 
+def _layers(typed: Any) -> Any:
+    """How many of the encoder's last layers are trained. None is all of it."""
+    text = str(typed).strip().lower()
+    if found := re.fullmatch(r"(?:last\s*)?(\d{1,4})", text):
+        return int(found[1])
+    if text not in ("head", "all"):
+        raise ValueError(f"'{typed}' does not say which layers to train", "Write head, all or a number of last layers.")
+    return 0 if text == "head" else None
+
+
+class FinetuneSection(Section):
+    layers: Annotated[int | None, BeforeValidator(_layers)] = 0
+    classes: Annotated[int, Field(ge=2, le=100_000)] | None = None
+    batch: PositiveInt | None = None
+    epochs: PositiveInt = 3
+    learning_rate: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+    keep: Text | None = None
+
+    @classmethod
+    def from_text(cls, text: str) -> dict[str, Any]:
+        return {} if text.lower() == "true" else {"layers": text}
+
+
 class WorkloadSection(Section):
     name: Text | None = None
     model: Text | None = None
     inputs: Text | None = None
     shapes: dict[str, Annotated[tuple[int, ...], BeforeValidator(spelling.shape)]] = {}
     train: bool = False
+    finetune: FinetuneSection | None = None
 
     @classmethod
     def from_text(cls, text: str) -> dict[str, Any]:
@@ -134,9 +159,9 @@ class WorkloadSection(Section):
     @model_validator(mode="after")
     def _model_or_built_in(self) -> "WorkloadSection":
         if self.model is None:
-            if self.inputs or self.shapes or not self.name:
+            if self.inputs or self.shapes or self.finetune or not self.name:
                 raise ValueError("this workload has no model", "Add `model: PATH`.")
-            self.name = spelling.choose(self.name, spelling.BUILT_IN_WORKLOADS, "workload")
+            self.name = spelling.choose(self.name, [*spelling.BUILT_IN_WORKLOADS, INTEROP_WORKLOAD], "workload")
         return self
 
 

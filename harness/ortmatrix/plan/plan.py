@@ -8,11 +8,15 @@ from pathlib import Path, PurePosixPath
 from ortmatrix import upstream
 from ortmatrix.errors import InputError, suggest
 from ortmatrix.plan.cells import Cell, Expansion, given_cells, matches, select
-from ortmatrix.plan.matrix import Matrix, WorkloadSection, load_matrix, local_path
+from ortmatrix.plan.matrix import INTEROP_WORKLOAD, FinetuneSection, Matrix, WorkloadSection, load_matrix, local_path
 from ortmatrix.plan.yaml_file import Document
 from ortmatrix.records import Settings
 from ortmatrix.system.digests import digest_of
 from ortmatrix.system.shipped import shipped
+
+DEFAULT_ENCODER = WorkloadSection(
+    model="hf://Xenova/all-MiniLM-L6-v2/onnx/model.onnx", shapes={"input_ids": (8, 32)}, finetune=FinetuneSection()
+)
 
 
 @dataclass(frozen=True)
@@ -36,12 +40,28 @@ class Options:
 
 
 @dataclass(frozen=True)
+class FinetuneSpec:
+    layers: int | None  # how many of the encoder's last layers are trained with the head; None for all weights
+    classes: int | None
+    batch: int | None
+    epochs: int
+    learning_rate: float | None
+    keep: Path | None
+
+
+@dataclass(frozen=True)
 class WorkloadSpec:
     name: str
     model: str | None = None  # an absolute path or hf://; None for a built-in one
     inputs: Path | None = None
     shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)
     train: bool = True
+    finetune: FinetuneSpec | None = None
+    only_mode: str | None = None
+
+    def runs_in(self, mode: str) -> bool:
+        able = {"training": self.train, "finetune": self.finetune is not None, "ortmodule": self.model is None}
+        return able.get(mode, True) and self.only_mode in (None, mode)
 
 
 @dataclass(frozen=True)
@@ -62,7 +82,7 @@ class Plan:
         return digest_of(cells, self.workloads, self.modes, self.drivers, self.baseline, self.settings.model_dump())
 
     def modes_of(self, workload: WorkloadSpec) -> list[str]:
-        return [mode for mode in self.modes if mode != "training" or workload.train]
+        return [mode for mode in self.modes if workload.runs_in(mode)]
 
     def build_command(self, cell: Cell) -> str:
         matrix = ["--matrix", str(self.matrix_file)] if self.matrix_file else []
@@ -96,7 +116,7 @@ def _plan(cells: list[Cell], matrix: Matrix, document: Document, folder: Path, o
     named = (cell.id for cell in cells if matrix.baseline and matches(cell.id, matrix.baseline))
     return Plan(
         cells=cells,
-        workloads=_workloads(matrix, document, folder, options),
+        workloads=_chosen(_for_modes(_workloads(matrix, document, folder, options), modes, options), modes, options),
         modes=list(dict.fromkeys(modes)),
         drivers=list(dict.fromkeys(options.drivers or matrix.drivers)),
         baseline=next(named, None),
@@ -119,16 +139,47 @@ def _workloads(matrix: Matrix, document: Document, folder: Path, options: Option
         if workloads.setdefault(spec.name.lower(), spec) != spec:
             cause = f"two workloads have the name '{spec.name}'"
             raise document.error(("workloads", index), cause, "Give this one a `name` of its own.")
+    return list(workloads.values())
+
+
+def _for_modes(workloads: list[WorkloadSpec], modes: list[str], options: Options) -> list[WorkloadSpec]:
+    """Fine-tuning needs an encoder, and ORTModule a model that calls back into PyTorch. Each brings its own."""
+    if "finetune" in modes and not any(spec.finetune for spec in workloads):
+        default = _finetune(FinetuneSection(), Path.cwd())
+        workloads = [replace(spec, finetune=default) if spec.model else spec for spec in workloads]
+        if not any(spec.finetune for spec in workloads):
+            workloads.append(replace(_workload(DEFAULT_ENCODER, Path.cwd(), False), only_mode="finetune"))
+    if "ortmodule" in modes and options.model:
+        raise InputError("ORTModule trains PyTorch models, and --model names an ONNX file", "Use --train for that.")
+    if "ortmodule" in modes and INTEROP_WORKLOAD not in (spec.name for spec in workloads):
+        workloads = [*workloads, _workload(WorkloadSection(name=INTEROP_WORKLOAD), Path.cwd(), False)]
+    return workloads
+
+
+def _chosen(workloads: list[WorkloadSpec], modes: list[str], options: Options) -> list[WorkloadSpec]:
+    if options.model:
+        return workloads
+    known = {spec.name.lower(): spec for spec in workloads}
     for name in options.workloads:
-        if name.lower() not in workloads:
-            raise InputError(f"unknown workload '{name}'", suggest(name, workloads))
+        if name.lower() not in known:
+            raise InputError(f"unknown workload '{name}'", suggest(name, known))
     wanted = {name.lower() for name in options.workloads}
-    return [spec for name, spec in workloads.items() if not wanted or name in wanted]
+    named = [spec for name, spec in known.items() if not wanted or name in wanted]
+    running = [spec for spec in named if any(map(spec.runs_in, modes))]
+    if wanted and not running:
+        cause = f"the workload '{named[0].name}' does not run in the mode {' or '.join(modes)}"
+        raise InputError(cause, "`ortmatrix plan` without --workload lists those that do.")
+    return running
+
+
+def _finetune(section: FinetuneSection, folder: Path) -> FinetuneSpec:
+    keep = local_path(section.keep, folder) if section.keep else None
+    return FinetuneSpec(**section.model_dump(exclude={"keep"}), keep=keep)
 
 
 def _workload(section: WorkloadSection, folder: Path, train: bool) -> WorkloadSpec:
     if section.model is None:
-        return WorkloadSpec(str(section.name))
+        return WorkloadSpec(str(section.name), only_mode="ortmodule" if section.name == INTEROP_WORKLOAD else None)
     from_hub = section.model.startswith("hf://")
     parts = section.model.removeprefix("hf://").split("/")
     name = parts[1] if from_hub and len(parts) > 1 else PurePosixPath(section.model.replace("\\", "/")).stem
@@ -138,4 +189,5 @@ def _workload(section: WorkloadSection, folder: Path, train: bool) -> WorkloadSp
         inputs=local_path(section.inputs, folder) if section.inputs else None,
         shapes=section.shapes,
         train=section.train or train,
+        finetune=_finetune(section.finetune, folder) if section.finetune else None,
     )

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 import onnx
 
 from .python_driver import import_training
@@ -17,3 +19,23 @@ def make_artifacts(model: str, folder: str, trainable: list[str], frozen: list[s
         optimizer=artifacts.OptimType.AdamW,
         artifact_directory=folder,
     )
+
+
+def load_artifacts(folder: str) -> None:
+    """Fails where a node of the backward graph has no kernel."""
+    api = import_training("api")
+    state = api.CheckpointState.load_checkpoint(os.path.join(folder, "checkpoint"))
+    api.Module(os.path.join(folder, "training_model.onnx"), state)
+
+
+def try_artifacts(model: str, folder: str, trainable: list[str], frozen: list[str], load: bool) -> dict[str, str]:
+    """What was refused, if anything: the making or the loading. The worker lives on, to be asked why."""
+    stage = "making"
+    try:
+        make_artifacts(model, folder, trainable, frozen)
+        if load:
+            stage = "loading"
+            load_artifacts(folder)
+    except Exception as error:
+        return {"refused": stage, "message": str(error) or type(error).__name__}
+    return {}

@@ -13,7 +13,7 @@ import traceback
 from typing import Any, Callable, Dict
 
 from .driver import Driver, Job
-from .values import read_values, write_values
+from .values import Values, read_values, write_values
 
 Message = Dict[str, Any]
 
@@ -53,6 +53,7 @@ class Requests:
 
     driver: Driver
     session: Any
+    inputs: Values
 
     def hello(self, driver: str, site: str | None, runtime: str, hook: str | None) -> Message:
         """`runtime` is the library or, with a hook, the Python module."""
@@ -62,6 +63,8 @@ class Requests:
             c_api = _sibling("c_api")
             api = c_api.borrow_from_module(runtime, hook) if hook else c_api.open_library(runtime)
             self.driver = _sibling("c_driver").CDriver(api)
+        elif driver in ("pytorch", "ortmodule"):
+            self.driver = _sibling("torch_driver").TorchDriver(with_ortmodule=driver == "ortmodule")
         else:
             self.driver = _sibling("python_driver").PythonDriver()
         return dict(self.driver.identify())
@@ -70,10 +73,10 @@ class Requests:
         return {"inputs": self.driver.signature(model)}
 
     def load(self, job: Job) -> Message:
-        inputs = read_values(job["inputs"])
+        self.inputs = read_values(job["inputs"])
         load = self.driver.trainer if "artifacts" in job else self.driver.session
         started = time.perf_counter()
-        self.session = load(job, inputs)
+        self.session = load(job, self.inputs)
         seconds = time.perf_counter() - started
         gc.disable()
         return {"seconds": seconds}
@@ -88,6 +91,12 @@ class Requests:
         before = waited_for_a_core()
         times = time_samples(step, samples, steps_per_sample)
         return {"times": times, "waited": waited_for_a_core() - before}
+
+    def feed(self, inputs: str) -> Message:
+        """The next batch, of the same shapes. Sessions read their inputs where these lie."""
+        for name, value in read_values(inputs).items():
+            memoryview(self.inputs[name]["data"])[:] = value["data"]
+        return {}
 
     def evaluate(self, inputs: str, path: str) -> Message:
         write_values(path, self.session.evaluate(read_values(inputs)))
@@ -110,8 +119,7 @@ class Requests:
         return {"present": present, "evidence": evidence}
 
     def artifacts(self, **order: Any) -> Message:
-        _sibling("artifacts").make_artifacts(**order)
-        return {}
+        return dict(_sibling("artifacts").try_artifacts(**order))
 
 
 def main() -> None:

@@ -1,19 +1,26 @@
 """The four training artifacts: made once by a published training wheel, and given to every binary."""
 
-import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import onnx
+from pydantic import BaseModel
 
 from ortmatrix import upstream
 from ortmatrix.binaries.obtain import obtain
 from ortmatrix.errors import Unsupported
 from ortmatrix.launch.launcher import Launch, Launcher, prepare_launch
+from ortmatrix.launch.worker import explain
 from ortmatrix.system.cache import cached
 from ortmatrix.system.progress import tick
 from ortmatrix.worker.arrays import to_array, to_value
-from ortmatrix.worker.values import read_values, write_values
+from ortmatrix.worker.values import Values, read_values, write_values
+from ortmatrix.workloads.examples import Examples
+from ortmatrix.workloads.gradient_gaps import Gaps, find_gaps
+from ortmatrix.workloads.head import add_head, last_layers
+from ortmatrix.workloads.maker import Maker
 from ortmatrix.workloads.trainable import LABELS, add_loss, repair, trainable_weights, trained_output
 from ortmatrix.workloads.workload import Workload, code_digest
 
@@ -23,11 +30,20 @@ FILES = {
     "optimizer": "optimizer_model.onnx",
     "checkpoint": "checkpoint",
 }
-MAKING_SECONDS = 1800
+
+# Gives a repaired model its loss, given its output's shape. Returns the weights to train, and the labels if any.
+Design = Callable[[onnx.ModelProto, list[int]], tuple[list[str], Any]]
+
+
+class Findings(BaseModel):
+    repairs: list[str]
+    gaps: Gaps
 
 
 @dataclass(frozen=True)
 class Artifacts:
+    """The training and eval models give the loss first, then the model's own output."""
+
     folder: Path
 
     @property
@@ -40,8 +56,8 @@ class Artifacts:
         return self.folder / "inputs"
 
     @property
-    def repairs(self) -> list[str]:
-        return list(json.loads((self.folder / "repairs.json").read_text()))
+    def findings(self) -> Findings:
+        return Findings.model_validate_json((self.folder / "findings.json").read_text())
 
 
 def maker_for(version: str | None) -> str:
@@ -55,37 +71,60 @@ def maker_launch(maker: str) -> Launch:
     return prepare_launch(obtain(maker, upstream.ARTIFACT_MAKER_PYTHON, [upstream.ARTIFACT_MAKER_ONNX]), "python")
 
 
-def training_artifacts(workload: Workload, version: str | None, launcher: Launcher) -> Artifacts:
-    """Artifacts that a binary of this version reads."""
-    maker, record = maker_for(version), workload.record
+def training_artifacts(workload: Workload, version: str | None, launcher: Launcher, provider: str = "cpu") -> Artifacts:
+    """Artifacts that a binary of this version reads, for training all of the model as it is."""
+
+    def design(model: onnx.ModelProto, shape: list[int]) -> tuple[list[str], Any]:
+        labels = to_array(read_values(str(workload.labels))["labels"]) if workload.labels else None
+        return trainable_weights(model, model.graph.output[0].name), add_loss(model, shape, labels)
+
+    return _artifacts(workload, version, launcher, provider, design, "training")
+
+
+def finetune_artifacts(workload: Workload, version: str | None, launcher: Launcher, provider: str) -> Artifacts:
+    """The same for the model with a classification head."""
+    spec = workload.spec.finetune
+    assert spec and workload.examples
+    examples = Examples.read(workload.examples, workload.record.batch)
+    classes = spec.classes or examples.classes
+
+    def design(model: onnx.ModelProto, shape: list[int]) -> tuple[list[str], Any]:
+        trainable = [*last_layers(model, spec.layers), *add_head(model, shape, classes)]
+        return trainable, add_loss(model, [shape[0], classes], examples.first()[LABELS])
+
+    return _artifacts(workload, version, launcher, provider, design, ("finetune", spec.layers, classes))
+
+
+def _artifacts(
+    workload: Workload, version: str | None, launcher: Launcher, provider: str, design: Design, kind: object
+) -> Artifacts:
+    requirement, record = maker_for(version), workload.record
 
     def make(folder: Path) -> None:
         tick(f"Making the training artifacts of {record.name}")
-        model = onnx.load(workload.model)
-        model, repairs = repair(model, trained_output(model).name)
-        write_artifacts(workload, model, trainable_weights(model, model.graph.output[0].name), maker, launcher, folder)
-        (folder / "repairs.json").write_text(json.dumps(repairs))
+        with launcher.worker(maker_launch(requirement)) as worker:
+            findings = _write(workload, design, Maker(worker, launcher), folder)
+        (folder / "findings.json").write_text(findings.model_dump_json())
 
-    key = record.model_sha256, record.inputs_sha256, maker, code_digest()
-    return Artifacts(cached("artifacts", key, f"training artifacts of {record.name}", make))
+    key = record.model_sha256, record.inputs_sha256, kind, requirement, code_digest()
+    artifacts = Artifacts(cached("artifacts", key, f"training artifacts of {record.name}", make))
+    if lacks := artifacts.findings.gaps.sentence(on_cpu=provider == "cpu"):
+        raise Unsupported(lacks, "Replace those operators, or fine-tune only the layers that come after them.")
+    return artifacts
 
 
-def write_artifacts(
-    workload: Workload, model: onnx.ModelProto, trainable: list[str], maker: str, launcher: Launcher, folder: Path
-) -> None:
-    """From a repaired model with one output. The training and eval models give the loss first, then that output."""
+def _write(workload: Workload, design: Design, maker: Maker, folder: Path) -> Findings:
+    model = onnx.load(workload.model)
+    model, repairs = repair(model, trained_output(model).name)
     given = read_values(str(workload.inputs))
-    inputs = {value.name: given[value.name] for value in model.graph.input}
-    labels = to_array(read_values(str(workload.labels))["labels"]) if workload.labels else None
-    with launcher.worker(maker_launch(maker)) as worker:
-        path = worker.folder / "model.onnx"
-        onnx.save(model, path)
-        write_values(str(folder / "inputs"), inputs)
-        worker.ask("load", job=launcher.job(model=path, inputs=folder / "inputs"))
-        labels = add_loss(model, worker.outputs()[model.graph.output[0].name]["shape"], labels)
-        if labels is not None:
-            write_values(str(folder / "inputs"), inputs | {LABELS: to_value(labels)})
-        onnx.save(model, path)
-        frozen = [name for name in trainable_weights(model, model.graph.output[0].name) if name not in trainable]
-        worker.send("artifacts", model=path, folder=folder, trainable=trainable, frozen=frozen)
-        worker.receive(MAKING_SECONDS)
+    inputs: Values = {value.name: given[value.name] for value in model.graph.input}
+    trainable, labels = design(model, maker.output_shape(model, inputs))
+    if labels is not None:
+        inputs[LABELS] = to_value(labels)
+    write_values(str(folder / "inputs"), inputs)
+    refusal = maker.make(model, trainable, folder, load=bool(workload.spec.model))
+    gaps = find_gaps(model, inputs, trainable, maker) if refusal else Gaps()
+    # What only the maker cannot load, a cell may still run. Its own row will tell.
+    if refusal.get("refused") == "making" and not gaps.no_gradient:
+        raise explain(refusal["message"], "making the training artifacts")
+    return Findings(repairs=repairs, gaps=gaps)

@@ -1,15 +1,19 @@
 """A workload made ready: the same files for every binary."""
 
 import functools
+import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnx
 
 from ortmatrix.errors import InputError
-from ortmatrix.plan.plan import WorkloadSpec
+from ortmatrix.launch.places import WORKER_FOLDER
+from ortmatrix.plan.matrix import INTEROP_WORKLOAD
+from ortmatrix.plan.plan import FinetuneSpec, WorkloadSpec
 from ortmatrix.records import WorkloadRecord
 from ortmatrix.system.cache import cached
 from ortmatrix.system.digests import bytes_digest, digest_of, file_digest, folder_digest
@@ -17,11 +21,13 @@ from ortmatrix.worker.arrays import to_value
 from ortmatrix.worker.values import write_values
 from ortmatrix.workloads import model_file
 from ortmatrix.workloads.builtin import built_in
+from ortmatrix.workloads.examples import make_examples
 from ortmatrix.workloads.generated_inputs import LOSSES, generate_inputs
 from ortmatrix.workloads.graphs import known_shapes
+from ortmatrix.workloads.head import check_encoder
 from ortmatrix.workloads.npz_inputs import read_npz
 from ortmatrix.workloads.signature import Input, choose_shapes, show_shape, signature_of
-from ortmatrix.workloads.trainable import check_labels, check_trainable
+from ortmatrix.workloads.trainable import LABELS, check_labels, check_trainable
 
 
 @dataclass(frozen=True)
@@ -32,6 +38,7 @@ class Workload:
     inputs: Path
     labels: Path | None = None
     random_outputs: tuple[str, ...] = ()
+    examples: Path | None = None  # all that fine-tuning uses; the inputs are their first batch
 
 
 @functools.cache
@@ -48,11 +55,18 @@ def needs_a_binary(spec: WorkloadSpec) -> bool:
 def prepare_workload(spec: WorkloadSpec, describe: Callable[[Path], list[Input]] | None = None) -> Workload:
     """Raises InputError for whatever is wrong with the user's files."""
     if spec.model is None:
-        return _built_in(spec)
+        return _interop(spec) if spec.name == INTEROP_WORKLOAD else _built_in(spec)
     file = model_file.open_model(spec.model)
     inputs = signature_of(file.model) if file.model is not None else describe(file.path) if describe else []
     if spec.inputs and spec.shapes:
         raise InputError(f"the workload '{spec.name}' has both inputs and shapes", "Shapes are for generated inputs.")
+    facts: dict[str, Any] = {
+        "model": spec.model if spec.model.startswith("hf://") else Path(spec.model).name,
+        "model_sha256": file.sha256,
+        "tolerance": model_file.tolerance(file),
+    }
+    if spec.finetune:
+        return _for_finetuning(spec, spec.finetune, file, inputs, facts)
     if spec.inputs:
         arrays, labels = read_npz(spec.inputs, inputs)
     else:
@@ -61,15 +75,46 @@ def prepare_workload(spec: WorkloadSpec, describe: Callable[[Path], list[Input]]
         _check_own_labels(file.model, arrays)
     if spec.train:
         check_trainable(file.model, labels)
-    shapes = ", ".join(f"{name} {show_shape(array.shape)}" for name, array in arrays.items()) or "none"
-    facts = {
-        "model": spec.model if spec.model.startswith("hf://") else Path(spec.model).name,
-        "model_sha256": file.sha256,
-        "tolerance": model_file.tolerance(file),
-        "notes": [f"inputs from {spec.inputs.name}: {shapes}" if spec.inputs else f"generated inputs: {shapes}"],
-    }
+    shapes = _show_shapes(arrays)
+    facts["notes"] = [f"inputs from {spec.inputs.name}: {shapes}" if spec.inputs else f"generated inputs: {shapes}"]
     drawn = model_file.random_outputs(file.model) if file.model is not None else []
     return _with_inputs(spec, file.path, arrays, labels, facts, drawn)
+
+
+def _show_shapes(arrays: dict[str, Any]) -> str:
+    return ", ".join(f"{name} {show_shape(array.shape)}" for name, array in arrays.items()) or "none"
+
+
+def _for_finetuning(
+    spec: WorkloadSpec, finetune: FinetuneSpec, file: model_file.ModelFile, inputs: list[Input], facts: dict[str, Any]
+) -> Workload:
+    check_encoder(file.model, finetune.layers)
+    assert file.model
+    if finetune.keep:
+        _check_writable(finetune.keep)
+    if spec.train:
+        check_trainable(file.model, None)
+    examples = make_examples(spec, finetune, inputs, file.model)
+    stored = store_values(
+        {name: to_value(array) for name, array in examples.arrays.items()}, f"examples of {spec.name}"
+    )
+    arrays = {name: array for name, array in examples.first().items() if name != LABELS}
+    trained = {0: "a new head", None: "a new head and all weights", 1: "a new head and the last layer"}
+    facts["notes"] = [
+        f"{len(examples)} {f'examples from {spec.inputs.name}' if spec.inputs else 'generated examples'} of "
+        f"{finetune.classes or examples.classes} classes, in batches: {_show_shapes(arrays)}",
+        f"fine-tuning trains {trained.get(finetune.layers, f'a new head and the last {finetune.layers} layers')}",
+    ]
+    workload = _with_inputs(spec, file.path, arrays, None, facts, [])
+    workload.record.inputs_sha256 = digest_of(workload.record.inputs_sha256, file_digest(stored))
+    workload.record.batch = examples.batch
+    return replace(workload, examples=stored)
+
+
+def _check_writable(folder: Path) -> None:
+    nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise InputError(f"cannot keep files in {folder}", "Set `keep` to a folder that you can write to.")
 
 
 def _check_own_labels(model: onnx.ModelProto, arrays: dict[str, Any]) -> None:
@@ -87,6 +132,13 @@ def _built_in(spec: WorkloadSpec) -> Workload:
     key = spec.name, code_digest()
     path = cached("models", key, spec.name, lambda folder: onnx.save(model, folder / "model.onnx")) / "model.onnx"
     return _with_inputs(spec, path, arrays, labels, {"model": "built-in", "model_sha256": file_digest(path)}, [])
+
+
+def _interop(spec: WorkloadSpec) -> Workload:
+    """Random tokens, each labelled with its neighbour. The model is the worker's own."""
+    model, tokens = WORKER_FOLDER / "torch_models.py", np.random.RandomState(0).randint(0, 2048, (8, 64), "int64")
+    facts = {"model": "built-in", "model_sha256": file_digest(model)}
+    return _with_inputs(spec, model, {"x": tokens}, np.roll(tokens, -1, axis=1), facts, [])
 
 
 def _with_inputs(

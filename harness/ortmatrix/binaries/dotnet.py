@@ -1,0 +1,34 @@
+"""Finds a .NET SDK."""
+
+import re
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from ortmatrix import upstream
+from ortmatrix.binaries.environments import conda_prefix
+from ortmatrix.errors import Setback, Skipped
+from ortmatrix.system.tools import run_tool
+
+DOTNET_ENVIRONMENT = {
+    "DOTNET_CLI_TELEMETRY_OPTOUT": "1",
+    "DOTNET_CLI_WORKLOAD_UPDATE_NOTIFY_DISABLE": "1",
+    "DOTNET_EnableDiagnostics": "0",
+    "DOTNET_GENERATE_ASPNET_CERTIFICATE": "false",
+    "DOTNET_NOLOGO": "1",
+    "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1",  # so that it needs no ICU
+}
+
+
+def dotnet_sdk() -> Path:
+    """The folder that holds `dotnet`: the one on the PATH, else conda-forge's."""
+    if found := shutil.which("dotnet"):
+        with suppress(Setback):
+            listed = run_tool([found, "--list-sdks"], "list the .NET SDKs", env=DOTNET_ENVIRONMENT)
+            if any(int(major) >= upstream.DOTNET_MAJOR for major in re.findall(r"^(\d+)\.", listed, re.M)):
+                return Path(found).resolve().parent
+    try:
+        return conda_prefix([f"dotnet-sdk={upstream.DOTNET_MAJOR}"], "the .NET SDK") / "lib" / "dotnet"
+    except Setback as setback:
+        cure = f"Put a .NET SDK ({upstream.DOTNET_MAJOR} or later) on the PATH, or let micromamba reach conda-forge."
+        raise Skipped(setback.cause, cure, setback.log) from setback

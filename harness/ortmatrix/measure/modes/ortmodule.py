@@ -1,0 +1,72 @@
+"""Mode ortmodule: the same PyTorch model and data, with ORTModule and without."""
+
+from ortmatrix.binaries.pytorch import torch_environment
+from ortmatrix.errors import Failed, Skipped, Unsupported
+from ortmatrix.launch.launcher import Launch, worker_command
+from ortmatrix.measure.entrant import Entrant
+from ortmatrix.measure.inspected import Inspected
+from ortmatrix.measure.modes.mode import Mode, Stage
+from ortmatrix.measure.modes.training import LEARNING_RATES
+from ortmatrix.measure.operators import read_profile
+from ortmatrix.plan.matrix import INTEROP_WORKLOAD
+from ortmatrix.records import Row
+from ortmatrix.system.progress import tick
+
+WORKER_DRIVERS = {"python": "ortmodule", "pytorch": "pytorch"}
+# Left to itself, ORTModule falls back to PyTorch with only a line in its log.
+ENVIRONMENT = {"ORTMODULE_FALLBACK_POLICY": "FALLBACK_DISABLE"}
+# The nodes through which ORT's graph calls PyTorch.
+CALLS_BACK = {"aten_fallback": ("ATen",), "custom_autograd": ("PythonOp", "PythonOpGrad")}
+
+
+class OrtModule(Mode):
+    def refuse_build(self, row: Row, cell: Inspected) -> None:
+        if not cell.has("gradient_builder"):
+            raise Unsupported("this build has no gradient builder, and so no ORTModule")
+        if row.driver not in WORKER_DRIVERS:
+            raise Unsupported("ORTModule exists only in the Python package")
+        if row.workload == INTEROP_WORKLOAD and not cell.has("torch_interop"):
+            raise Unsupported("this build cannot call a custom autograd function: it has no torch interop")
+
+    def refuse_row(self, row: Row, cell: Inspected) -> None:
+        if cell.binary and cell.binary.image:
+            cause = "a built cell runs in its image, which has no PyTorch"
+            raise Skipped(cause, "Name a training wheel that runs on this machine, with `binary:`.")
+        if row.provider != "cpu":
+            raise Skipped("ortmatrix installs PyTorch for the CPU only", "Use --provider cpu.")
+
+    def prepare(self, entrant: Entrant, stage: Stage) -> None:
+        binary, workload = stage.cells[entrant.row.cell].binary, stage.workload
+        assert binary
+        installed = torch_environment(binary)
+        hello = {"driver": WORKER_DRIVERS[entrant.row.driver], "site": installed.site, "runtime": None, "hook": None}
+        entrant.launch = Launch(worker_command(installed.python), hello, environment=ENVIRONMENT)
+        data = {"model": workload.spec.name, "inputs": workload.inputs, "labels": workload.labels}
+        entrant.job = stage.launcher.job(entrant.row.provider, **data, learning_rate=LEARNING_RATES["built-in"])
+
+    def prove(self, entrants: list[Entrant], stage: Stage) -> None:
+        for entrant in (each for each in entrants if each.row.driver == "python"):
+            tick(f"{entrant.row.workload}: finding what {entrant.row.cell} runs in its graph")
+            with entrant.bearing_setbacks():
+                entrant.row.checks = evidence(_kernels(entrant, stage), entrant.row.workload == INTEROP_WORKLOAD)
+
+
+def _kernels(entrant: Entrant, stage: Stage) -> dict[str, int]:
+    """How many nodes of each type ORT's own profiler saw run in one step."""
+    with stage.launcher.worker(entrant.launch) as worker:
+        worker.ask("load", job=entrant.job | {"profile": worker.folder / "profile"})
+        worker.loss()
+        worker.ask("close")
+        return {op: each.nodes for op, each in read_profile(list(worker.folder.glob("profile*.json"))).items()}
+
+
+def evidence(kernels: dict[str, int], must_call_back: bool) -> dict[str, str]:
+    if not kernels:
+        raise Failed("ORT's profiler saw no node run, so ORTModule fell back to PyTorch")
+    checks = {"graph": f"ORT's profiler saw {sum(kernels.values())} nodes run, forward and backward"}
+    for name, ops in CALLS_BACK.items():
+        if all(op in kernels for op in ops):
+            checks[name] = f"{' and '.join(f'{kernels[op]} {op}' for op in ops)} nodes ran in ORT's graph"
+        elif must_call_back:
+            raise Failed(f"the model needs {' and '.join(ops)} nodes, and ORT's profiler did not see them run")
+    return checks

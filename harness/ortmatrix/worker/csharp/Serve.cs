@@ -1,0 +1,128 @@
+// Answers the harness's requests, as serve.py does: one line of JSON each way, on an inherited socket.
+
+using System;
+using System.Collections.Generic;
+using System.Diagnostics;
+using System.IO;
+using System.Runtime.InteropServices;
+using System.Text.Json;
+using System.Text.Json.Nodes;
+using Microsoft.ML.OnnxRuntime;
+using Microsoft.Win32.SafeHandles;
+
+namespace Ortmatrix;
+
+static class Serve
+{
+    static readonly JsonSerializerOptions SnakeCase = new() { PropertyNamingPolicy = JsonNamingPolicy.SnakeCaseLower };
+    static ISession session;
+    static Values inputs;
+
+    static void Main()
+    {
+        var descriptor = int.Parse(Environment.GetEnvironmentVariable("ORTMATRIX_CHANNEL"));
+        using var channel = new FileStream(new SafeFileHandle(descriptor, true), FileAccess.ReadWrite, bufferSize: 0);
+        var incoming = new StreamReader(channel);
+        var outgoing = new StreamWriter(channel) { AutoFlush = true };
+        while (incoming.ReadLine() is string line)
+        {
+            object reply;
+            try
+            {
+                reply = Answer(JsonNode.Parse(line));
+            }
+            catch (Exception error)
+            {
+                Console.Error.WriteLine(error);
+                reply = new { error = error.GetBaseException().Message };
+            }
+            outgoing.Write(JsonSerializer.Serialize(reply) + "\n");
+        }
+    }
+
+    static object Answer(JsonNode request)
+    {
+        var path = (string)request["path"];
+        switch ((string)request["do"])
+        {
+            case "hello":
+                return Hello((string)request["runtime"]);
+            case "load":
+                return Load(request["job"].Deserialize<Job>(SnakeCase));
+            case "turn":
+                return Turn((int)request["warm_up"], (int)request["samples"], (int)request["steps_per_sample"]);
+            case "outputs":
+                session.WriteOutputs(path);
+                break;
+            case "feed":
+                Feed(Values.Read((string)request["inputs"]));
+                break;
+            case "evaluate":
+                ((Trainer)session).Evaluate(Values.Read((string)request["inputs"]), path);
+                break;
+            case "checkpoint":
+                ((Trainer)session).SaveCheckpoint(path);
+                break;
+            case "export":
+                ((Trainer)session).Export(path, request["outputs"].Deserialize<List<string>>());
+                break;
+            case "close":
+                session.Dispose();
+                return new { peak_memory_bytes = Process.GetCurrentProcess().PeakWorkingSet64 };
+            default:
+                throw new KeyNotFoundException($"the C# worker does not know the request '{request["do"]}'");
+        }
+        return new { };
+    }
+
+    static object Hello(string library)
+    {
+        NativeLibrary.SetDllImportResolver(
+            typeof(OrtEnv).Assembly, (name, _, _) => name == "onnxruntime" ? NativeLibrary.Load(library) : IntPtr.Zero);
+        var options = new EnvironmentCreationOptions { logId = "ortmatrix", logLevel = OrtLoggingLevel.ORT_LOGGING_LEVEL_ERROR };
+        return new { version = OrtEnv.CreateInstanceWithOptions(ref options).GetVersionString() };
+    }
+
+    static object Load(Job job)
+    {
+        inputs = Values.Read(job.Inputs);
+        var clock = Stopwatch.StartNew();
+        session = job.Open(inputs);
+        return new { seconds = clock.Elapsed.TotalSeconds };
+    }
+
+    static void Feed(Values batch)
+    {
+        foreach (var (name, value) in batch)
+            using (value)
+                value.GetTensorMutableRawData().CopyTo(inputs[name].GetTensorMutableRawData());
+    }
+
+    static object Turn(int warmUp, int samples, int stepsPerSample)
+    {
+        TimeSamples(warmUp, stepsPerSample);
+        var before = WaitedForACore();
+        var times = TimeSamples(samples, stepsPerSample);
+        return new { times, waited = WaitedForACore() - before };
+    }
+
+    static long[] TimeSamples(int samples, int stepsPerSample)
+    {
+        var nanoseconds = new long[samples];
+        for (var sample = 0; sample < samples; sample++)
+        {
+            var started = Stopwatch.GetTimestamp();
+            for (var step = 0; step < stepsPerSample; step++)
+                session.Step();
+            nanoseconds[sample] = (long)((Stopwatch.GetTimestamp() - started) * (1e9 / Stopwatch.Frequency));
+        }
+        return nanoseconds;
+    }
+
+    // Nanoseconds that this thread has been ready to run while another had its core.
+    static long WaitedForACore()
+    {
+        const string statistics = "/proc/thread-self/schedstat";
+        return File.Exists(statistics) ? long.Parse(File.ReadAllText(statistics).Split(' ')[1]) : 0;
+    }
+}
