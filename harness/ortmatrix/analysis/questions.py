@@ -185,7 +185,9 @@ def _who(job: str, rows: list[Result]) -> str:
         verb = {"unsupported": "is unsupported", "skipped": ""}.get(row.status, "ran" if _works(row) else "failed")
         verbs[verb].add(row.cell)
     verbs["is unsupported"] -= verbs["ran"]
-    parts = [f"{verb} on {listed(sorted(verbs[verb]), 4)}" for verb in ("ran", "failed", "is unsupported") if verbs[verb]]
+    parts = [
+        f"{verb} on {listed(sorted(verbs[verb]), 4)}" for verb in ("ran", "failed", "is unsupported") if verbs[verb]
+    ]
     return f"{job} {'; it '.join(parts)}."
 
 
