@@ -17,9 +17,9 @@ __all__ = ["assert_gate", "measure", "stored"]
 DEFAULT_CONDITIONS = ("slower", "differ", "bigger", "features")
 
 
-def measure(*arguments: str | os.PathLike[str]) -> Summary:
+def measure(*arguments: object) -> Summary:
     """Runs `ortmatrix run` or `compare` with these arguments, in a process of its own, as it would run in a shell."""
-    command = [sys.executable, "-m", "ortmatrix", *map(os.fspath, arguments), "--json"]
+    command = [sys.executable, "-m", "ortmatrix", *map(str, arguments), "--json"]
     finished = subprocess.run(command, capture_output=True, text=True, check=False)
     if not finished.stdout.strip():
         raise OrtmatrixError(f"ortmatrix exited with {finished.returncode}:\n{finished.stderr.strip()}")

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from ortmatrix.analysis.findings import overall
 from ortmatrix.analysis.jobs import JOBS, against_driver
-from ortmatrix.analysis.sizes import size_change
+from ortmatrix.analysis.sizes import SizeChange, size_change
 from ortmatrix.analysis.summary import Result, Summary
-from ortmatrix.analysis.units import listed, show_bytes, show_change
+from ortmatrix.analysis.units import listed, plural, show_bytes, show_change
 from ortmatrix.records import CellRecord
 
 KEPT_BY_LEAN = ["training_ops", "optimizers", "training_api"]
@@ -52,10 +52,18 @@ def _ids(cells: Iterable[CellRecord]) -> str:
     return listed([cell.id for cell in cells], 4)
 
 
+def _change(cell: CellRecord, other: CellRecord | None) -> SizeChange | None:
+    return size_change(cell, other) if other and all(each.size and each.size.files for each in (cell, other)) else None
+
+
+def _growth(cell: CellRecord, inference: CellRecord | None) -> str:
+    change = _change(cell, inference)
+    return f", for {show_bytes(change.added, signed=True)} ({show_change(change.ratio)})" if change else ""
+
+
 def _size(cell: CellRecord, other: CellRecord) -> str:
-    if not all(each.size and each.size.files for each in (cell, other)):
+    if not (change := _change(cell, other)):
         return ""
-    change = size_change(cell, other)
     text = f"Its {change.basis} is {show_bytes(change.bytes)}, {show_change(change.ratio)} against {other.id}"
     return f"{text}{f' ({listed(change.caveats)})' if change.caveats else ''}."
 
@@ -88,10 +96,11 @@ def _what_training_adds(summary: Summary) -> Reply | None:
     rows = [row for row in rows_of(training, inference) if row.compares_cells]
     added = _with(inference, False, _with(training, True, training.features))
     detail = _sentences(f"{training.id} adds {listed(added, 10) or 'no feature'}.", _size(training, inference))
+    adds = f"{plural(len(added), 'feature')}{_growth(training, inference)}"
     if not _with(training, True, ["inference"]):
-        return Reply("This one cannot do inference", detail)
+        return Reply(f"{adds}. This one cannot do inference", detail)
     if not rows:
-        return Reply("It still does inference", detail, "its speed")
+        return Reply(f"{adds}. It still does inference", detail, "its speed")
     # A verdict is about the row's own cell, which may be either of the two.
     turned = {"slower": "faster", "faster": "slower"}
     verdicts = {row.verdict if row.cell == training.id else turned.get(str(row.verdict), row.verdict) for row in rows}
@@ -103,7 +112,7 @@ def _what_training_adds(summary: Summary) -> Reply | None:
         "same": "just as fast",
     }
     speed = next(text for verdict, text in words.items() if verdict in verdicts)
-    return Reply(f"It still does inference, {speed}", _sentences(detail, _speed(rows)))
+    return Reply(f"{adds}. It still does inference, {speed}", _sentences(detail, _speed(rows)))
 
 
 def _rocm_with_migraphx(summary: Summary) -> Reply | None:
@@ -134,6 +143,8 @@ def _how_lean(summary: Summary) -> Reply | None:
     sizes = [_size(lean, other) for other in others if other]
     surprises = _with(lean, False, KEPT_BY_LEAN) + _with(lean, True, DROPPED_BY_LEAN)
     short = "As lean as promised" + ", as far as probes can tell" * bool(_with(lean, None, names))
+    if change := _change(lean, others[0]):
+        short += f": {show_change(change.ratio)} in size beside an inference build"
     return Reply(
         f"Not as promised: see {listed(surprises)}" if surprises else short,
         _sentences(f"{lean.id} {'; it '.join(parts)}.", *sizes),
@@ -170,7 +181,8 @@ def _does(job: str, wanted: Callable[[Result], bool], show_cost: bool = False) -
             f"Also shown: {listed(list(checks))}." * bool(checks),
             *(f"Its {cost}." for cost in costs[:1] if show_cost),
         )
-        return Reply(f"{job}: {f'yes, with {listed(list(flavors))}' if working else 'failed'}", detail)
+        able = f"yes, with the {listed(list(flavors))} build{'s' * (len(flavors) > 1)}"
+        return Reply(f"{job}: {able if working else 'failed'}", detail)
 
     return answer
 

@@ -9,62 +9,79 @@ import numpy as np
 from scipy.special import stdtrit
 
 FALSE_ALARM_RATE = 0.001  # for a whole line; a site has about a hundred
-LAST_NIGHTS = 5  # asv is reluctant to open a level for so few, so these are always tried
-MEDIAN_JUMP = 0.954  # the median distance between two draws of unit normal noise
+END_NIGHTS = 5  # asv is reluctant to open a level for so few, so these are always tried
+ODD_NIGHT = 4  # in median jumps; a night further out than this counts no more towards the noise
 
 
 @dataclass(frozen=True)
 class Level:
     start: int
     end: int  # exclusive
-    value: float
+    log_value: float
 
     @property
     def nights(self) -> int:
         return self.end - self.start
 
+    @property
+    def value(self) -> float:
+        return math.exp(self.log_value)
+
 
 def find_levels(values: Sequence[float], smallest: float, error: float | None) -> list[Level]:
     """`smallest` is the relative change that matters, `error` a night's own uncertainty: None for exact values."""
     logs, count = np.log(values), len(values)
-    needed = _needed_jump(logs, error)
-
-    def level(start: int, end: int) -> Level:
-        return Level(start, end, math.exp(np.median(logs[start:end])))
-
-    def strength(before: Level, after: Level) -> float:
-        """Above 1 where the step both matters and stands out."""
-        bar = max(math.log1p(smallest), needed * math.sqrt(1 / before.nights + 1 / after.nights), 1e-9)
-        return abs(math.log(after.value / before.value)) / bar
-
-    edges = sorted({0, *_proposed(logs), *range(max(count - LAST_NIGHTS, 1), count + 1)})
-    levels = [level(*pair) for pair in pairwise(edges)]
-    while len(levels) > 1:
-        strengths = [strength(*pair) for pair in pairwise(levels)]
-        doubtful = [at for at, value in enumerate(strengths) if value <= 1]
-        if not doubtful and error is not None:
-            # One odd night that did not last is the machine's doing. The newest night has yet to show.
-            lone = [at for at, each in enumerate(levels[:-1]) if each.nights == 1]
-            doubtful = [edge for at in lone for edge in (at - 1, at) if edge >= 0]
-        if not doubtful:
-            break
-        at = min(doubtful, key=strengths.__getitem__)
-        levels[at : at + 2] = [level(levels[at].start, levels[at + 1].end)]
+    ends = [*range(min(END_NIGHTS, count)), *range(max(count - END_NIGHTS, 0), count + 1)]
+    levels = [_level(logs, *pair) for pair in pairwise(sorted({*ends, *_proposed(logs)}))]
+    while (at := _weakest_edge(logs, levels, smallest, error)) is not None:
+        levels[at : at + 2] = [_level(logs, levels[at].start, levels[at + 1].end)]
+        for edge in range(max(at - 1, 0), min(at + 1, len(levels) - 1)):
+            levels[edge : edge + 2] = _best_split(logs, *levels[edge : edge + 2])
     return levels
 
 
-def _needed_jump(logs: np.ndarray, error: float | None) -> float:
-    if error is None or len(logs) < 2:
-        return 0.0
-    noise = max(float(np.median(np.abs(np.diff(logs)))) / MEDIAN_JUMP, error)
-    # A median of jumps knows the noise about as well as a third as many plain samples would.
-    return noise * float(stdtrit(max(len(logs) / 3, 3), 1 - FALSE_ALARM_RATE / 2 / len(logs)))
-
-
 def _proposed(logs: np.ndarray) -> list[int]:
-    if len(logs) <= LAST_NIGHTS + 1 or np.ptp(logs) == 0:
+    if len(logs) <= 2 * END_NIGHTS or np.ptp(logs) == 0:
         return []
     from asv.step_detect import detect_steps  # only long lines pay for the import
 
-    # asv expects positive times, and takes a thousandth of the level as the least noise.
-    return [start for start, *_ in detect_steps((logs - logs.min() + 1).tolist())]
+    return [start for start, *_ in detect_steps((logs - logs.min() + 1).tolist())]  # it expects positive times
+
+
+def _level(logs: np.ndarray, start: int, end: int) -> Level:
+    return Level(start, end, float(np.median(logs[start:end])))
+
+
+def _best_split(logs: np.ndarray, before: Level, after: Level) -> list[Level]:
+    """Moves an edge to the night that suits its two levels best."""
+    nights = logs[before.start : after.end - 1]
+    edge = before.start + 1 + int(np.argmin(np.cumsum(abs(nights - before.log_value) - abs(nights - after.log_value))))
+    return [_level(logs, before.start, edge), _level(logs, edge, after.end)]
+
+
+def _weakest_edge(logs: np.ndarray, levels: list[Level], smallest: float, error: float | None) -> int | None:
+    """The level to join with the next, or None where every step both matters and stands out."""
+    if len(levels) == 1:
+        return None
+    jumps = [abs(after.log_value - before.log_value) for before, after in pairwise(levels)]
+    scores = [
+        jump / math.sqrt(1 / a.nights + 1 / b.nights) for jump, (a, b) in zip(jumps, pairwise(levels), strict=True)
+    ]
+    needed = 0.0 if error is None else _needed_score(logs, levels, error)
+    doubtful = [at for at, jump in enumerate(jumps) if jump <= math.log1p(smallest) or scores[at] <= needed]
+    if not doubtful and error is not None:
+        # One odd night that did not last is the machine's doing. The newest night has yet to show.
+        lone = [at for at, level in enumerate(levels[:-1]) if level.nights == 1]
+        doubtful = [edge for at in lone for edge in (at - 1, at) if edge >= 0]
+    return min(doubtful, key=scores.__getitem__, default=None)
+
+
+def _needed_score(logs: np.ndarray, levels: list[Level], error: float) -> float:
+    """A t test on the scatter about the levels, allowing for every night at which a step could be."""
+    freedom = len(logs) - len(levels)
+    if not freedom:
+        return math.inf
+    scatter = abs(logs - np.repeat([level.log_value for level in levels], [level.nights for level in levels]))
+    scatter = np.minimum(scatter, ODD_NIGHT * max(float(np.median(abs(np.diff(logs)))), error))
+    noise = max(math.sqrt(float(scatter @ scatter) / freedom), error)
+    return noise * float(stdtrit(freedom, 1 - FALSE_ALARM_RATE / 2 / len(logs)))

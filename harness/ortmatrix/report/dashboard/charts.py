@@ -1,6 +1,7 @@
 """The figures. Margins are worked out here, because matplotlib's own layout would draw each one twice more."""
 
 import math
+from collections import defaultdict
 from itertools import groupby
 
 import numpy as np
@@ -42,19 +43,33 @@ def _labelled_lines(title: str, labels: list[str]) -> tuple[Figure, Axes]:
 
 
 def sizes(title: str, cells: list[CellRecord]) -> Figure:
-    """Each provider has its own scale: beside a GPU library, a CPU runtime would be a sliver."""
-    sized = sorted(((cell, cell.size.runtime_bytes) for cell in cells if cell.size), key=lambda pair: pair[0].provider)
-    figure, axes = _labelled_lines(title, [cell.id for cell, _ in sized])
-    largest = {
-        cell.provider: max(size for other, size in sized if other.provider == cell.provider) for cell, _ in sized
-    }
-    shades = {provider: COLOURS[("good", "soft")[at % 2]] for at, provider in enumerate(largest)}
-    lengths = [size / max(largest[cell.provider], 1) for cell, size in sized]
-    bars = axes.barh(range(len(sized)), lengths, 0.62, color=[shades[cell.provider] for cell, _ in sized])
-    axes.bar_label(bars, [show_bytes(size) for _, size in sized], padding=4)
-    axes.set(xlim=(0, 1.13), xticks=[], xlabel="Each provider is drawn to its own scale" * (len(largest) > 1))
+    """Like beside like, each kind to its own scale: beside a GPU library, a CPU runtime would be a sliver."""
+    kinds = _sizes_by_kind(cells)
+    lines = [(kind, cell, size) for kind, sized in kinds.items() for cell, size in sized.items()]
+    figure, axes = _labelled_lines(title, [cell for _, cell, _ in lines])
+    lengths = [size / max(*kinds[kind].values(), 1) for kind, _, size in lines]
+    shades = [COLOURS[("good", "soft")[list(kinds).index(kind) % 2]] for kind, _, _ in lines]
+    bars = axes.barh(range(len(lines)), lengths, 0.62, color=shades)
+    axes.bar_label(bars, [f"{show_bytes(size)}, {kind}" for kind, _, size in lines], padding=4)
+    axes.set(xlim=(0, 1.55), xticks=[], xlabel="Each group is drawn to its own scale" * (len(kinds) > 1))
     axes.spines["bottom"].set_visible(False)
     return figure
+
+
+def _sizes_by_kind(cells: list[CellRecord]) -> dict[str, dict[str, int]]:
+    """Where a build has only a library, the others' libraries are shown beside it."""
+    sized = [
+        (cell, cell.size, sum(f.bytes for f in cell.size.files if f.role == "module" and f.loaded))
+        for cell in cells
+        if cell.size
+    ]
+    with_bare_library = {cell.provider for cell, _, module in sized if not module}
+    kinds: dict[tuple[str, str], dict[str, int]] = defaultdict(dict)
+    for cell, size, module in sized:
+        kinds[cell.provider, "Python module" if module else "library"][cell.id] = size.runtime_bytes
+        if module and size.library_bytes and cell.provider in with_bare_library:
+            kinds[cell.provider, "library"][cell.id] = size.runtime_bytes - module + size.library_bytes
+    return {kind if on == "cpu" else f"{kind} and {on}": each for (on, kind), each in sorted(kinds.items())}
 
 
 def ratios(title: str, rows: list[Result], threshold: float) -> Figure:
@@ -114,7 +129,7 @@ def history(title: str, series: Series) -> Figure:
     axes.set_ylim(low - margin, high + margin)
     labels = {"ratio": "{:.2f}×".format, "seconds": show_seconds, "bytes": show_bytes}[series.key.unit]
     axes.yaxis.set_major_locator(MaxNLocator(4))
-    axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: labels(value)))  # type: ignore[operator]
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: labels(value)))
     locator = dates.AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
     axes.xaxis.set_major_locator(locator)
     axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
