@@ -19,7 +19,6 @@ import onnx
 
 from common import INFERENCE, TRAINING, Targets, ortmatrix
 from neighbour import neighbour
-from ortmatrix.binaries.downloads import download_wheel
 from ortmatrix.workloads.graphs import GraphWriter
 from rivals import RIVALS, SETUP, python_with_rivals
 from truths import slowed_wheel
@@ -32,7 +31,7 @@ class Scenario:
     trials: dict[float, int]  # how many runs for each true slowdown, in percent
     options: tuple[object, ...] = ()
     package: str = INFERENCE
-    layers: int = 12
+    layers: int = 18
     batch: int = 128
     rivals: bool = False
 
@@ -40,9 +39,9 @@ class Scenario:
 SCENARIOS = {
     "main": Scenario({0: 20, 3: 10, 10: 3}, rivals=True),
     "one-percent": Scenario({1: 10}, ("--threshold", 0.5)),
-    "two-threads": Scenario({0: 10, 3: 10}, ("--threads", 2), batch=256),
+    "two-threads": Scenario({0: 10, 3: 10}, ("--threads", 2), batch=192),
     "training": Scenario({0: 10, 3: 10}, ("--mode", "training"), TRAINING, layers=4),
-    "long-steps": Scenario({0: 10, 3: 10}, layers=200, batch=1536),
+    "long-steps": Scenario({0: 10, 3: 10}, layers=200, batch=2304),
 }
 
 
@@ -73,7 +72,8 @@ def write_model(scenario: Scenario, folder: Path) -> tuple[Path, Path]:
 
 def run_trials(scenario: Scenario, folder: Path, results: Path) -> Trials:
     model, inputs = write_model(scenario, folder)
-    real = download_wheel(scenario.package, "3.11")[0]
+    # The baseline is wrapped like the others: the wrapper's own microsecond is no part of the truth.
+    real = slowed_wheel(scenario.package, 0, folder / "baseline", note="the baseline")
     wheels = {percent: slowed_wheel(scenario.package, percent, folder) for percent in scenario.trials}
     options = ["--model", model, "--inputs", inputs, "--json", *scenario.options]
     ortmatrix("compare", real, *wheels.values(), *options, "--budget", 0.1, cwd=folder)  # warms the cache

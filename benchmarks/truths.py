@@ -39,6 +39,7 @@ def altered_wheel(requirement: str, folder: Path, additions: dict[str, str]) -> 
     return folder / original.name
 
 
-def slowed_wheel(requirement: str, percent: float, folder: Path) -> Path:
-    additions = {name: SLOWED.format(factor=1 + percent / 100, method=method) for name, method in METHODS.items()}
-    return altered_wheel(requirement, folder / f"slowed-{percent:g}", additions)
+def slowed_wheel(requirement: str, percent: float, folder: Path, note: str = "") -> Path:
+    """Copies with different notes are installed apart, as two builds would be."""
+    code = {name: SLOWED.format(factor=1 + percent / 100, method=method) for name, method in METHODS.items()}
+    return altered_wheel(requirement, folder / f"slowed-{percent:g}", code | {SESSION: f"{code[SESSION]}# {note}\n"})

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -92,3 +93,18 @@ def write_stand_in_source(tree, library):
     (tree / "tools" / "ci_build" / "build.py").write_text(STAND_IN_BUILD)
     shutil.copy(library, tree / "prebuilt" / "libonnxruntime.so")
     return tree
+
+
+def containers_of(engine, cli):
+    """Those that have the cache of this command mounted."""
+    cache = os.path.realpath((os.environ | cli.env)["ORTMATRIX_CACHE"])
+    found = engine.containers.list(all=True, filters={"label": "ortmatrix.owner"}, ignore_removed=True)
+    return [each for each in found if any(mount["Source"].startswith(cache) for mount in each.attrs["Mounts"])]
+
+
+def wait_until(condition, what, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting until {what}"
+        time.sleep(0.01)
+    return found

@@ -30,11 +30,13 @@ class Turn:
     steps_per_sample: int
 
     @classmethod
-    def fit(cls, entrants: list[Entrant]) -> "Turn":
+    def fit(cls, entrants: list[Entrant], threads: int) -> "Turn":
         steps = [entrant.step_seconds for entrant in entrants]
+        # A pool's thread may wait a whole time slice for its core, and the turn has to outlast that.
+        seconds = TURN_SECONDS * min(threads, 2)
         steps_per_sample = math.ceil(SAMPLE_SECONDS / max(steps))
         warm_up = int(min(steps) < COLD_CACHE_SECONDS and max(steps) < 10 * COLD_CACHE_SECONDS)
-        return cls(warm_up, max(1, round(TURN_SECONDS / (max(steps) * steps_per_sample)) - warm_up), steps_per_sample)
+        return cls(warm_up, max(1, round(seconds / (max(steps) * steps_per_sample)) - warm_up), steps_per_sample)
 
 
 class ProcessSet:
@@ -61,11 +63,12 @@ class ProcessSet:
 
     def _load(self, entrant: Entrant, cores: list[int]) -> None:
         worker = self.workers[entrant]
+        load_seconds = worker.ask("load", job=entrant.job)["seconds"]
         if entrant.launch.hardware == "cpu":  # a GPU's driver needs threads of its own
             worker.pin(cores)
         self.processes[entrant] = Process(
             **entrant.row.model_dump(include={"cell", "provider", "driver"}),
-            load_seconds=worker.ask("load", job=entrant.job)["seconds"],
+            load_seconds=load_seconds,
             first_step_seconds=worker.ask("turn", warm_up=0, samples=1, steps_per_sample=1)["times"][0] / 1e9,
             peak_memory_bytes=0,
             turns=[],
@@ -95,7 +98,11 @@ class ProcessSet:
 
 def take_turns(entrants: list[Entrant], launcher: Launcher, seconds: float, attempt: str) -> Iterator[SetRecord]:
     """Sets of processes until the time is spent. The clock alone decides when to stop, never the samples."""
-    deadline, shuffler, turn = time.monotonic() + seconds, random.Random(), Turn.fit(entrants)
+    deadline, shuffler, turn = (
+        time.monotonic() + seconds,
+        random.Random(),
+        Turn.fit(entrants, launcher.settings.threads),
+    )
     label = f"{entrants[0].row.workload}, {entrants[0].row.mode}"
     done, closing = 0, 0.0
     while any(entrant.ok for entrant in entrants):

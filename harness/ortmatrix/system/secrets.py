@@ -2,7 +2,7 @@
 
 import re
 
-_USER = re.compile(r"(?<=://)[^/\s\"'\\]+@")
+_USER = re.compile(r'(?<=://)[^/\s"\\]+@')
 _QUERY = re.compile(r"(\bhttps?://[^\s\"'\\?#]{1,2000}\?)[^\s\"'\\#]+")
 
 

@@ -156,10 +156,10 @@ def borrow_from_module(module: str, hook: str) -> Api:
     reading, writing = os.pipe()
     if os.fork() == 0:
         try:
-            import onnxruntime
+            from .python_driver import ort
 
             loaded = ctypes.CDLL(hook)
-            onnxruntime.SessionOptions().register_custom_ops_library(hook)
+            ort.SessionOptions().register_custom_ops_library(hook)
             os.write(writing, bytes(c_void_p.in_dll(loaded, "api_base")))
         finally:
             os._exit(0)

@@ -11,12 +11,23 @@ import sys
 import types
 from typing import Any
 
-import onnxruntime as ort
-
 from .arrays import DTYPES, to_array, to_value
 from .driver import CPU, ERRORS_ONLY, Job
 from .values import STRING, TYPES, Values, byte_count
 
+
+def _import_runtime() -> Any:
+    """A training wheel would import onnx, and PyTorch if it is there, which would count as its memory."""
+    if "onnxruntime" in sys.modules:
+        return sys.modules["onnxruntime"]
+    sys.modules["onnxruntime.training"] = None  # type: ignore[assignment]
+    try:
+        return importlib.import_module("onnxruntime")
+    finally:
+        del sys.modules["onnxruntime.training"]
+
+
+ort = _import_runtime()
 _KINDS = {f"tensor({name})": kind for kind, (name, _) in TYPES.items()}
 
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import itertools
 import json
 import os
 import resource
@@ -72,9 +73,12 @@ class Child:
         os.waitid(os.P_PID, self.process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
 
     def pin(self, cores: list[int]) -> None:
+        """The main thread gets the first core, and the threads of each pool the others, one each."""
         with contextlib.suppress(OSError):  # it has died, or its container has other cores
-            for thread in os.listdir(f"/proc/{self.process.pid}/task"):
-                os.sched_setaffinity(int(thread), cores)
+            os.sched_setaffinity(self.process.pid, cores[:1])
+            threads = sorted(set(map(int, os.listdir(f"/proc/{self.process.pid}/task"))) - {self.process.pid})
+            for thread, core in zip(threads, itertools.cycle(cores[1:] or cores)):
+                os.sched_setaffinity(thread, [core])
 
     def end(self) -> dict[str, Any]:
         # A process that is already dying keeps the signal or status that it was dying with.

@@ -1,0 +1,113 @@
+"""Flavor, provider and version become build.py flags; logs become causes."""
+
+import pytest
+
+from ortmatrix import upstream
+from ortmatrix.build.diagnosis import diagnose
+from ortmatrix.build.ninja import NinjaProgress
+from ortmatrix.plan.matrix import BuildSection
+from ortmatrix.plan.recipe import Recipe, Source
+from ortmatrix.system import machine
+
+
+def recipe(flavor="inference", provider="cpu", version="1.19.2", **options):
+    return Recipe(flavor, provider, version, Source("git", "url", "ref"), BuildSection(**options))
+
+
+@pytest.mark.parametrize(
+    ("flavor", "flags"),
+    [
+        ("inference", ["--build_wheel"]),
+        ("training", ["--enable_training", "--build_wheel"]),
+        ("training-ops", ["--enable_training_ops", "--build_wheel"]),
+        ("training-apis", ["--enable_training_apis"]),
+    ],
+)
+def test_every_flavor_builds_its_library_and_all_but_the_lean_one_a_wheel(flavor, flags):
+    found = recipe(flavor).flags()
+    assert [flag for flag in found if "training" in flag or "wheel" in flag] == flags
+    assert "--build_shared_lib" in found
+    assert found[:2] == ["--config", "Release"]
+
+
+def test_rocm_and_migraphx_combine():
+    flags = recipe(provider="rocm+migraphx").flags()
+    assert {"--use_rocm", "--use_migraphx", "--migraphx_home"} <= set(flags)
+    assert flags.count("--rocm_home") == 1
+    assert "--use_rocm" not in recipe(provider="migraphx").flags()
+    assert "also builds the ROCm provider" in recipe(provider="migraphx", version="1.18.0").notes()[0]
+
+
+@pytest.mark.parametrize(
+    ("cell", "possible"),
+    [
+        (recipe(provider="rocm", version="1.22.2"), True),
+        (recipe(provider="rocm", version="1.23.0"), False),
+        (recipe(provider="rocm+migraphx", version="1.23.0"), False),
+        (recipe(provider="migraphx", version="1.23.0"), True),
+        (recipe(version="1.23.0", flags=["--use_rocm"]), False),
+        (recipe("training-apis", version="1.13.1"), False),
+        (recipe("training-apis", flags=["--build_wheel"]), False),
+    ],
+)
+def test_cells_that_cannot_exist(cell, possible):
+    assert (cell.why_impossible() is None) == possible
+
+
+def test_a_flag_is_given_only_to_versions_that_know_it():
+    old, new = recipe(version="1.14.1").flags(), recipe(version="1.29.0").flags()
+    assert not {"--no_telemetry", "--allow_running_as_root", "--compile_no_warning_as_error"} & set(old)
+    assert {"--no_telemetry", "--allow_running_as_root", "--compile_no_warning_as_error"} <= set(new)
+    assert "CMAKE_POLICY_VERSION_MINIMUM=3.5" in old
+
+
+def test_the_users_settings_reach_the_command():
+    flags = ["--minimal_build extended", "--cmake_extra_defines", "A=1", "--enable_lto"]
+    options = {"defines": ["-DB=x y"], "compiler": "gcc-13", "config": "minsizerel", "architectures": "8.6, sm_90"}
+    cell = recipe(provider="cuda", flags=flags, **options)
+    before, defines = (part.split("|") for part in "|".join(cell.flags()).split("|--cmake_extra_defines|"))
+    assert before[:2] == ["--config", "MinSizeRel"]
+    assert before[-3:] == ["--minimal_build", "extended", "--enable_lto"]
+    assert defines[-3:] == ["CMAKE_CUDA_ARCHITECTURES=86;90", "A=1", "B=x y"]
+    assert (cell.environment(), cell.packages) == ({"CC": "gcc-13", "CXX": "g++-13"}, ["g++-13"])
+
+
+def test_parallelism_follows_cores_and_memory_and_is_no_part_of_the_identity(monkeypatch):
+    monkeypatch.setattr(machine, "cores", lambda: list(range(16)))
+    monkeypatch.setattr(machine, "available_memory", lambda: 25e9)
+    assert (recipe().parallel(), recipe(provider="cuda").parallel(), recipe(parallel=3).parallel()) == (12, 4, 3)
+    assert recipe(parallel=3).identity == recipe().identity != recipe(flags=["--enable_lto"]).identity
+
+
+def test_a_shared_library_is_expected_to_drop_torch_interop():
+    wheel, with_library = (upstream.expected_features("training", "1.19.2", has) for has in (False, True))
+    assert wheel - with_library == {"torch_interop"}
+    assert upstream.expected_features("training", "1.15.1", False) - wheel == {"legacy_trainer"}
+
+
+@pytest.mark.parametrize(
+    ("error", "cause", "cure"),
+    [
+        ("c++: fatal error: Killed signal terminated program cc1plus", "Killed signal", "out of memory"),
+        (
+            "-- SHA1 hash of x.zip\n does not match expected value\nCMake Error at x.cmake:1:",
+            "CMake Error",
+            "changed its hash",
+        ),
+        ("build [ERROR] - cuda_home and cudnn_home paths must be specified and valid.", "cuda_home", "toolkit"),
+        ("build.py: error: unrecognized arguments: --nope", "--nope", "under `flags`"),
+        ("x.cc:3:1: warning: unused [-Wno-error]\ny.cc:9:2: error: no member named 'f'", "y.cc:9:2", ""),
+    ],
+)
+def test_a_failed_log_gives_its_first_real_error(error, cause, cure):
+    log = f"[1/9] Building error_code.cc.o\n{error}\nninja: build stopped\nsubprocess.CalledProcessError: status 1"
+    found = diagnose(log.splitlines())
+    assert cause in found[0]
+    assert cure in found[1] and bool(cure) == bool(found[1])
+
+
+def test_the_time_left_follows_ninjas_pace():
+    progress = NinjaProgress()
+    lines = [progress.read(f"[{done}/600] Building x", now=done * 2) for done in range(1, 301)]
+    assert (lines[0], lines[-1]) == ("step 1 of 600", "step 300 of 600, about 10 min left")
+    assert progress.read("-- Configuring done") is None

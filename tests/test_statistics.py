@@ -1,0 +1,95 @@
+"""Ratios, intervals, verdicts and baselines."""
+
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ortmatrix.analysis.statistics import Estimate, estimate, set_log_ratio
+from ortmatrix.launch.launcher import Launch
+from ortmatrix.measure import comparison
+from ortmatrix.measure.baselines import choose_baselines
+from ortmatrix.measure.entrant import Entrant
+from ortmatrix.records import Row
+
+log_ratios = st.lists(st.floats(-1, 1), min_size=3, max_size=30)
+times = st.lists(st.floats(1e3, 1e9), min_size=1, max_size=50).map(np.array)
+
+
+@given(log_ratios, st.integers(1, 100))
+def test_swapping_the_binaries_inverts_the_ratio_and_its_interval(values, comparisons):
+    one, other = estimate(values, comparisons), estimate([-value for value in values], comparisons)
+    assert one.interval[0] <= one.ratio <= one.interval[1]
+    assert one.interval == pytest.approx((1 / other.interval[1], 1 / other.interval[0]))
+    assert one.interval[1] >= estimate(values, 1).interval[1]
+
+
+@given(times, st.floats(0.5, 2))
+def test_drift_that_hits_both_binaries_cancels(drift, factor):
+    assert set_log_ratio(drift * factor, drift) == pytest.approx(math.log(factor), abs=1e-9)
+
+
+def test_a_few_interrupted_turns_do_not_move_a_sets_ratio():
+    assert set_log_ratio(np.array([1.03] * 16 + [9] * 4), np.ones(20)) == pytest.approx(math.log(1.03))
+
+
+@pytest.mark.parametrize(
+    ("ratio", "spread", "verdict"),
+    [
+        (1.01, 0.005, "same"),
+        (1.03, 0.02, "slower"),
+        (0.97, 0.02, "faster"),
+        (1.015, 0.015, "inconclusive"),
+        (1.05, 0.2, "inconclusive"),
+    ],
+)
+def test_verdicts(ratio, spread, verdict):
+    assert Estimate(math.log(ratio), spread, 12, 1).verdict(2) == verdict
+
+
+@pytest.mark.parametrize("comparisons", [1, 50])
+def test_a_run_raises_a_false_alarm_once_in_twenty_however_many_comparisons_it_has(comparisons):
+    random, runs = np.random.default_rng(0), 600
+
+    def alarmed():
+        baseline, *others = random.standard_t(5, (comparisons + 1, 10)) * 0.01
+        return any(estimate(other - baseline, comparisons).verdict(0) != "inconclusive" for other in others)
+
+    assert 0.005 < sum(alarmed() for _ in range(runs)) / runs < 0.06
+
+
+@given(st.sampled_from([0.95, 1, 1.01, 1.04]), st.floats(0.01, 0.1))
+def test_the_suggested_budget_settles_an_inconclusive_row(ratio, spread):
+    budget = Estimate(math.log(ratio), spread, 8, 3).budget_to_settle(2, 8)
+    assert budget > 8
+    assert Estimate(math.log(ratio), spread, round(budget), 3).verdict(2) != "inconclusive"
+
+
+def rows(*specs):
+    return [
+        Row(workload="w", mode="m", **dict(zip(["cell", "provider", "driver"], spec.split(), strict=True)))
+        for spec in specs
+    ]
+
+
+def test_a_baseline_has_the_same_provider_and_driver_unless_it_is_named():
+    lineup = rows("a cpu python", "a cpu c", "b cuda python", "c cuda python", "d cpu c")
+    assert choose_baselines(lineup, None, False) == [0, 1, 2, 2, 1]
+    assert choose_baselines(lineup, "a", False) == [0, 1, 0, 0, 1]
+    assert choose_baselines(lineup, None, True) == [0, 0, 2, 2, 1]
+
+
+@given(st.integers(2, 40), st.integers(1, 12))
+def test_binaries_that_do_not_fit_in_memory_together_each_meet_the_baseline(count, room):
+    entrants = [
+        Entrant(row, Launch([], {}), {}, memory_bytes=100) for row in rows(*(f"{n} cpu c" for n in range(count)))
+    ]
+    for entrant in entrants:
+        entrant.baseline = entrants[0]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(comparison.machine, "available_memory", lambda: room * 100)
+        groups = comparison._groups(entrants)
+    assert all(group[0] is entrants[0] and len(group) <= max(2, min(room, comparison.MOST_AT_ONCE)) for group in groups)
+    assert [entrant for group in groups for entrant in group[1:]] == entrants[1:]
