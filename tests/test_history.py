@@ -64,7 +64,7 @@ def test_exact_values_need_no_second_night():
     assert [level.start for level in find_levels([100] * 20 + [110] * 20, smallest=0.02, error=None)] == [0, 20]
 
 
-def test_steps_in_time_and_size_are_ranked_and_lead_the_findings(tmp_path):
+def test_steps_in_time_and_size_are_ranked_and_named_in_the_findings(tmp_path):
     found = surveyed(tmp_path, 24, 15, slower={TRAINING: 1.06}, bigger={INFERENCE: 1.2})
     steps = [(step.key.cell, step.word, step.first_after.run.id, step.state) for step in found.history.steps]
     assert steps == [
@@ -72,7 +72,7 @@ def test_steps_in_time_and_size_are_ranked_and_lead_the_findings(tmp_path):
         (TRAINING, "slower", "synthetic-0015", "lasting"),
     ]
     assert found.history.steps[1].ratio == pytest.approx(1.06, abs=0.015)
-    assert found.findings()[1].text.startswith(f"Since 2020-01-16, {TRAINING} is slower")
+    assert any(each.text.startswith(f"Since 2020-01-16, {TRAINING} is slower") for each in found.findings())
 
 
 def test_a_step_on_the_last_night_is_unconfirmed(tmp_path):

@@ -41,13 +41,14 @@ class Survey:
         return [step for step in self.history.steps if step.ratio > 1]
 
     def findings(self) -> list[Finding]:
-        """The batch's own, after the regressions that its runs are still part of."""
+        """The batch's own, and after its alerts the regressions that its runs are still part of."""
         shown = {run.header.id for run in self.batch.runs}
         current = [step for step in self.regressions if step.after.points[-1].run.id in shown]
         texts = [_describe(step) for step in current[:MOST_STEPS_NAMED]]
         if len(current) > MOST_STEPS_NAMED:
             texts.append(f"The history has {len(current) - MOST_STEPS_NAMED} more such regressions.")
-        return [Finding("alert", text) for text in texts] + self.batch.findings()
+        found = self.batch.findings() + [Finding("alert", text) for text in texts]
+        return sorted(found, key=lambda each: each.level != "alert")
 
 
 def _describe(step: Step) -> str:

@@ -1,6 +1,7 @@
 """The commands that work on stored runs: report and merge."""
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -60,4 +61,4 @@ def merge(
         show(f"Added {plural(len(merged.added), 'run')} to {results} ({counts}).")
 
 
-COMMANDS = [report, merge]
+COMMANDS: list[Callable[..., None]] = [report, merge]

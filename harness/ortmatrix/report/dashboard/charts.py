@@ -1,8 +1,9 @@
 """The figures. Margins are worked out here, because matplotlib's own layout would draw each one twice more."""
 
 import math
-from collections import defaultdict
+from collections.abc import Iterator
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib import dates
@@ -17,15 +18,15 @@ from ortmatrix.analysis.units import show_bytes, show_change, show_seconds
 from ortmatrix.records import CellRecord
 from ortmatrix.report.dashboard.drawing import COLOURS
 
-WIDTH, LINE_HEIGHT, CHARACTER_WIDTH = 9.0, 0.26, 0.068  # inches
-LONGEST_LABEL, MOST_RATIOS, MOST_MARKERS, MOST_NAMED_BREAKS = 64, 24, 60, 4
+WIDTH, LINE_HEIGHT, CHARACTER_WIDTH = 8.0, 0.26, 0.066  # inches
+LONGEST_LABEL, MOST_RATIOS, MOST_MARKERS, MOST_NAMED_BREAKS = 60, 24, 60, 4
 _MARKS = {"slower": (">", "bad"), "faster": ("<", "good"), "same": ("o", "ink"), "inconclusive": ("D", "soft")}
 
 
 def _figure(title: str, height: float, left: float) -> tuple[Figure, Axes]:
     figure, top, bottom, right = Figure((WIDTH, height)), 0.45, 0.5, 0.3
     axes = figure.add_axes((left / WIDTH, bottom / height, 1 - (left + right) / WIDTH, 1 - (top + bottom) / height))
-    figure.text(0.1 / WIDTH, 1 - 0.25 / height, _shortened(title, 110), weight="bold")
+    figure.text(0.1 / WIDTH, 1 - 0.25 / height, _shortened(title, 100), weight="bold")
     return figure, axes
 
 
@@ -42,34 +43,38 @@ def _labelled_lines(title: str, labels: list[str]) -> tuple[Figure, Axes]:
     return figure, axes
 
 
+class _Bar(NamedTuple):
+    provider: str
+    kind: str
+    cell: str
+    bytes: int
+
+
 def sizes(title: str, cells: list[CellRecord]) -> Figure:
-    """Like beside like, each kind to its own scale: beside a GPU library, a CPU runtime would be a sliver."""
-    kinds = _sizes_by_kind(cells)
-    lines = [(kind, cell, size) for kind, sized in kinds.items() for cell, size in sized.items()]
-    figure, axes = _labelled_lines(title, [cell for _, cell, _ in lines])
-    lengths = [size / max(*kinds[kind].values(), 1) for kind, _, size in lines]
-    shades = [COLOURS[("good", "soft")[list(kinds).index(kind) % 2]] for kind, _, _ in lines]
-    bars = axes.barh(range(len(lines)), lengths, 0.62, color=shades)
-    axes.bar_label(bars, [f"{show_bytes(size)}, {kind}" for kind, _, size in lines], padding=4)
-    axes.set(xlim=(0, 1.55), xticks=[], xlabel="Each group is drawn to its own scale" * (len(kinds) > 1))
+    """Each provider has its own scale: beside a GPU library, a CPU runtime would be a sliver."""
+    bars = sorted(_bars(cells), key=lambda bar: (bar.provider, bar.kind))
+    figure, axes = _labelled_lines(title, [bar.cell for bar in bars])
+    scales = {bar.provider: max(1, *(each.bytes for each in bars if each.provider == bar.provider)) for bar in bars}
+    groups = list(dict.fromkeys(bar[:2] for bar in bars))
+    shades = [COLOURS[("good", "soft")[groups.index(bar[:2]) % 2]] for bar in bars]
+    drawn = axes.barh(range(len(bars)), [bar.bytes / scales[bar.provider] for bar in bars], 0.62, color=shades)
+    mixed = len({bar.kind for bar in bars}) > 1
+    axes.bar_label(drawn, [show_bytes(bar.bytes) + f", {bar.kind}" * mixed for bar in bars], padding=4)
+    axes.set(xlim=(0, 1.6 if mixed else 1.2), xticks=[], xlabel="Each provider has its own scale" * (len(scales) > 1))
     axes.spines["bottom"].set_visible(False)
     return figure
 
 
-def _sizes_by_kind(cells: list[CellRecord]) -> dict[str, dict[str, int]]:
-    """Where a build has only a library, the others' libraries are shown beside it."""
-    sized = [
-        (cell, cell.size, sum(f.bytes for f in cell.size.files if f.role == "module" and f.loaded))
-        for cell in cells
-        if cell.size
-    ]
-    with_bare_library = {cell.provider for cell, _, module in sized if not module}
-    kinds: dict[tuple[str, str], dict[str, int]] = defaultdict(dict)
-    for cell, size, module in sized:
-        kinds[cell.provider, "Python module" if module else "library"][cell.id] = size.runtime_bytes
+def _bars(cells: list[CellRecord]) -> Iterator[_Bar]:
+    """Like beside like: where a build has only a library, the others' libraries are shown too."""
+    sized = [(cell, cell.size) for cell in cells if cell.size]
+    modules = {cell.id: sum(file.bytes for file in size.files if file.role == "module") for cell, size in sized}
+    with_bare_library = {cell.provider for cell, _ in sized if not modules[cell.id]}
+    for cell, size in sized:
+        module = modules[cell.id]
+        yield _Bar(cell.provider, "Python module" if module else "library", cell.id, size.runtime_bytes)
         if module and size.library_bytes and cell.provider in with_bare_library:
-            kinds[cell.provider, "library"][cell.id] = size.runtime_bytes - module + size.library_bytes
-    return {kind if on == "cpu" else f"{kind} and {on}": each for (on, kind), each in sorted(kinds.items())}
+            yield _Bar(cell.provider, "library", cell.id, size.runtime_bytes - module + size.library_bytes)
 
 
 def ratios(title: str, rows: list[Result], threshold: float) -> Figure:
@@ -101,15 +106,14 @@ def _days(points: list[Point]) -> np.ndarray:
 
 def history(title: str, series: Series) -> Figure:
     figure, axes = _figure(title, 2.3, 0.95)
-    marker = "o" if len(series.points) <= MOST_MARKERS else ""
     days, values = [], []
     for _, group in groupby(series.points, key=lambda point: point.conditions):
         points = list(group)
         days += [*_days(points), math.nan]  # which breaks the line
         values += [*(point.value for point in points), math.nan]
     alone = [at for at in range(len(values) - 1) if math.isnan(values[at - 1]) and math.isnan(values[at + 1])]
-    dots = {"marker": "o", "markersize": 3, "markevery": None if marker else alone}
-    axes.plot(days, values, color=COLOURS["soft"], linewidth=0.8, **dots)  # type: ignore[arg-type]
+    dotted = alone if len(series.points) > MOST_MARKERS else None
+    axes.plot(days, values, "o-", color=COLOURS["soft"], linewidth=0.8, markersize=3, markevery=dotted)
     for stretch in (stretch for line in series.lines for stretch in line):
         ends = _days([stretch.points[0], stretch.points[-1]])
         axes.plot(ends, [stretch.value] * 2, color=COLOURS["good"], linewidth=2)
@@ -128,7 +132,7 @@ def history(title: str, series: Series) -> Figure:
     margin = max((high - low) * 0.15, 0.05 * low - (high - low) / 2)
     axes.set_ylim(low - margin, high + margin)
     labels = {"ratio": "{:.2f}×".format, "seconds": show_seconds, "bytes": show_bytes}[series.key.unit]
-    axes.yaxis.set_major_locator(MaxNLocator(4))
+    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: labels(value)))
     locator = dates.AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
     axes.xaxis.set_major_locator(locator)

@@ -23,6 +23,7 @@ COLOURS = {
     "bad": "#b34700",
 }
 PNG_DPI = 150
+_VARIABLES = {colour: f"var(--{name})" for name, colour in COLOURS.items()}
 _STYLE = {
     "svg.fonttype": "none",
     "text.parse_math": False,  # a $ in a cell's id is a $
@@ -63,11 +64,10 @@ def draw(site: Site, name: str, make: Callable[[], Figure]) -> Chart:
     drawing = drawing[drawing.index("<svg") :].replace("'DejaVu Sans'", "'DejaVu Sans', Verdana, sans-serif")
     site.write(f"{name}.svg", drawing)
     site.write(f"{name}.png", png.getvalue())
-    return Chart(_inline(drawing), name)
+    return Chart(Markup(re.sub(r"<[^>]+>", _for_the_page, drawing)), name)  # matplotlib has escaped its text
 
 
-def _inline(drawing: str) -> Markup:
-    drawing = re.sub(r'(?<=<g) id="[^"]*"| xmlns(:xlink)?="[^"]*"', "", drawing)  # every figure has the same ids
-    for name, colour in COLOURS.items():
-        drawing = re.sub(rf"(fill|stroke): {colour}", rf"\1: var(--{name})", drawing)
-    return Markup(drawing)  # matplotlib has escaped the text in it
+def _for_the_page(match: re.Match[str]) -> str:
+    """A tag without the ids that every figure shares, and in the theme's colours."""
+    tag = re.sub(r'(?<=<g) id="[^"]*"| xmlns(:xlink)?="[^"]*"', "", match[0])
+    return re.sub(r"#[0-9a-f]{6}\b", lambda colour: _VARIABLES.get(colour[0], colour[0]), tag)

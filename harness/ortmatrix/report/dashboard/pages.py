@@ -25,7 +25,7 @@ from ortmatrix.analysis.survey import Survey
 from ortmatrix.records import CellRecord
 from ortmatrix.report import tables
 from ortmatrix.report.dashboard import charts
-from ortmatrix.report.dashboard.drawing import draw
+from ortmatrix.report.dashboard.drawing import Chart, draw
 from ortmatrix.report.dashboard.site import FIRST_PAGE, FOLDER, Site
 from ortmatrix.system.digests import digest_of
 
@@ -87,7 +87,7 @@ def _grid(summary: Summary) -> dict[str, dict[str, CellRecord]]:
     return lines
 
 
-def _history_chart(site: Site, series: Series) -> Any:
+def _history_chart(site: Site, series: Series) -> Chart:
     key = series.key
     title = f"{'SYNTHETIC: ' * key.synthetic}{_series_name(key)}, {key.subject}: {_UNITS[key.unit]}"
     return draw(site, f"history-{_short_digest(*key)}", partial(charts.history, title, series))

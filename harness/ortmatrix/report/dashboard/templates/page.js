@@ -45,7 +45,7 @@ if (form) {
     for (const element of filtered) element.hidden = !fields.every((field) => passes(element, field));
     const nothing = filtered.every((element) => element.hidden || !element.dataset.cell);
     const active = fields.some((field) => field.value);
-    form.querySelector("output").value = !active ? "" : nothing ? "Nothing matches." : "The tables are filtered.";
+    form.querySelector("output").value = !active ? "" : nothing ? "Nothing matches." : "Filtered.";
   };
   for (const field of fields) {
     field.value = address.searchParams.get(field.name) ?? "";
