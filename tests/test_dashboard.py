@@ -181,3 +181,11 @@ def test_two_commands_may_write_it_at_once(cli):
 def test_a_run_that_stopped_early_still_gets_a_page(tmp_path, lines):
     folder = write_records(tmp_path / "run", list(NIGHT.lines())[:lines])
     assert "is unfinished" in write_dashboard(folder, tmp_path / "site").read_text()
+
+
+def test_a_line_in_seconds_is_drawn_with_its_break(tmp_path):
+    for number, runner in enumerate(["old", "old", "new"]):
+        replace(NIGHT, number=number, cells=(INFERENCE,), reference=None, runner=runner).write(tmp_path)
+    write_dashboard(tmp_path, tmp_path)
+    (drawing,) = [text for path in tmp_path.rglob("history-*.svg") if "time a step" in (text := path.read_text())]
+    assert "new hardware" in drawing and " ms<" in drawing

@@ -29,7 +29,7 @@ JOBS = {
     ),
     "csharp": Job(
         "runs from C#",
-        "ortmatrix run --matrix examples/csharp.yaml",
+        "ortmatrix run --build --matrix examples/csharp.yaml",
         lambda row: row.driver == "csharp",
     ),
 }

@@ -133,7 +133,7 @@ def history(title: str, series: Series) -> Figure:
     axes.set_ylim(low - margin, high + margin)
     labels = {"ratio": "{:.2f}×".format, "seconds": show_seconds, "bytes": show_bytes}[series.key.unit]
     axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: labels(value)))
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: labels(float(value))))
     locator = dates.AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
     axes.xaxis.set_major_locator(locator)
     axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
