@@ -34,6 +34,8 @@ class Cycle:
         self.examples = Examples.read(workload.examples, workload.record.batch)
         self.epochs, self.tolerance = workload.spec.finetune.epochs, workload.record.tolerance
         self.input_names = list(read_values(str(artifacts.inputs)))
+        nodes = onnx.load(workload.model, load_external_data=False).graph.node
+        self.normalizes_batches = any(node.op_type == "BatchNormalization" for node in nodes)
         self.sample = self.examples.held_out()[0]
 
     def run(self, inference_cell: str, inference: Launch) -> None:
@@ -45,8 +47,7 @@ class Cycle:
             worker.ask("export", path=self.folder / EXPORT, outputs=[LOGITS])
             worker.ask("checkpoint", path=self.folder / TRAINED)
             losses = self._go_on(worker)
-        self._gap(losses[0], evaluated[LOSS], "the training model's loss differs from the eval model's")
-        checks["evaluate"] = f"{progress}; the eval model's loss is the training model's"
+        checks["evaluate"] = progress + self._match_losses(losses[0], evaluated[LOSS])
         checks["resume"] = self._resume(losses)
         checks["export"] = self._run_export(inference_cell, inference, evaluated[LOGITS])
 
@@ -77,6 +78,13 @@ class Cycle:
         path = self.folder / "evaluated"
         worker.ask("evaluate", inputs=self._file(batch), path=path)
         return {name: to_array(value) for name, value in read_values(str(path)).items()}
+
+    def _match_losses(self, trained: float, evaluated: Any) -> str:
+        if self.normalizes_batches:
+            self.entrant.row.notes.append("BatchNormalization uses each batch's statistics only while training")
+            return ""
+        gap = self._gap(trained, evaluated, "the training model's loss differs from the eval model's")
+        return f"; the eval model gave the training model's loss {gap}"
 
     def _go_on(self, worker: Worker) -> list[float]:
         """These steps come after the export and the checkpoint, so nothing that is kept has seen the sample."""

@@ -19,7 +19,7 @@ from ortmatrix.worker.arrays import to_array, to_value
 from ortmatrix.worker.values import Values, read_values, write_values
 from ortmatrix.workloads.examples import Examples
 from ortmatrix.workloads.gradient_gaps import Gaps, find_gaps
-from ortmatrix.workloads.head import add_head, last_layers
+from ortmatrix.workloads.head import add_head, last_layers, turn_off_dropout
 from ortmatrix.workloads.maker import Maker
 from ortmatrix.workloads.trainable import LABELS, add_loss, repair, trainable_weights, trained_output
 from ortmatrix.workloads.workload import Workload, code_digest
@@ -89,6 +89,7 @@ def finetune_artifacts(workload: Workload, version: str | None, launcher: Launch
     classes = spec.classes or examples.classes
 
     def design(model: onnx.ModelProto, shape: list[int]) -> tuple[list[str], Any]:
+        turn_off_dropout(model)
         trainable = [*last_layers(model, spec.layers), *add_head(model, shape, classes)]
         return trainable, add_loss(model, [shape[0], classes], examples.first()[LABELS])
 

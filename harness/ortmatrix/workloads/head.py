@@ -53,6 +53,13 @@ def last_layers(model: onnx.ModelProto, count: int | None) -> list[str]:
     return list(numbers)[list(numbers.values()).index(layers[-count]) :]
 
 
+def turn_off_dropout(model: onnx.ModelProto) -> None:
+    """A checkpoint does not hold the random generator's state, so a resumed run could not be checked."""
+    for node in model.graph.node:
+        if node.op_type == "Dropout":
+            del node.input[2:]  # training_mode, which is false unless given
+
+
 def add_head(model: onnx.ModelProto, shape: list[int], classes: int) -> list[str]:
     """Pools the model's one output, which has this shape, and makes logits of it. Gives the head's weights."""
     graph, writer = model.graph, GraphWriter(prefix="head_")

@@ -21,6 +21,8 @@ WEIGHT_POSITIONS = {
     **dict.fromkeys(["Gather", "Transpose", "Reshape", "Expand", "Identity"], (0,)),
     **dict.fromkeys(["LSTM", "GRU", "RNN"], (1, 2, 3)),
 }
+# Optional outputs that an export for inference leaves out, and that the backward pass reads.
+OUTPUTS_FOR_GRADIENTS = {"LayerNormalization": ("mean", "deviation"), "Dropout": ("mask",)}
 
 
 def trained_output(model: onnx.ModelProto) -> onnx.ValueInfoProto:
@@ -95,11 +97,12 @@ def repair(model: onnx.ModelProto, output: str) -> tuple[onnx.ModelProto, list[s
     keep(graph.initializer, lambda tensor: tensor.name in needed)
     keep(graph.input, lambda value: value.name in needed and value.name not in weights)
     strip_unused_opsets(model)
-    short = [node for node in graph.node if node.op_type == "LayerNormalization" and len(node.output) < 3]
-    for node in short:
-        node.output.extend([f"{node.output[0]}_mean", f"{node.output[0]}_deviation"][len(node.output) - 1 :])
-    if short:
-        changes.append(f"given all three outputs on {len(short)} LayerNormalization nodes")
+    for op_type, extras in OUTPUTS_FOR_GRADIENTS.items():
+        short = [node for node in graph.node if node.op_type == op_type and len(node.output) <= len(extras)]
+        for node in short:
+            node.output.extend(f"{node.output[0]}_{extra}" for extra in extras[len(node.output) - 1 :])
+        if short:
+            changes.append(f"given the outputs that the gradient needs on {len(short)} {op_type} nodes")
     return model, changes
 
 
