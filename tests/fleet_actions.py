@@ -9,6 +9,7 @@ import re
 import shutil
 import subprocess
 import sys
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -147,8 +148,9 @@ class Job:
             "GITHUB_STEP_SUMMARY": str(summary),
         }
         command = ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"]]
+        started = time.monotonic()
         done = subprocess.run(command, cwd=self.workspace, env=os.environ | env, capture_output=True, text=True)
-        self.night.log += done.stderr + done.stdout
+        self.night.log += f"--- {step.get('name')}, {time.monotonic() - started:.0f} s\n{done.stderr}{done.stdout}"
         self.night.summary += summary.read_text()
         return done.returncode == 0, dict(line.split("=", 1) for line in output.read_text().splitlines())
 
