@@ -21,7 +21,7 @@ MATRIX = (
 )
 CONFIGURATION = """
 ClusterName=test
-SlurmctldHost={host}(127.0.0.1)
+SlurmctldHost=localhost(127.0.0.1)
 SlurmctldPort={ports[0]}
 SlurmdPort={ports[1]}
 CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
@@ -40,7 +40,7 @@ SlurmdParameters=config_overrides
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
 MailProg=/bin/true
 KillWait=5
-NodeName=node NodeHostname={host} NodeAddr=127.0.0.1 CPUs=2
+NodeName=node NodeHostname=localhost NodeAddr=127.0.0.1 CPUs=2
 PartitionName=main Nodes=node Default=YES
 """
 
@@ -67,9 +67,8 @@ def slurm():
     needs(all(daemons.values()) and shutil.which("sbatch") and os.geteuid() == 0, "Slurm, and root to start it")
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))  # short, for the sockets
-        host = socket.gethostname().partition(".")[0]
         (folder / "slurm.conf").write_text(
-            CONFIGURATION.format(host=host, ports=free_ports(2), user=getpass.getuser(), folder=folder)
+            CONFIGURATION.format(ports=free_ports(2), user=getpass.getuser(), folder=folder)
         )
         (folder / "munge.key").write_bytes(os.urandom(128))
         (folder / "munge.key").chmod(0o600)
@@ -77,7 +76,9 @@ def slurm():
         stack.enter_context(pytest.MonkeyPatch.context()).setenv("SLURM_CONF", str(folder / "slurm.conf"))
 
         def start(name, *arguments):
-            daemon = stack.enter_context(subprocess.Popen([daemons[name], *arguments]))
+            # Slurm listens on the address of its host's name, so it gets a host name of its own.
+            as_localhost = ["unshare", "--uts", "sh", "-c", 'hostname localhost && exec "$@"', "sh"]
+            daemon = stack.enter_context(subprocess.Popen([*as_localhost, daemons[name], *arguments]))
             stack.callback(daemon.terminate)
 
         def call(*command):

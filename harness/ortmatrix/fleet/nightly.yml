@@ -197,8 +197,10 @@ jobs:
           git push --quiet origin "$HISTORY"
       - name: Write the summary and the dashboard
         if: success() || steps.history.outcome == 'failure'
+        env:
+          BATCH: ${{ needs.plan.outputs.batch }}
         run: |
-          ortmatrix report --results "$RUNNER_TEMP/history" --format md --out "$GITHUB_STEP_SUMMARY"
+          ortmatrix report --results "$RUNNER_TEMP/history" --run="$BATCH" --format md --out "$GITHUB_STEP_SUMMARY"
           ortmatrix report --results "$RUNNER_TEMP/history" --format html --out "$RUNNER_TEMP/site"
       - uses: actions/upload-pages-artifact@v4
         id: site
