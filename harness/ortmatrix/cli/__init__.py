@@ -7,7 +7,7 @@ import errno
 import os
 import signal
 import sys
-from collections.abc import Callable
+from typing import Any
 
 import typer
 
@@ -24,7 +24,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.callback()(housekeeping.version_option)
-COMMANDS: tuple[Callable[..., None], ...] = (
+COMMANDS: tuple[Any, ...] = (
     measuring.run,
     planning.plan,
     planning.build,
