@@ -28,7 +28,7 @@ def write_troubled_night(results, night):
     next(line for line in lines if isinstance(line, PlanRecord)).rows.append(tuned)
     lines[-1:-1] = [
         CellRecord(id="training-apis-cpu@1.21.0", **cell, status="failed", reason="no compiler", log="logs/build.log"),
-        CellRecord(id="training-apis-rocm@1.21.0", **cell | {"provider": "rocm"}, status="skipped", reason="not built"),
+        CellRecord(id="training-apis-rocm@1.21.0", **cell | {"provider": "rocm"}, status="skipped", reason="`make`"),
         ComparisonRecord(attempt="tuning", identity="tuning", seconds=1, rows=[crashed]),
     ]
     folder = write_records(results / night.id, lines)
@@ -78,6 +78,7 @@ def test_the_first_screen_has_the_grid_and_the_findings(page):
     expect(page.locator(".grid .state")).to_have_text(states)
     expect(page.locator("#findings li").first).to_be_in_viewport()
     expect(page.locator("#findings")).to_contain_text("Shard second is missing")
+    expect(page.locator("#not-measured code")).to_have_text("make")
     expect(page.locator(".question")).to_have_count(7)
     expect(page.locator(".features tr", has_text="finetune")).to_contain_text("failed")
 

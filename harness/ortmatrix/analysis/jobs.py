@@ -68,4 +68,4 @@ def _outcome(rows: list[Result]) -> JobOutcome:
 
 def against_driver(row: Result) -> str:
     figures = f"{show_change(row.time_ratio)} ({show_interval(row.interval)})"
-    return f"time on {row.workload} {row.mode} {figures} against {row.baseline_driver}"
+    return f"time on {row.workload} {row.mode} is {figures} against {row.baseline_driver}"

@@ -176,9 +176,10 @@ def _does(job: str, wanted: Callable[[Result], bool], show_cost: bool = False) -
         flavors = {cell.flavor or cell.id: None for cell in summary.cells if cell.id in {row.cell for row in working}}
         checks = {name: evidence for row in working for name, evidence in row.checks.items()}
         costs = [against_driver(row) for row in working if row.is_compared and not row.compares_cells]
+        workloads = listed(list(dict.fromkeys(row.workload for row in working)))
         detail = _sentences(
             _who(job, rows),
-            f"Also shown: {listed(list(checks))}." * bool(checks),
+            f"Checked on {workloads}: {listed(list(checks))}." * bool(checks),
             *(f"Its {cost}." for cost in costs[:1] if show_cost),
         )
         able = f"yes, with the {listed(list(flavors))} build{'s' * (len(flavors) > 1)}"

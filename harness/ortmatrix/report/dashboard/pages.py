@@ -15,7 +15,7 @@ import ortmatrix
 from ortmatrix import upstream
 from ortmatrix.analysis import units
 from ortmatrix.analysis.batch import Run
-from ortmatrix.analysis.findings import describe_row, overall
+from ortmatrix.analysis.findings import describe_row, mismatches, overall
 from ortmatrix.analysis.history import Series, SeriesKey
 from ortmatrix.analysis.jobs import JOBS, job_outcomes
 from ortmatrix.analysis.repeat import repeat_command
@@ -118,7 +118,7 @@ def _copy_log(site: Site, run: Run, log: str | None) -> str | None:
 
 def _prose(text: object) -> Markup:
     """Escaped, with what stands in backticks as code."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 def _tone(state: str) -> str:
@@ -173,6 +173,7 @@ def _templates(survey: Survey, site: Site) -> Environment:
         "FEATURES": upstream.FEATURES,
         "JOBS": JOBS,
         "describe_row": describe_row,
+        "mismatches": mismatches,
         "overall": overall,
         "repeat_command": repeat_command,
         "copy_log": partial(_copy_log, site),
