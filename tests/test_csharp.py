@@ -11,9 +11,11 @@ from ortmatrix import upstream
 from ortmatrix.binaries.dotnet import dotnet_sdk
 from ortmatrix.launch.csharp import fit_to_library
 from ortmatrix.measure.baselines import choose_baselines
+from ortmatrix.measure.comparison import Comparison
+from ortmatrix.measure.entrant import Entrant
 from ortmatrix.pipeline.run import RunOptions, run
 from ortmatrix.plan.plan import Options, plan_binaries
-from ortmatrix.records import RowKey, Settings
+from ortmatrix.records import Row, RowKey, Settings
 from support import INFERENCE, QUICK, ROOT, TRAINING, needs
 
 
@@ -21,6 +23,14 @@ def test_a_csharp_row_is_set_against_its_own_cells_c_row():
     shared = {"workload": "mlp", "mode": "inference", "provider": "cpu"}
     rows = [RowKey(cell=cell, driver=driver, **shared) for cell in "ab" for driver in ("csharp", "c")]
     assert choose_baselines(rows, None, across_drivers=True) == [1, 1, 3, 1]
+
+
+def test_a_csharp_row_whose_c_row_failed_gets_no_time():
+    shared = {"cell": "a", "workload": "mlp", "mode": "inference", "provider": "cuda"}
+    rows = [Row(**shared, driver="c", status="failed"), Row(**shared, driver="csharp")]
+    comparison = Comparison(None, [Entrant(row, None, {}) for row in rows], None, False, "")
+    comparison.pair()
+    assert [entrant.row.status for entrant in comparison.entrants] == ["failed", "skipped"]
 
 
 def test_a_wheel_without_a_library_is_unsupported(cli):

@@ -5,10 +5,11 @@ import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from ortmatrix.errors import Skipped
 from ortmatrix.launch.launcher import Launcher
-from ortmatrix.measure.baselines import choose_baselines
+from ortmatrix.measure.baselines import choose_baselines, driver_beneath
 from ortmatrix.measure.check import check, compare_answers
-from ortmatrix.measure.entrant import Entrant, SaveLog
+from ortmatrix.measure.entrant import Entrant, SaveLog, set_back
 from ortmatrix.measure.operators import profile
 from ortmatrix.measure.parting import trace
 from ortmatrix.measure.turns import take_turns
@@ -35,12 +36,21 @@ class Comparison:
         return [entrant for entrant in self.entrants if entrant.ok]
 
     def pair(self) -> None:
+        self._skip_lone_layers()
         alive = self.alive()
         places = choose_baselines([entrant.row for entrant in alive], self.named_baseline, self.across_drivers)
         for entrant, place in zip(alive, places, strict=True):
             entrant.baseline = alive[place]
             entrant.row.baseline, entrant.row.baseline_driver = alive[place].row.cell, alive[place].row.driver
             compare_answers(entrant, self.workload)
+
+    def _skip_lone_layers(self) -> None:
+        """Only the row beneath vouches for a layer's answers and, on a GPU, for its provider."""
+        standing = {entrant.row.key for entrant in self.alive()}
+        for entrant in self.alive():
+            driver = driver_beneath(entrant.row)
+            if driver and (*entrant.row.key[:-1], driver) not in standing:
+                entrant.row = set_back(entrant.row, Skipped(f"it is set against its {driver} row, which did not run"))
 
 
 def measure(comparison: Comparison, launcher: Launcher, save_log: SaveLog) -> Iterator[SetRecord | ComparisonRecord]:
