@@ -54,7 +54,7 @@ class Cli:
         with self.start(*arguments, **options) as process:
             out, err = process.communicate()
         assert "Traceback" not in err, err
-        assert status is None or process.returncode == status, f"exit {process.returncode}\n{err}\n{out[-3000:]}"
+        assert status is None or process.returncode == status, f"exit {process.returncode}\n{err}\n{out[-600:]}"
         return Finished(process.returncode, out, err)
 
     def write(self, name, text):

@@ -18,12 +18,14 @@ from support import INFERENCE, QUICK, TRAINING, containers_of, needs
 from truths import SESSION, altered_wheel
 
 MLP = ("--workload", "mlp", "--mode", "inference", *QUICK, "--json")
-# Behaves through the probes and the check, and goes wrong while it is being timed.
+# Behaves through the probes and the check, and goes wrong in the next process: the first that is timed.
 FAULT = """
 def _faulty(self, names, feeds, *rest, run=Session.run):
-    import os, signal, sys, time
-    self.steps = getattr(self, "steps", 0) + 1
-    if self.steps == 40:
+    import os, pathlib, signal, sys, time
+    first = pathlib.Path("..", os.path.basename(sys.prefix))
+    if feeds["x"].size > 9 and not first.exists():
+        first.write_text(str(os.getpid()))
+    if feeds["x"].size > 9 and first.read_text() != str(os.getpid()):
         {fault}
     return run(self, names, feeds, *rest)
 Session.run = _faulty
@@ -43,7 +45,7 @@ def test_a_faulty_worker_fails_only_its_own_row_even_as_the_baseline(cli):
         for name, (fault, _) in FAULTS.items()
     }
     first, *others = wheels.values()
-    options = ["--timeout", "3", "--max-memory", "1GB", "--budget", "1.5"]
+    options = ["--timeout", "3", "--max-memory", "1GB"]
     done = cli("compare", first, INFERENCE, TRAINING, *others, *MLP, *options, status=1)
     for name, (_, reason) in FAULTS.items():
         row = done.row(cell=wheels[name])

@@ -73,7 +73,7 @@ def test_a_killed_run_loses_nothing_leaves_nothing_and_resumes(cli, stand_in_sou
         ended and process.returncode in (0, -sent)
     )
     if sent != signal.SIGKILL:
-        assert [each for each in containers_of(engine, cli) if each.status != "removing"] == []
+        assert containers_of(engine, cli) == []
     wait_until(lambda: not survivors(cache), "every process has gone", seconds=20)
     assert all(row in timed_rows(results) for row in finished)
 

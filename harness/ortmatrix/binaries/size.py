@@ -9,7 +9,7 @@ from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 
 from ortmatrix import upstream
-from ortmatrix.binaries.binary import Binary, elf_machine
+from ortmatrix.binaries.binary import Binary, runs_here
 from ortmatrix.errors import Failed
 from ortmatrix.records import NativeFile, Size
 from ortmatrix.system.cache import cached
@@ -25,7 +25,7 @@ def measure_size(binary: Binary, provider: str) -> Size:
     wanted = {f"{PROVIDER_PREFIX}{name}.so" for name in [*gpus, *(["shared"] if gpus else [])]}
     files = []
     for path in binary.files:
-        if path in (binary.module, binary.library) or (".so" in path.suffixes and elf_machine(path) is not None):
+        if path in (binary.module, binary.library) or (".so" in path.suffixes and runs_here(path)):
             role = _role(path, binary)
             loaded = path == binary.main or (path.name in wanted and path.parent == binary.main.parent)
             components = _with_remainder(binary.components[role], path) if role in binary.components else None

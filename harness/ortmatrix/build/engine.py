@@ -111,8 +111,11 @@ def start_container(
 
 
 def remove_container(container: Any) -> None:
-    with suppress(*ENGINE_ERRORS):  # it is removing itself, or the engine is gone
-        container.remove(force=True)
+    with suppress(*ENGINE_ERRORS):  # it has gone, or the engine has
+        try:
+            container.remove(force=True)
+        except docker.errors.APIError:  # it is removing itself
+            container.wait(condition="removed", timeout=30)
 
 
 def remove_containers_of(scratch: Path) -> bool:
