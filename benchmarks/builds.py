@@ -15,10 +15,11 @@ from pathlib import Path
 from common import Targets, ortmatrix
 from ortmatrix.build import engine
 from ortmatrix.build.source import fetch_source
+from ortmatrix.pipeline.workspace import workspace
 from ortmatrix.plan.plan import Options, plan_matrix
 from ortmatrix.plan.recipe import Source
+from ortmatrix.records import Settings
 from ortmatrix.system.cache import entry_path
-from ortmatrix.system.scratch import scratch_folder
 
 CHANGED_FILE = "onnxruntime/core/providers/cpu/nn/lrn.cc"
 SAMPLE = 16
@@ -55,9 +56,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cold-seconds", type=float, help="of the inference build, where ccache is already warm")
     cold, targets = parser.parse_args().cold_seconds, Targets()
-    with tempfile.TemporaryDirectory() as temporary, scratch_folder() as scratch:
+    with tempfile.TemporaryDirectory() as temporary, workspace(Settings()) as launcher:
         folder = Path(temporary)
-        shutil.copytree(fetch_source(Source("debian"), scratch).path, folder / "tree", symlinks=True)
+        shutil.copytree(fetch_source(Source("debian"), launcher.scratch).path, folder / "tree", symlinks=True)
         ours = write_matrix(folder)
         build = ortmatrix("build", "--json", cwd=folder).json["cells"][0]["build"]
         if build["reused_files"] and not cold:

@@ -11,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+from ortmatrix.system.scratch import census
+
 ROOT = Path(__file__).parents[1]
 INFERENCE, TRAINING = "onnxruntime==1.19.2", "onnxruntime-training-cpu==1.19.2"
 QUICK = ("--budget", "0.2")  # the fewest sets of processes
@@ -96,10 +98,14 @@ def write_stand_in_source(tree, library):
 
 
 def containers_of(engine, cli):
-    """Those that have the cache of this command mounted."""
+    """Those that commands with this cache have left behind."""
     cache = os.path.realpath((os.environ | cli.env)["ORTMATRIX_CACHE"])
-    found = engine.containers.list(all=True, filters={"label": "ortmatrix.owner"}, ignore_removed=True)
-    return [each for each in found if any(mount["Source"].startswith(cache) for mount in each.attrs["Mounts"])]
+    running = {folder.name for folder in census()[0]}
+    return [
+        each
+        for each in engine.containers.list(all=True, filters={"label": "ortmatrix.owner"}, ignore_removed=True)
+        if each.labels["ortmatrix.owner"] not in running and any(cache in at["Source"] for at in each.attrs["Mounts"])
+    ]
 
 
 def wait_until(condition, what, seconds=120):

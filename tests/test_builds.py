@@ -1,15 +1,24 @@
 """Builds in the real engine. A stand-in tree takes the compiler's place, but for the configure test."""
 
 import json
+import shutil
 import subprocess
+from dataclasses import replace
 
+import numpy as np
 import pytest
 
+from models import node, with_inputs
 from ortmatrix import upstream
 from ortmatrix.build import engine as engine_module
 from ortmatrix.build.base_image import base_image
+from ortmatrix.build.compile import Compilation
 from ortmatrix.build.components import read_components
 from ortmatrix.build.images import make_image
+from ortmatrix.pipeline.workspace import workspace
+from ortmatrix.plan.plan import Options, plan_matrix
+from ortmatrix.records import Settings
+from ortmatrix.system.index import pip_settings
 from support import INFERENCE, QUICK, ROOT, containers_of
 
 pytestmark = pytest.mark.engine
@@ -111,21 +120,14 @@ def test_upstream_dependencies_get_the_network_settings_and_the_old_tags_cure(
     cli, stand_in_source, engine, monkeypatch
 ):
     """In the image for system dependencies: making a second one would take minutes and show nothing more."""
-    from dataclasses import replace
-
-    from ortmatrix.build.compile import Compilation
-    from ortmatrix.plan.plan import Options, plan_matrix
-    from ortmatrix.system.index import pip_settings
-    from ortmatrix.system.scratch import scratch_folder
-
     eigen = "eigen;https://example.invalid/libeigen/eigen/-/archive/e7248b26a1/eigen.zip;"
     (stand_in_source / "cmake" / "deps.txt").write_text(
         f"{eigen}{'0' * 40}\nother;https://example.invalid/o.zip;{'1' * 40}\n"
     )
     write_matrix(cli, {"path": "source"})
     recipe = plan_matrix(Options(matrix=cli.folder / "matrix.yaml")).cells[0].recipe
-    with scratch_folder() as scratch:
-        compilation = Compilation.prepare("cell", recipe, scratch)
+    with workspace(Settings()) as launcher:
+        compilation = Compilation.prepare("cell", recipe, launcher.scratch)
         monkeypatch.setenv("HTTPS_PROXY", "http://me:hunter2@127.0.0.1:9")
         monkeypatch.setenv("SECRET_TOKEN", "hunter3")
         monkeypatch.setitem(pip_settings(), "index-url", "https://me:hunter4@index.invalid/simple")
@@ -135,6 +137,18 @@ def test_upstream_dependencies_get_the_network_settings_and_the_old_tags_cure(
     assert "('https_proxy', 'http://***@127.0.0.1:9')" in log and "'https://***@index.invalid/simple'" in log
     assert "hunter" not in log + (folder / "build.json").read_text()
     assert f"{eigen}32b145f525a8308d7ab1c09388b2e288312d8eba" in log and "1" * 40 in log
+
+
+@pytest.mark.slow
+def test_a_bundle_carries_a_build_and_its_image(cli, stand_in_source, engine):
+    write_matrix(cli, {"path": "source"})
+    cell, _ = built(cli, "--out", "bundle")
+    engine.api.remove_image(cell["build"]["image"])  # only this name of it: making the image again takes minutes
+    cli.env["ORTMATRIX_CACHE"] = str(cli.folder / "another-cache")
+    done = cli("run", "--from", "bundle", *MLP)
+    assert "Loading the image" in done.err and "Compiling" not in done.err
+    assert (done.json["cells"][0]["sha256"], done.row()["status"]) == (cell["sha256"], "ok")
+    shutil.rmtree(cli.folder / "bundle")
 
 
 def test_a_proxys_password_stays_out_of_an_image(engine, tmp_path, monkeypatch):
@@ -220,10 +234,6 @@ def test_the_three_flavors_compile_and_agree(cli, engine):
 
 @pytest.mark.slow
 def test_the_system_eigen_keeps_nan_as_upstreams_does(cli, engine):
-    import numpy as np
-
-    from models import node, with_inputs
-
     arrays = {"x": np.array([np.nan, 1, 2] * 7, "float32"), "z": np.array([0, np.nan, 3] * 7, "float32")}
     write_matrix(cli, "debian", {"include": [{"id": "wheel", "binary": "onnxruntime==1.21.0"}]})
     for operator in ("Max", "Min"):

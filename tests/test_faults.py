@@ -165,13 +165,13 @@ def small_disk(folder, options):
 
 
 def test_a_full_results_disk_loses_nothing(cli):
-    arguments = ["compare", INFERENCE, *MLP, "--workload", "cnn", "--budget", "2", "--resume"]
-    with small_disk(cli.folder / "results", "size=16k") as results:
+    arguments = ["compare", INFERENCE, *MLP, "--workload", "cnn,transformer", "--resume"]
+    with small_disk(cli.folder / "results", "size=8k") as results:
         assert "is full. Free some space" in cli(*arguments, status=1).err
         subprocess.run(["mount", "-o", "remount,size=9m", results], check=True)
         done = cli(*arguments)
         assert "Resuming" in done.err and "torn" not in done.err.partition("Resuming")[2]
-        assert [row["status"] for row in done.rows()] == ["ok", "ok"]
+        assert [row["status"] for row in done.rows()] == ["ok"] * 3
 
 
 def test_a_full_cache_disk_names_the_cure(cli):
@@ -206,6 +206,7 @@ def test_an_engine_that_stops_fails_the_cell_and_the_rest_runs(cli, engine, stan
             while (data := source.recv(1 << 16)) and not stopped.is_set():
                 if b"[1/10]" in data:
                     stopped.set()
+                    break
                 target.sendall(data)
         for each in connections if stopped.is_set() else (source, target):
             with suppress(OSError):

@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ortmatrix.analysis.statistics import Estimate, estimate, set_log_ratio
+from ortmatrix.analysis.statistics import Estimate, estimate, quiet_log_time, sample_times
 from ortmatrix.launch.launcher import Launch
 from ortmatrix.measure import comparison
 from ortmatrix.measure.baselines import choose_baselines
 from ortmatrix.measure.entrant import Entrant
-from ortmatrix.records import Row
+from ortmatrix.records import Process, Row
 
 log_ratios = st.lists(st.floats(-1, 1), min_size=3, max_size=30)
 times = st.lists(st.floats(1e3, 1e9), min_size=1, max_size=50).map(np.array)
@@ -28,11 +28,21 @@ def test_swapping_the_binaries_inverts_the_ratio_and_its_interval(values, compar
 
 @given(times, st.floats(0.5, 2))
 def test_drift_that_hits_both_binaries_cancels(drift, factor):
-    assert set_log_ratio(drift * factor, drift) == pytest.approx(math.log(factor), abs=1e-9)
+    turns = drift[:, None]
+    assert quiet_log_time(turns * factor) - quiet_log_time(turns) == pytest.approx(math.log(factor), abs=1e-9)
 
 
-def test_a_few_interrupted_turns_do_not_move_a_sets_ratio():
-    assert set_log_ratio(np.array([1.03] * 16 + [9] * 4), np.ones(20)) == pytest.approx(math.log(1.03))
+def test_disturbed_turns_and_a_few_disturbed_sets_do_not_move_the_ratio():
+    assert quiet_log_time(np.array([[900, 103]] * 4 + [[500, 400]] * 16)) == pytest.approx(math.log(103))
+    found = estimate(np.log([1.03] * 8 + [1.6, 2]), 1)
+    assert (found.ratio, found.verdict(2)) == (pytest.approx(1.03), "slower")
+
+
+def test_the_time_that_a_long_step_waited_for_its_core_is_taken_off():
+    facts = {"cell": "a", "provider": "cpu", "driver": "c", "load_seconds": 0, "first_step_seconds": 0}
+    process = Process(**facts, peak_memory_bytes=0, turns=[[300], [210]], waits=[100, 10])
+    assert sample_times(process, threads=1).tolist() == [[200], [200]]
+    assert sample_times(process, threads=2).tolist() == [[300], [210]]
 
 
 @pytest.mark.parametrize(

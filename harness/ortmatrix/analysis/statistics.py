@@ -13,30 +13,37 @@ from ortmatrix.records import Process
 Verdict = Literal["baseline", "same", "slower", "faster", "inconclusive"]
 
 FALSE_ALARM_RATE = 0.05
+QUIET_SHARE = 0.1  # of a process's turns
+TRIMMED_SHARE, FEWEST_SETS_TO_TRIM = 0.2, 7
+# What all sets share, such as where a file lies in the page cache, does not show in their spread.
+NARROWEST_HALF_WIDTH = 0.002
 LONGEST_SUGGESTION_SECONDS = 24 * 3600
 
 
-def turn_times(process: Process, threads: int) -> Any:
-    """One time for each turn, in nanoseconds a sample, as free of the machine's other work as can be."""
+def sample_times(process: Process, threads: int) -> Any:
+    """Nanoseconds by turn and sample."""
     samples = np.array(process.turns, dtype=float)
     if samples.shape[1] == 1 and threads == 1 and process.provider == "cpu" and len(process.waits) == len(samples):
         # A long step cannot dodge being descheduled, but the kernel says for how long it was.
-        waits = np.array(process.waits, dtype=float)
-        return np.where(waits < samples[:, 0], samples[:, 0] - waits, samples[:, 0])
-    return np.median(samples, axis=1)
+        waits = np.array(process.waits, dtype=float)[:, None]
+        return np.where(waits < samples, samples - waits, samples)
+    return samples
 
 
-def set_log_ratio(ours: Any, theirs: Any) -> float:
-    """One set's evidence: the middle of its rounds' log ratios."""
-    ratios = np.sort(np.log(ours / theirs))
-    trim = (len(ratios) + 1) // 4
-    return float(ratios[trim : len(ratios) - trim].mean())
+def quiet_log_time(samples: Any) -> float:
+    """A neighbour only ever adds time, so a process is judged by the best samples of its quietest turns."""
+    best = np.sort(samples.min(axis=1))
+    return float(np.log(best[: max(1, int(len(best) * QUIET_SHARE))]).mean())
+
+
+def _trimmed(sets: int) -> int:
+    return int(sets * TRIMMED_SHARE) if sets >= FEWEST_SETS_TO_TRIM else 0
 
 
 @dataclass(frozen=True)
 class Estimate:
     log_ratio: float
-    spread: float  # between sets
+    spread: float  # between sets: the standard error times the root of their number
     sets: int
     comparisons: int
 
@@ -46,12 +53,14 @@ class Estimate:
 
     def half_width(self, sets: int) -> float:
         # Bonferroni: all of a run's intervals hold together.
-        quantile = float(stdtrit(sets - 1, 1 - FALSE_ALARM_RATE / 2 / max(self.comparisons, 1)))
-        return min(quantile * self.spread / math.sqrt(sets), 20.0)
+        level = 1 - FALSE_ALARM_RATE / 2 / max(self.comparisons, 1)
+        # The textbook takes 2 off for each trimmed pair. With so few sets, that gives 6 to 9% false alarms.
+        freedom = sets - 1 - 2.6 * _trimmed(sets)
+        return min(float(stdtrit(freedom, level)) * self.spread / math.sqrt(sets), 20.0)
 
     @property
     def interval(self) -> tuple[float, float]:
-        half = self.half_width(self.sets)
+        half = math.hypot(self.half_width(self.sets), NARROWEST_HALF_WIDTH)
         return math.exp(self.log_ratio - half), math.exp(self.log_ratio + half)
 
     def verdict(self, threshold_percent: float) -> Verdict:
@@ -67,15 +76,29 @@ class Estimate:
     def budget_to_settle(self, threshold_percent: float, budget: float) -> float:
         """The budget at which a ratio like this one would get a verdict, with room for it to move."""
         distance, threshold = abs(self.ratio - 1), threshold_percent / 100
-        needed = 0.75 * (distance if distance > threshold else threshold - distance)
+        if distance > threshold:
+            room = max(distance / 2, threshold)
+        else:  # a rough estimate that happens to lie at the threshold will not stay there
+            room = max(threshold - distance, min(self.half_width(self.sets), threshold) / 2)
         factor = 1.5
-        while self.half_width(math.ceil(self.sets * factor)) > needed and budget * factor < LONGEST_SUGGESTION_SECONDS:
+        while self.half_width(math.ceil(self.sets * factor)) > 0.75 * room:
+            if budget * factor > LONGEST_SUGGESTION_SECONDS:
+                break
             factor *= 1.2
         return float(f"{max(budget * factor, 1):.2g}")
 
 
 def estimate(log_ratios: Sequence[float], comparisons: int) -> Estimate | None:
-    """A t interval over sets: each is a fresh draw of the bias that a process gets from its memory layout."""
-    if len(log_ratios) < 2:
+    """Tukey and McLaughlin's trimmed t interval over sets.
+
+    Each set is a fresh draw of the bias that a process gets from its memory layout. Trimming passes over
+    the few in which only one side saw a quiet moment.
+    """
+    sets, cut = len(log_ratios), _trimmed(len(log_ratios))
+    if sets < 2:
         return None
-    return Estimate(float(np.mean(log_ratios)), float(np.std(log_ratios, ddof=1)), len(log_ratios), comparisons)
+    ordered = np.sort(log_ratios)
+    kept = ordered[cut : sets - cut]
+    squares = float(np.var(np.clip(ordered, kept[0], kept[-1]))) * sets
+    error = math.sqrt(squares / (len(kept) * (len(kept) - 1)))
+    return Estimate(float(kept.mean()), error * math.sqrt(sets), sets, comparisons)

@@ -3,13 +3,12 @@
 from collections import defaultdict
 from pathlib import Path
 from statistics import median
-from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, Field
 
 from ortmatrix.analysis.graph_changes import OperatorChange, operator_changes
-from ortmatrix.analysis.statistics import Estimate, Verdict, estimate, set_log_ratio, turn_times
+from ortmatrix.analysis.statistics import Estimate, Verdict, estimate, quiet_log_time, sample_times
 from ortmatrix.records import FORMAT, CellRecord, Process, Row, RunRecord, SetRecord, Settings, WorkloadRecord
 from ortmatrix.store.reader import StoredRun
 
@@ -92,20 +91,20 @@ class _Samples:
     def __init__(self, run: StoredRun, sets: list[SetRecord]) -> None:
         self.run, self.settings = run, run.header.settings
         self.processes: dict[Who, list[Process]] = defaultdict(list)
-        self.times: dict[Who, dict[int, Any]] = defaultdict(dict)  # seconds a step, by set and round
+        self.medians: dict[Who, list[float]] = defaultdict(list)  # seconds a step, by set
+        self.quiet: dict[Who, dict[int, float]] = defaultdict(dict)
         for index, record in enumerate(sets):
             for process in record.processes:
                 if len({len(turn) for turn in process.turns}) == 1 and process.turns[0]:
                     self.processes[_who(process)].append(process)
-                    nanoseconds = turn_times(process, self.settings.threads)
-                    self.times[_who(process)][index] = nanoseconds / record.steps_per_sample / 1e9
+                    samples = sample_times(process, self.settings.threads)
+                    self.medians[_who(process)].append(float(np.median(samples)) / record.steps_per_sample / 1e9)
+                    self.quiet[_who(process)][index] = quiet_log_time(samples)
 
     def ratio(self, ours: Row, theirs: Row) -> Estimate | None:
-        other = self.times[_who(theirs)]
-        paired = [
-            (times, other[at]) for at, times in self.times[_who(ours)].items() if len(other.get(at, ())) == len(times)
-        ]
-        return estimate([set_log_ratio(*pair) for pair in paired], self.run.plan.comparisons if self.run.plan else 1)
+        other = self.quiet[_who(theirs)]
+        log_ratios = [time - other[index] for index, time in self.quiet[_who(ours)].items() if index in other]
+        return estimate(log_ratios, self.run.plan.comparisons if self.run.plan else 1)
 
     def result(self, row: Row, rows: list[Row]) -> Result:
         result, processes = Result(**dict(row)), self.processes[_who(row)]
@@ -113,7 +112,7 @@ class _Samples:
             return result
         if not processes:
             return Result(**dict(row) | {"status": "failed", "reason": "its samples are damaged or missing"})
-        result.set_seconds = [float(np.median(times)) for times in self.times[_who(row)].values()]
+        result.set_seconds = self.medians[_who(row)]
         result.seconds_per_step = median(result.set_seconds)
         workload = self.run.workloads.get(row.workload)
         result.samples_per_second = (workload.batch if workload else 1) / result.seconds_per_step

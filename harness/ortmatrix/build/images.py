@@ -36,6 +36,12 @@ def cell_image(recipe: Recipe, scratch: Path) -> Image:
     return Image(make_image(recipe.toolkit.dockerfile, arguments, context, content, scratch), image_digest(base))
 
 
+def dotnet_image(cell_image: str, sdk: Path, scratch: Path) -> str:
+    """A cell's image with the SDK in /opt/dotnet."""
+    releases = sorted(str(path) for pattern in ("sdk/*", "shared/*/*") for path in sdk.glob(pattern))
+    return make_image("dotnet.Dockerfile", {"BASE": cell_image}, {"dotnet": sdk}, releases, scratch)
+
+
 def make_image(
     dockerfile: str, arguments: dict[str, str], context: Mapping[str, Path], content: object, scratch: Path
 ) -> str:

@@ -31,8 +31,11 @@ def clear_leftovers() -> None:
 
 
 def _remove_containers(scratch: Path) -> bool:
-    if not (scratch / USED_CONTAINERS).exists():
-        return True
-    from ortmatrix.build import engine
+    """False where the engine does not answer. A later command then tries again."""
+    marker = scratch / USED_CONTAINERS
+    if marker.exists():
+        from ortmatrix.build import engine
 
-    return engine.remove_containers_of(scratch)
+        if engine.remove_containers_of(scratch):
+            marker.unlink(missing_ok=True)
+    return not marker.exists()

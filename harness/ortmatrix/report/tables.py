@@ -126,8 +126,7 @@ def show_verdict(row: Result) -> str:
 def row_name(row: Result, summary: Summary) -> str:
     """The cell, and whatever else sets this row apart from the cell's others."""
     several = any(cell.id == row.cell and cell.provider != row.provider for cell in summary.cells)
-    drivers = len({other.driver for other in summary.results if other.status == "ok"}) > 1
-    return row.cell + f" on {row.provider}" * several + f" via {row.driver}" * drivers
+    return row.cell + f" on {row.provider}" * several + f" ({row.driver})" * (row.driver != "python")
 
 
 def _measured(summary: Summary) -> list[tuple[str, Result]]:

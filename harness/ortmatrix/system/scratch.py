@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 from ortmatrix.system.cache import cache_folder
 
 OWNER_LOCK = "owner.lock"
-USED_CONTAINERS = "containers"  # a file; only where it exists is the engine asked about leftovers
+USED_CONTAINERS = "containers"  # a file that stays until the engine has removed the owner's containers
 
 
 @contextmanager
@@ -24,7 +24,8 @@ def scratch_folder() -> Iterator[Path]:
     try:
         yield folder
     finally:
-        shutil.rmtree(folder, ignore_errors=True)
+        if not (folder / USED_CONTAINERS).exists():
+            shutil.rmtree(folder, ignore_errors=True)
         lock.release()
 
 
@@ -32,12 +33,12 @@ def census() -> tuple[list[Path], list[Path]]:
     """The scratch folders of commands that are running, and of those that were killed."""
     living, abandoned = [], []
     with _census_lock():
-        for folder in cache_folder("scratch").glob(f"*/{OWNER_LOCK}"):
+        for folder in cache_folder("scratch").glob("*/"):
             try:
-                with FileLock(folder, blocking=False):
-                    abandoned.append(folder.parent)
+                with FileLock(folder / OWNER_LOCK, blocking=False):
+                    abandoned.append(folder)
             except (Timeout, OSError):
-                living.append(folder.parent)
+                living.append(folder)
     return living, abandoned
 
 

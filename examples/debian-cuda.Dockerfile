@@ -1,0 +1,21 @@
+# A CUDA base for where NVIDIA's images cannot be pulled: Debian's toolkit, and cuDNN from NVIDIA's wheel.
+# examples/debian-cuda.yaml has the commands.
+ARG BASE=debian:trixie-slim
+FROM ${BASE}
+
+RUN sed -i 's/ main$/ main contrib non-free/' /etc/apt/sources.list /etc/apt/sources.list.d/* 2>/dev/null; \
+    apt-get update \
+    && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
+        nvidia-cuda-toolkit libcutlass-dev libcudnn-frontend-dev unzip \
+    && apt-get clean \
+    && ln -s /usr /usr/local/cuda
+
+# Nothing but headers is wanted of these two, so their own CMake files are left out.
+RUN mkdir -p /opt/cutlass /opt/cudnn-frontend \
+    && ln -s /usr/include /opt/cutlass/include \
+    && ln -s /usr/include /opt/cudnn-frontend/include
+
+COPY nvidia_cudnn_cu12-*.whl /tmp/
+RUN unzip -qj /tmp/*.whl '*/include/*.h' -d /usr/include \
+    && unzip -qj /tmp/*.whl '*/lib/*.so.9' -d /usr/lib \
+    && for library in /usr/lib/libcudnn*.so.9; do ln -s "$library" "${library%.9}"; done
