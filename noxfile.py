@@ -43,3 +43,34 @@ def lint(session: nox.Session) -> None:
     session.run("ruff", "format", "--check")
     session.run("mypy")
     session.run("lint-imports")
+
+
+def slow_tests(session: nox.Session, *files: str) -> None:
+    prepare(session, "test")
+    session.run("pytest", "-m", "slow", *(f"tests/test_{name}.py" for name in files), *session.posargs)
+
+
+@nox.session
+def builds(session: nox.Session) -> None:
+    """Compile the three flavors in Docker and compare them. Takes most of an hour on two cores."""
+    slow_tests(session, "builds")
+
+
+@nox.session
+def training(session: nox.Session) -> None:
+    """Fine-tuning, ORTModule and C#, for real. Compiles the flavors unless they are cached."""
+    slow_tests(session, "finetune", "ortmodule", "csharp")
+
+
+@nox.session
+def interruptions(session: nox.Session) -> None:
+    """Kill the harness at the seeded moments that `tests` leaves out."""
+    slow_tests(session, "interruptions")
+
+
+@nox.session
+def benchmark(session: nox.Session) -> None:
+    """One script of benchmarks/, by name: calibration, overhead, builds, history or scale."""
+    name, *arguments = session.posargs or ["overhead"]
+    prepare(session, "benchmark")
+    session.run("python", f"benchmarks/{name}.py", *arguments)
