@@ -67,12 +67,15 @@ def test_ortmodule_gives_pytorchs_losses(cli, toolchain, workload):
 
 
 @pytest.mark.slow
-def test_a_fall_back_to_pytorch_is_a_failure_and_never_a_time(tmp_path, toolchain, monkeypatch):
-    monkeypatch.setitem(ortmodule.ENVIRONMENT, "ORTMODULE_FALLBACK_POLICY", "FALLBACK_FORCE_TORCH_FORWARD")
+@pytest.mark.parametrize(("policy", "reason"), [(None, "export"), ("FALLBACK_UNSUPPORTED_ONNX_MODEL", "fell back")])
+def test_a_fall_back_to_pytorch_is_a_failure_and_never_a_time(tmp_path, toolchain, monkeypatch, policy, reason):
+    monkeypatch.setitem(ortmodule.ENVIRONMENT, "ORTMODULE_ONNX_OPSET_VERSION", "1")  # PyTorch cannot export to it
+    if policy:  # as if ORTModule ignored that its fall back is turned off
+        monkeypatch.setitem(ortmodule.ENVIRONMENT, "ORTMODULE_FALLBACK_POLICY", policy)
     options = Options(modes=["ortmodule"], workloads=["mlp"], settings=Settings(budget=0.2))
     alone, wrapped = run(plan_binaries([TRAINING], options), RunOptions(tmp_path)).results
     assert (alone.status, wrapped.status, wrapped.seconds_per_step) == ("ok", "failed", None)
-    assert "fell back to PyTorch" in wrapped.reason
+    assert reason in wrapped.reason
 
 
 def test_the_example_names_the_model_that_calls_back(cli):
