@@ -5,15 +5,14 @@ FROM ${BASE}
 
 RUN sed -i 's/ main$/ main contrib non-free/' /etc/apt/sources.list /etc/apt/sources.list.d/* 2>/dev/null; \
     apt-get update \
-    && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
-        nvidia-cuda-toolkit libcutlass-dev libcudnn-frontend-dev unzip \
+    && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends nvidia-cuda-toolkit unzip \
     && apt-get clean \
     && ln -s /usr /usr/local/cuda
 
-# Nothing but headers is wanted of these two, so their own CMake files are left out.
-RUN mkdir -p /opt/cutlass /opt/cudnn-frontend \
-    && ln -s /usr/include /opt/cutlass/include \
-    && ln -s /usr/include /opt/cudnn-frontend/include
+# Only unpacked, for their headers: installing the second would download cuDNN from NVIDIA.
+RUN cd /tmp && apt-get download libcutlass-dev libcudnn-frontend-dev \
+    && dpkg-deb --extract libcutlass-dev_*.deb /opt/cutlass \
+    && dpkg-deb --extract libcudnn-frontend-dev_*.deb /opt/cudnn-frontend
 
 COPY nvidia_cudnn_cu12-*.whl /tmp/
 RUN unzip -qj /tmp/*.whl '*/include/*.h' -d /usr/include \

@@ -15,8 +15,8 @@ build:
   compiler: gcc-13          # the newest that this nvcc takes
   architectures: [80]
   defines:
-    FETCHCONTENT_SOURCE_DIR_CUTLASS: /opt/cutlass
-    FETCHCONTENT_SOURCE_DIR_CUDNN_FRONTEND: /opt/cudnn-frontend
+    FETCHCONTENT_SOURCE_DIR_CUTLASS: /opt/cutlass/usr
+    FETCHCONTENT_SOURCE_DIR_CUDNN_FRONTEND: /opt/cudnn-frontend/usr
     # These need CUTLASS's examples, which Debian does not package.
     onnxruntime_USE_FLASH_ATTENTION: "OFF"
     onnxruntime_USE_MEMORY_EFFICIENT_ATTENTION: "OFF"

@@ -76,6 +76,7 @@ def test_init_writes_the_default_matrix_and_keeps_the_users(cli):
         CLEAN.replace("[training-apis]", "training-apis"),
         CLEAN.replace("[cuda, migraphx]", "cuda, migraphx"),
         CLEAN.replace("[cuda, migraphx]", "\n\u00a0\u00a0- cuda\n\u00a0\u00a0- migraphx\n  - cuda"),
+        f"```yaml\n{CLEAN}```\n",
         f"---\n{CLEAN}exclude:\ninclude: []\n...\n",
     ],
 )
@@ -105,6 +106,7 @@ BOMB = "a0: &a0 [x, x, x, x, x, x, x, x, x, x]\n" + "".join(
         ("include:\n  - {id: a, flavor: inference}\n  - {id: a, flavor: training}\n", 3, "two cells have the id 'a'"),
         ("versions:\n  - 1.19.2\n  - 1.19.7\n", 3, "nearest release is 1.19.2"),
         ("versions: [7.0.0]\n", 1, "does not exist"),
+        ("include: [{id: a, binary: onnxruntime==1.20.9}]\n", 1, "nearest release is 1.20.2"),
         ("versions: [latest]\n", 1, "not a version"),
         (BOMB, 5, "limit of 50,000 values"),
         ("flavors: &a [*a]\n", 1, "no finished anchor"),

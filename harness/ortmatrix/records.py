@@ -105,6 +105,7 @@ class CellRecord(BaseModel):
     binary: str | None = None  # the requirement, path or URL
     sha256: str | None = None
     reference: bool = False
+    named_baseline: bool = False
     size: Size | None = None
     providers: list[str] = []
     other_providers: list[str] = []

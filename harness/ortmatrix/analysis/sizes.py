@@ -27,9 +27,12 @@ class SizeChange:
 
 
 def size_changes(cells: list[CellRecord], against_first: bool = False) -> list[SizeChange]:
-    """Each cell against the first one of its provider, or against the very first."""
+    """Each cell against the baseline if that has its provider, else the first that has; or against the very first."""
     sized = [cell for cell in cells if cell.size and cell.size.files and not cell.reference]
-    pairs = [(cell, next(each for each in sized if against_first or each.provider == cell.provider)) for cell in sized]
+    baselines = sorted(sized, key=lambda cell: not cell.named_baseline)
+    pairs = [
+        (cell, next(each for each in baselines if against_first or each.provider == cell.provider)) for cell in sized
+    ]
     return [size_change(cell, baseline) for cell, baseline in pairs if cell is not baseline]
 
 

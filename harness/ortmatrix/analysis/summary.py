@@ -3,6 +3,7 @@
 from collections import defaultdict
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -64,8 +65,11 @@ def summarize(run: StoredRun) -> Summary:
     unfinished = {"status": "skipped", "reason": UNFINISHED}
     results = {row.key: Result(**dict(row) | (unfinished if row.status == "ok" else {})) for row in planned}
     measured = {row.key for row in planned if row.status == "ok"}
+    attempts: dict[str, _Samples] = defaultdict(lambda: _Samples(run))
+    for record in run.sets():
+        attempts[record.attempt].add(record)
     for comparison in run.comparisons:
-        samples = _Samples(run, run.sets.get(comparison.attempt, []))
+        samples = attempts[comparison.attempt]
         for row in comparison.rows:
             if row.key in measured or not run.plan:
                 results[row.key] = samples.result(row, comparison.rows)
@@ -85,34 +89,48 @@ def _who(row: Row | Process) -> Who:
     return row.cell, row.provider, row.driver
 
 
+class _Digest(NamedTuple):
+    """What is kept of one process's samples."""
+
+    median_seconds: float
+    quiet_log_time: float
+    load_seconds: float
+    first_step_seconds: float
+    peak_memory_bytes: int
+
+
 class _Samples:
     """The sets of one comparison."""
 
-    def __init__(self, run: StoredRun, sets: list[SetRecord]) -> None:
-        self.run, self.settings = run, run.header.settings
-        self.processes: dict[Who, list[Process]] = defaultdict(list)
-        self.medians: dict[Who, list[float]] = defaultdict(list)  # seconds a step, by set
-        self.quiet: dict[Who, dict[int, float]] = defaultdict(dict)
-        for index, record in enumerate(sets):
-            for process in record.processes:
-                if len({len(turn) for turn in process.turns}) == 1 and process.turns[0]:
-                    self.processes[_who(process)].append(process)
-                    samples = sample_times(process, self.settings.threads)
-                    self.medians[_who(process)].append(float(np.median(samples)) / record.steps_per_sample / 1e9)
-                    self.quiet[_who(process)][index] = quiet_log_time(samples)
+    def __init__(self, run: StoredRun) -> None:
+        self.run, self.settings, self.sets = run, run.header.settings, 0
+        self.digests: dict[Who, dict[int, _Digest]] = defaultdict(dict)  # by set
+
+    def add(self, record: SetRecord) -> None:
+        self.sets += 1
+        for process in record.processes:
+            if len({len(turn) for turn in process.turns}) == 1 and process.turns[0]:
+                samples = sample_times(process, self.settings.threads)
+                self.digests[_who(process)][self.sets] = _Digest(
+                    float(np.median(samples)) / record.steps_per_sample / 1e9,
+                    quiet_log_time(samples),
+                    process.load_seconds,
+                    process.first_step_seconds,
+                    process.peak_memory_bytes,
+                )
 
     def ratio(self, ours: Row, theirs: Row) -> Estimate | None:
-        other = self.quiet[_who(theirs)]
-        log_ratios = [time - other[index] for index, time in self.quiet[_who(ours)].items() if index in other]
+        own, other = self.digests[_who(ours)], self.digests[_who(theirs)]
+        log_ratios = [own[index].quiet_log_time - other[index].quiet_log_time for index in own if index in other]
         return estimate(log_ratios, self.run.plan.comparisons if self.run.plan else 1)
 
     def result(self, row: Row, rows: list[Row]) -> Result:
-        result, processes = Result(**dict(row)), self.processes[_who(row)]
+        result, processes = Result(**dict(row)), self.digests[_who(row)].values()
         if row.status != "ok":
             return result
         if not processes:
             return Result(**dict(row) | {"status": "failed", "reason": "its samples are damaged or missing"})
-        result.set_seconds = self.medians[_who(row)]
+        result.set_seconds = [process.median_seconds for process in processes]
         result.seconds_per_step = median(result.set_seconds)
         workload = self.run.workloads.get(row.workload)
         result.samples_per_second = (workload.batch if workload else 1) / result.seconds_per_step

@@ -35,9 +35,10 @@ def download_wheel(requirement: str, python: str) -> tuple[Path, str]:
 
     def download(folder: Path) -> None:
         say(f"Downloading {pinned}")
+        cure = f"Check its name. {NETWORK_CURE}"
         options = ["--no-deps", "--only-binary=:all:", "--no-cache-dir", f"--python-version={python}", "--retries=2"]
         try:
-            run_tool([*PIP, "download", *options, "--dest", folder, pinned], f"download {pinned}", NETWORK_CURE)
+            run_tool([*PIP, "download", *options, "--dest", folder, pinned], f"download {pinned}", cure)
         except ToolError as error:
             if re.search(r"from versions: \d", error.log):
                 raise _no_wheel(pinned, python) from error

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from ortmatrix import upstream
 from ortmatrix.binaries.binary import Binary
+from ortmatrix.binaries.downloads import NoWheel
 from ortmatrix.binaries.obtain import obtain
 from ortmatrix.binaries.size import measure_size
 from ortmatrix.build.builds import LOG, built_binary, find_build
@@ -41,8 +42,10 @@ def inspect_cell(
         record.size = measure_size(binary, cell.provider)
         _probe(record, binary, launcher)
     except Setback as setback:
-        record.status, record.reason = setback.status, str(setback)
-        if setback.status == "failed" or setback.log:
+        # Upstream need not have a wheel for every platform, but one that the user names has to exist.
+        record.status = "failed" if isinstance(setback, NoWheel) and not cell.published else setback.status
+        record.reason = str(setback)
+        if record.status == "failed" or setback.log:
             record.log = save_log(cell.id, f"{setback.log}\n{setback}\n".lstrip())
         return Inspected(record)
     return Inspected(record, binary)

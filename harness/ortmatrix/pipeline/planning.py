@@ -13,7 +13,7 @@ def plan_cell(cell: Cell, plan: Plan) -> CellRecord:
     record = CellRecord(
         id=cell.id, flavor=cell.flavor, provider=cell.provider, version=cell.version, reference=cell.reference
     )
-    recipe = cell.recipe
+    record.named_baseline, recipe = cell.id == plan.baseline, cell.recipe
     if recipe and (reason := recipe.why_impossible()):
         record.status, record.reason = "unsupported", reason
         return record

@@ -66,7 +66,7 @@ def inspect(plan: Plan) -> Summary:
 
 
 def _measure(lineup: Lineup, workloads: list[Workload], launcher: Launcher, writer: RunWriter) -> None:
-    finished = {record.identity for record in read_run(writer.folder, samples=False).comparisons}
+    finished = {record.identity for record in read_run(writer.folder).comparisons}
     tasks = [
         (each, lineup.rows(each.spec.name, mode)) for each in workloads for mode in lineup.plan.modes_of(each.spec)
     ]

@@ -18,6 +18,7 @@ from ortmatrix.plan.matrix import BuildSection, ExcludeSection, IncludeSection, 
 from ortmatrix.plan.recipe import Recipe, locate_source, own_version
 from ortmatrix.plan.yaml_file import Document, Location
 from ortmatrix.system.index import published_versions
+from ortmatrix.system.progress import warn
 from ortmatrix.system.secrets import redact
 
 MAX_CELLS = 2000
@@ -59,6 +60,9 @@ def locate_binary(typed: str, folder: Path) -> str:
     except InvalidRequirement as error:
         cure = "Give a pip requirement such as onnxruntime==1.19.2, a wheel, a library, a folder or an archive."
         raise InputError(f"'{typed}' is neither a file nor a pip requirement", cure) from error
+    pinned = re.fullmatch(r"==(\d+\.[\d.]+)", str(requirement.specifier))
+    if pinned and requirement.name in dict(upstream.PACKAGES.values()):
+        check_release(pinned[1], "3.11")
     return str(requirement)
 
 
@@ -79,9 +83,12 @@ def matches(cell_id: str, pattern: str) -> bool:
 
 
 def select(cells: list[Cell], only: Sequence[str], skip: Sequence[str]) -> list[Cell]:
-    for option, pattern in [*(("--only", each) for each in only), *(("--skip", each) for each in skip)]:
-        if not any(matches(cell.id, pattern) for cell in cells):
-            raise InputError(f"{option} '{pattern}' matches no cell", suggest(pattern, (cell.id for cell in cells)))
+    for pattern in (*only, *skip):
+        if any(matches(cell.id, pattern) for cell in cells):
+            continue
+        if pattern in only:
+            raise InputError(f"--only '{pattern}' matches no cell", suggest(pattern, (cell.id for cell in cells)))
+        warn(f"--skip '{pattern}' matches no cell.")
     chosen = [
         cell
         for cell in cells

@@ -1,6 +1,7 @@
 """Reads YAML as people type it, keeping every scalar as text and every value's line."""
 
 import codecs
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -37,6 +38,7 @@ class Document:
 
 def read_yaml(path: Path, name: str, spell_key: Callable[[Location, str], str]) -> Document:
     text = _decode(_read_bytes(path), name).translate(_PASTED)
+    text = re.sub(r"^```.*$", "", text, flags=re.M)  # the fence of a block that was copied from Markdown
     reader = _Reader(Document(name), YAML(typ="safe", pure=True).parse(text), spell_key)
     try:
         return reader.read_document()

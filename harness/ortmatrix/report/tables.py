@@ -5,6 +5,7 @@ from collections import defaultdict
 from ortmatrix import upstream
 from ortmatrix.analysis.findings import describe_row
 from ortmatrix.analysis.graph_changes import graph_differences
+from ortmatrix.analysis.jobs import job_outcomes
 from ortmatrix.analysis.sizes import SizeChange, size_changes
 from ortmatrix.analysis.summary import Result, Summary
 from ortmatrix.analysis.units import MISSING, listed, show_bytes, show_change, show_interval, show_rate, show_seconds
@@ -100,6 +101,8 @@ def features(summary: Summary) -> list[Table]:
     for start in range(0, len(probed), MOST_CELL_COLUMNS):
         cells = probed[start : start + MOST_CELL_COLUMNS]
         rows = [[name, *(show_feature(cell.features[name]) for cell in cells)] for name in upstream.FEATURES]
+        for job, outcomes in job_outcomes(summary.results).items():
+            rows.append([job, *(outcomes[cell.id].state if cell.id in outcomes else MISSING for cell in cells)])
         rows.append(["providers", *(", ".join(cell.providers) for cell in cells)])
         tables.append(Table("Features, as probed", ["", *(cell.id for cell in cells)], rows))
     return tables
@@ -163,7 +166,7 @@ def speed(summary: Summary) -> Table:
 
 def _row_notes(row: Result) -> list[str]:
     share = [f"{row.provider_share:.0%} of the nodes ran on {row.provider}"] if row.provider_share is not None else []
-    return [*row.notes, *share]
+    return [*row.notes, *share, *(f"{name}: {evidence}" for name, evidence in row.checks.items())]
 
 
 def startup(summary: Summary) -> Table:

@@ -25,6 +25,7 @@ from ortmatrix.records import (
 from ortmatrix.system.progress import warn
 
 RUN_FILE = "run.jsonl"
+_SET_LINE = re.compile(rb'{\s*"kind":\s*"set"')
 _RECORD: TypeAdapter[AnyRecord] = TypeAdapter(Record)
 
 
@@ -42,7 +43,6 @@ class StoredRun:
     workloads: dict[str, WorkloadRecord] = field(default_factory=dict)
     plan: PlanRecord | None = None
     comparisons: list[ComparisonRecord] = field(default_factory=list)
-    sets: dict[str, list[SetRecord]] = field(default_factory=dict)  # by attempt
     finished: bool = False
 
     def add(self, record: AnyRecord) -> None:
@@ -53,12 +53,14 @@ class StoredRun:
                 self.workloads[record.name] = record
             case PlanRecord():
                 self.plan = record
-            case SetRecord():
-                self.sets.setdefault(record.attempt, []).append(record)
             case ComparisonRecord():
                 self.comparisons.append(record)
             case EndRecord():
                 self.finished = True
+
+    def sets(self) -> Iterator[SetRecord]:
+        """The raw samples, read as they are needed: a long run's need not fit in memory."""
+        return (record for record in _records(self.folder, sets=True) if isinstance(record, SetRecord))
 
 
 def read_header(folder: Path) -> RunRecord:
@@ -76,17 +78,22 @@ def read_header(folder: Path) -> RunRecord:
         ) from error
 
 
-def read_run(folder: Path, samples: bool = True) -> StoredRun:
+def read_run(folder: Path) -> StoredRun:
     run = StoredRun(folder, read_header(folder))
+    for record in _records(folder, sets=False):
+        run.add(record)
+    return run
+
+
+def _records(folder: Path, sets: bool) -> Iterator[AnyRecord]:
+    """Either the sets or all the rest. A line's start tells which it is, without parsing it."""
     with (folder / RUN_FILE).open("rb") as file:
         for number, line in enumerate(file, start=1):
-            if not line.strip() or (not samples and line.startswith(b'{"kind":"set"')):
-                continue
-            try:
-                run.add(_RECORD.validate_json(line))
-            except ValidationError:
-                warn(f"{folder / RUN_FILE}:{number}: this line is torn or damaged, and was passed over.")
-    return run
+            if line.strip() and bool(_SET_LINE.match(line)) == sets:
+                try:
+                    yield _RECORD.validate_json(line)
+                except ValidationError:
+                    warn(f"{folder / RUN_FILE}:{number}: this line is torn or damaged, and was passed over.")
 
 
 def has_ended(folder: Path) -> bool:
@@ -114,5 +121,5 @@ def read_headers(results: Path) -> list[tuple[Path, RunRecord]]:
 
 
 def read_runs(results: Path) -> Iterator[StoredRun]:
-    """Oldest first, and one at a time: a year of raw samples need not fit in memory."""
+    """Oldest first, and one at a time."""
     return (read_run(folder) for folder, _ in read_headers(results))
