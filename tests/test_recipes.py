@@ -35,6 +35,7 @@ def test_rocm_and_migraphx_combine():
     assert {"--use_rocm", "--use_migraphx", "--migraphx_home"} <= set(flags)
     assert flags.count("--rocm_home") == 1
     assert "--use_rocm" not in recipe(provider="migraphx").flags()
+    assert "--rocm_home" in recipe(provider="migraphx", version="1.18.0").flags()
     assert "also builds the ROCm provider" in recipe(provider="migraphx", version="1.18.0").notes()[0]
 
 

@@ -1,6 +1,8 @@
 """Ratios, intervals, verdicts and baselines."""
 
 import math
+import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ from ortmatrix.measure import comparison
 from ortmatrix.measure.baselines import choose_baselines
 from ortmatrix.measure.entrant import Entrant
 from ortmatrix.records import Process, Row
+from ortmatrix.worker import serve
 
 log_ratios = st.lists(st.floats(-1, 1), min_size=3, max_size=30)
 times = st.lists(st.floats(1e3, 1e9), min_size=1, max_size=50).map(np.array)
@@ -103,3 +106,14 @@ def test_binaries_that_do_not_fit_in_memory_together_each_meet_the_baseline(coun
         groups = comparison._groups(entrants)
     assert all(group[0] is entrants[0] and len(group) <= max(2, min(room, comparison.MOST_AT_ONCE)) for group in groups)
     assert [entrant for group in groups for entrant in group[1:]] == entrants[1:]
+
+
+def test_a_wait_outside_the_samples_is_not_taken_off_them(monkeypatch):
+    def descheduled_while_reading():
+        time.sleep(0.02)
+        return next(readings)
+
+    readings, requests = iter([0, 20_000_000]), serve.Requests()
+    requests.session = SimpleNamespace(step=lambda: None)
+    monkeypatch.setattr(serve, "waited_for_a_core", descheduled_while_reading)
+    assert requests.turn(warm_up=0, samples=1, steps_per_sample=1)["waited"] == 0

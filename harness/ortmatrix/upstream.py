@@ -100,7 +100,7 @@ PROVIDERS = {
         "amd",
         "migraphx.Dockerfile",
         _ROCM_IMAGES,
-        flags=("--use_migraphx", "--migraphx_home=/opt/rocm", "--rocm_home=/opt/rocm"),
+        flags=("--use_migraphx", "--migraphx_home=/opt/rocm"),
         architectures_define="CMAKE_HIP_ARCHITECTURES",
         architectures=("gfx90a", "gfx942", "gfx1100"),
         gigabytes_per_job=4,

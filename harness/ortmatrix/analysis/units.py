@@ -15,7 +15,7 @@ def show_seconds(seconds: float | None, signed: bool = False) -> str:
         return MISSING
     scale, unit = next((pair for pair in ((1, "s"), (1e-3, "ms")) if abs(seconds) >= pair[0]), (1e-6, "µs"))
     value = seconds / scale
-    return f"{value:{'+' if signed else ''}.{(abs(value) < 10) + (abs(value) < 100)}f} {unit}"
+    return f"{value:{'+' if signed else ''}.{int(abs(value) < 10) + int(abs(value) < 100)}f} {unit}"
 
 
 def show_duration(seconds: float) -> str:

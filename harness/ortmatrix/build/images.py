@@ -19,6 +19,7 @@ from ortmatrix.system.shipped import shipped
 
 # Any fixed time: a file that looks new makes ninja compile everything that includes it.
 CONTEXT_TIME = 1_700_000_000
+DOTNET_IN_IMAGE = "/opt/dotnet/dotnet"
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ def cell_image(recipe: Recipe, scratch: Path) -> Image:
 
 
 def dotnet_image(cell_image: str, sdk: Path, scratch: Path) -> str:
-    """A cell's image with the SDK in /opt/dotnet."""
+    """A cell's image with the SDK on top."""
     releases = sorted(str(path) for pattern in ("sdk/*", "shared/*/*") for path in sdk.glob(pattern))
     return make_image("dotnet.Dockerfile", {"BASE": cell_image}, {"dotnet": sdk}, releases, scratch)
 

@@ -15,7 +15,7 @@ from ortmatrix.errors import Failed, PrerequisiteError, Setback, Skipped, Unsupp
 from ortmatrix.launch.launcher import Launch
 from ortmatrix.launch.places import WORKER_FOLDER
 from ortmatrix.plan.recipe import Source
-from ortmatrix.system.cache import cache_root, cached
+from ortmatrix.system.cache import cached
 from ortmatrix.system.digests import file_digest, folder_digest
 from ortmatrix.system.progress import say
 from ortmatrix.system.tools import ToolError, run_tool
@@ -30,17 +30,12 @@ def csharp_launch(through_c: Launch, binary: Binary, version: str, source: Sourc
         raise Unsupported(f"the C# worker needs a library of version {upstream.CSHARP_VERSIONS}")
     sdk = dotnet_sdk()
     program = _compile(sdk, _binding_tree(source, version, scratch), Version(version).minor)
-    image, dotnet = dotnet_in_image(binary, sdk) if binary.image else (None, sdk / "dotnet")
+    image, dotnet = None, sdk / "dotnet"
+    if binary.image:
+        from ortmatrix.build.images import DOTNET_IN_IMAGE, dotnet_image
+
+        image, dotnet = dotnet_image(binary.image, sdk, scratch), Path(DOTNET_IN_IMAGE)
     return replace(through_c, command=[str(dotnet), str(program)], image=image, environment=DOTNET_ENVIRONMENT)
-
-
-def dotnet_in_image(binary: Binary, sdk: Path) -> tuple[str, Path]:
-    """The image in which a built cell runs the C# worker, and the path of `dotnet` there."""
-    assert binary.image
-    if not sdk.is_relative_to(cache_root()):  # only the cache is mounted there
-        cure = "Take dotnet off the PATH, so that conda-forge's is used."
-        raise Skipped(f"the cell's container cannot see the .NET SDK in {sdk}", cure)
-    return binary.image, sdk / "dotnet"
 
 
 def _binding_tree(source: Source | None, version: str, scratch: Path) -> Tree:

@@ -18,8 +18,6 @@ from ortmatrix.system import machine
 from ortmatrix.system.digests import digest_of
 from ortmatrix.workloads.workload import Workload
 
-__all__ = ["Inspected", "Lineup"]
-
 
 @dataclass(frozen=True)
 class Lineup:

@@ -12,7 +12,7 @@ from ortmatrix.errors import PrerequisiteError, Setback, Skipped, setback_of
 from ortmatrix.launch.launcher import Launcher
 from ortmatrix.measure.entrant import SaveLog
 from ortmatrix.measure.features import identify
-from ortmatrix.measure.lineup import Inspected
+from ortmatrix.measure.inspected import Inspected
 from ortmatrix.pipeline.planning import no_binary_reason, plan_cell
 from ortmatrix.plan.cells import Cell
 from ortmatrix.plan.plan import Plan

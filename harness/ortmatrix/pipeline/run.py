@@ -12,7 +12,8 @@ from ortmatrix.analysis.summary import Summary, summarize
 from ortmatrix.errors import InputError, Setback
 from ortmatrix.launch.launcher import Launcher, default_driver, prepare_launch
 from ortmatrix.measure.comparison import measure
-from ortmatrix.measure.lineup import Inspected, Lineup
+from ortmatrix.measure.inspected import Inspected
+from ortmatrix.measure.lineup import Lineup
 from ortmatrix.pipeline.inspection import inspect_cell, require_engine_for
 from ortmatrix.pipeline.workspace import workspace
 from ortmatrix.plan.plan import Plan

@@ -15,7 +15,7 @@ from ortmatrix.errors import InputError, suggest
 from ortmatrix.plan import spelling
 from ortmatrix.plan.yaml_file import Document, Location, read_yaml
 
-FREE_KEYS = ("shapes", "defines", "runners")  # what stands under these is the user's own text
+FREE_KEYS = ("shapes", "defines")  # what stands under these is the user's own text
 INTEROP_WORKLOAD = "torch-interop"  # built in too, but only a PyTorch model
 
 

@@ -1,5 +1,6 @@
 """Joins a matrix, or a list of binaries, with the options into a plan."""
 
+import os
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -12,6 +13,7 @@ from ortmatrix.plan.matrix import INTEROP_WORKLOAD, FinetuneSection, Matrix, Wor
 from ortmatrix.plan.yaml_file import Document
 from ortmatrix.records import Settings
 from ortmatrix.system.digests import digest_of
+from ortmatrix.system.progress import warn
 from ortmatrix.system.shipped import shipped
 
 DEFAULT_ENCODER = WorkloadSection(
@@ -86,13 +88,17 @@ class Plan:
 
     def build_command(self, cell: Cell) -> str:
         matrix = ["--matrix", str(self.matrix_file)] if self.matrix_file else []
-        return shlex.join(["ortmatrix", "run", "--build", *matrix, "--only", cell.id])
+        # Under nox, `ortmatrix` itself is not on the user's PATH.
+        run = "nox -s matrix --" if os.environ.get("NOX_CURRENT_SESSION") == "matrix" else "ortmatrix run"
+        return f"{run} {shlex.join(['--build', *matrix, '--only', cell.id])}"
 
 
 def plan_matrix(options: Options) -> Plan:
     path = options.matrix or Path("matrix.yaml")
     built_in = options.matrix is None and not path.exists()
     matrix, document = load_matrix(shipped("matrix.yaml") if built_in else path, str(path))
+    if document.data is None:
+        warn(f"{path} is empty, so the default matrix is used.")
     folder = path.absolute().parent
     cells = Expansion(matrix, document, folder).cells()
     if matrix.baseline and not any(matches(cell.id, matrix.baseline) for cell in cells):

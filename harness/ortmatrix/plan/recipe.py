@@ -103,9 +103,13 @@ class Recipe:
             return "the training-apis flavor has no Python module: CMake refuses --build_wheel and --enable_pybind"
         return upstream.why_impossible(self.flavor, "+".join([self.provider, *asked]), self.version)
 
+    @property
+    def _implies_rocm(self) -> bool:
+        return self.provider == "migraphx" and upstream.within(self.version, upstream.MIGRAPHX_IMPLIES_ROCM)
+
     def notes(self) -> list[str]:
         notes = []
-        if self.provider == "migraphx" and upstream.within(self.version, upstream.MIGRAPHX_IMPLIES_ROCM):
+        if self._implies_rocm:
             notes.append("at this version --use_migraphx also builds the ROCm provider")
         training_on_cuda = self.provider == "cuda" and self.flavor != "inference"
         if training_on_cuda and upstream.within(self.version, upstream.CUDA_TRAINING_IN_DOUBT):
@@ -115,11 +119,13 @@ class Recipe:
     def flags(self) -> list[str]:
         flavor, system = upstream.FLAVORS[self.flavor], self.options.dependencies == "system"
         providers = [upstream.PROVIDERS[name] for name in upstream.split_providers(self.provider)]
-        homes = dict.fromkeys(flag for provider in providers for flag in provider.flags)
+        switches = [flag for provider in providers for flag in provider.flags]
+        if self._implies_rocm:
+            switches += [flag for flag in upstream.PROVIDERS["rocm"].flags if "_home=" in flag]
         return [
             *("--config", self.options.config),
             *flavor.flags,
-            *(word for flag in homes for word in flag.split("=")),
+            *(word for flag in switches for word in flag.split("=")),
             *(["--build_wheel"] if flavor.makes_wheel else []),
             *self._known(upstream.COMMON_FLAGS),
             *(SYSTEM_FLAGS if system else []),

@@ -88,9 +88,12 @@ class Requests:
     def turn(self, warm_up: int, samples: int, steps_per_sample: int) -> Message:
         step = self.session.step
         time_samples(step, warm_up, steps_per_sample)
-        before = waited_for_a_core()
+        started, before = time.perf_counter_ns(), waited_for_a_core()
         times = time_samples(step, samples, steps_per_sample)
-        return {"times": times, "waited": waited_for_a_core() - before}
+        waited = waited_for_a_core() - before
+        # Some of the wait may have fallen between the readings and the samples. Only what cannot have counts.
+        outside = time.perf_counter_ns() - started - sum(times)
+        return {"times": times, "waited": max(waited - outside, 0)}
 
     def feed(self, inputs: str) -> Message:
         """The next batch, of the same shapes. Sessions read their inputs where these lie."""

@@ -101,9 +101,13 @@ static class Serve
     static object Turn(int warmUp, int samples, int stepsPerSample)
     {
         TimeSamples(warmUp, stepsPerSample);
+        var started = Stopwatch.GetTimestamp();
         var before = WaitedForACore();
         var times = TimeSamples(samples, stepsPerSample);
-        return new { times, waited = WaitedForACore() - before };
+        var waited = WaitedForACore() - before;
+        // Some of the wait may have fallen between the readings and the samples. Only what cannot have counts.
+        var outside = (long)Stopwatch.GetElapsedTime(started).TotalNanoseconds - times.Sum();
+        return new { times, waited = Math.Max(waited - outside, 0) };
     }
 
     static long[] TimeSamples(int samples, int stepsPerSample)
