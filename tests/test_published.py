@@ -139,6 +139,11 @@ def test_the_legacy_trainer_is_found_where_it_exists(cli):
     assert (cell["flavor"], cell["version"], present(cell)) == ("training", "1.15.1", set(upstream.FEATURES))
 
 
+def test_versions_with_different_checkpoint_formats_train_alike(cli):
+    rows = cli("compare", TRAINING, "onnxruntime-training-cpu==1.17.3", "--mode", "training", *MLP).rows()
+    assert [row["outputs"] for row in rows] == [None, "agree"]
+
+
 def test_a_binary_that_is_not_its_flavor_stands_out(cli, inference_wheel):
     cli.write(
         "matrix.yaml", f"flavors: []\ninclude: [{{id: mine, flavor: training, binary: '{inference_wheel.package}'}}]"

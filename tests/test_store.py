@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ortmatrix.analysis.gate import exit_status
+from ortmatrix.analysis.gate import exit_status, violations
 from ortmatrix.analysis.summary import summarize
 from ortmatrix.plan.spelling import GATES
 from ortmatrix.records import CellRecord
@@ -42,13 +42,19 @@ def test_a_run_of_format_1_opens_whole_with_the_same_summary():
     summary = json.loads(summarize(read_run(FORMAT_1)).as_json())
     assert holds(summary, json.loads((FORMAT_1 / "summary.json").read_text()))
     assert summary["format"] == 1
-    assert set(summary["cells"][0]) >= CELL_FIELDS and set(summary["cells"][0]["size"]) >= SIZE_FIELDS
+    assert set(summary["cells"][0]) >= CELL_FIELDS and set(summary["cells"][1]["size"]) >= SIZE_FIELDS
     assert all(set(row) >= RESULT_FIELDS for row in summary["results"])
 
 
 def test_exit_statuses_and_which_wins():
     summary = summarize(read_run(FORMAT_1))
-    assert [exit_status(summary, [gate]) for gate in GATES[:5]] == [5, 5, 5, 0, 5]
+    assert [exit_status(summary, [gate]) for gate in GATES] == [5] * 6
+    assert violations(summary, ["slower", "differ", "features", "skipped"]) == [
+        "slower: onnxruntime==1.21.0, lrn inference",
+        "differ: onnxruntime==1.21.0, pool inference",
+        "features: trains, torch_interop",  # the 1.18.0 training wheel really lacks it
+        "skipped: training-apis-cpu@1.19.2",
+    ]
     assert exit_status(summary) == 0
     for row in summary.results:
         row.status = "skipped"

@@ -126,7 +126,7 @@ NEEDS_NUMPY_1 = "<1.19"
 
 # Who writes training artifacts in the checkpoint format that a version reads.
 ARTIFACT_MAKERS = {">=1.18": "onnxruntime-training-cpu==1.19.2", "==1.17.*": "onnxruntime-training-cpu==1.17.3"}
-ARTIFACT_MAKER_ONNX = "onnx==1.17.0"  # a newer one stamps an IR version that these releases refuse
+ARTIFACT_MAKER_ONNX = "onnx==1.17.0"  # of their own time: a newer one writes models that they refuse
 ARTIFACT_MAKER_PYTHON = "3.11"
 
 # ORTModule's last published release works with this PyTorch. conda-forge's build needs no CUDA libraries.

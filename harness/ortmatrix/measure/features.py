@@ -10,12 +10,11 @@ from ortmatrix import upstream
 from ortmatrix.binaries.binary import Binary
 from ortmatrix.errors import Setback
 from ortmatrix.launch.launcher import Launch, Launcher, default_driver, prepare_launch
-from ortmatrix.launch.places import WORKER_FOLDER
 from ortmatrix.launch.worker import Worker
 from ortmatrix.plan.plan import WorkloadSpec
 from ortmatrix.records import Feature
 from ortmatrix.system.cache import cached, discard
-from ortmatrix.system.digests import file_digest, folder_digest
+from ortmatrix.system.digests import file_digest
 from ortmatrix.workloads.artifacts import training_artifacts
 from ortmatrix.workloads.probe_models import write_probe_models
 from ortmatrix.workloads.workload import code_digest, prepare_workload
@@ -36,7 +35,7 @@ class Identity(BaseModel):
 
 
 def identify(binary: Binary, launcher: Launcher) -> Identity:
-    key = binary.sha256, binary.image, folder_digest(WORKER_FOLDER), code_digest(), file_digest(Path(__file__))
+    key = binary.sha256, binary.image, code_digest(), file_digest(Path(__file__))
 
     def probe(folder: Path) -> None:
         (folder / "identity.json").write_text(_probe_all(binary, launcher).model_dump_json())

@@ -26,16 +26,22 @@ def cell_state(cell: CellRecord, results: list[Result]) -> str:
     return "measured" if "ok" in statuses else "not timed"
 
 
-def glance(summary: Summary) -> Table:
+def grid(summary: Summary) -> dict[str, dict[str, CellRecord]]:
     """Flavors down, providers across. A cell with an id of its own gets a line of its own."""
-    providers = list(dict.fromkeys(cell.provider for cell in summary.cells))
-    lines: dict[str, dict[str, str]] = defaultdict(dict)
+    lines: dict[str, dict[str, CellRecord]] = defaultdict(dict)
     for cell in summary.cells:
         standard = cell.id == f"{cell.flavor}-{cell.provider}@{cell.version}"
-        size = f", {show_bytes(cell.size.runtime_bytes)}" if cell.size else ""
-        name = f"{cell.flavor} {cell.version}" if standard else cell.id
-        lines[name][cell.provider] = cell_state(cell, summary.results) + size
-    rows = [[name, *(states.get(provider, "") for provider in providers)] for name, states in lines.items()]
+        lines[f"{cell.flavor} {cell.version}" if standard else cell.id][cell.provider] = cell
+    return lines
+
+
+def glance(summary: Summary) -> Table:
+    def state(cell: CellRecord | None) -> str:
+        size = f", {show_bytes(cell.size.runtime_bytes)}" if cell and cell.size else ""
+        return cell_state(cell, summary.results) + size if cell else ""
+
+    providers = list(dict.fromkeys(cell.provider for cell in summary.cells))
+    rows = [[name, *(state(cells.get(provider)) for provider in providers)] for name, cells in grid(summary).items()]
     return Table("Matrix (state, runtime size)", ["", *providers], rows)
 
 

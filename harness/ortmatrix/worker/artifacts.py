@@ -12,13 +12,19 @@ from .python_driver import import_training
 def make_artifacts(model: str, folder: str, trainable: list[str], frozen: list[str]) -> None:
     """The model's first output is its loss. Further outputs are kept."""
     artifacts = import_training("artifacts")
+    base = onnx.load(model)  # given a path, it would write temp.onnx into the current folder
     artifacts.generate_artifacts(
-        onnx.load(model),  # given a path, it would write temp.onnx into the current folder
+        base,
         requires_grad=trainable,
         frozen_params=frozen,
         optimizer=artifacts.OptimType.AdamW,
         artifact_directory=folder,
     )
+    # It comes stamped with onnx's own IR version, which 1.17 refuses.
+    path = os.path.join(folder, "optimizer_model.onnx")
+    optimizer = onnx.load(path)
+    optimizer.ir_version = min(optimizer.ir_version, max(base.ir_version, 8))
+    onnx.save(optimizer, path)
 
 
 def load_artifacts(folder: str) -> None:

@@ -43,8 +43,8 @@ class Workload:
 
 @functools.cache
 def code_digest() -> str:
-    """What this package makes is cached until the package changes."""
-    return folder_digest(Path(__file__).parent)
+    """What this package makes is cached until its code, or the worker's, changes."""
+    return digest_of(folder_digest(Path(__file__).parent), folder_digest(WORKER_FOLDER))
 
 
 def needs_a_binary(spec: WorkloadSpec) -> bool:

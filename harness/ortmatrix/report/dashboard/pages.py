@@ -20,9 +20,8 @@ from ortmatrix.analysis.history import Series, SeriesKey
 from ortmatrix.analysis.jobs import JOBS, job_outcomes
 from ortmatrix.analysis.repeat import repeat_command
 from ortmatrix.analysis.sizes import size_changes
-from ortmatrix.analysis.summary import Result, Summary
+from ortmatrix.analysis.summary import Result
 from ortmatrix.analysis.survey import Survey
-from ortmatrix.records import CellRecord
 from ortmatrix.report import tables
 from ortmatrix.report.dashboard import charts
 from ortmatrix.report.dashboard.drawing import Chart, draw
@@ -70,21 +69,13 @@ def _first_page(survey: Survey, site: Site) -> dict[str, Any]:
     sizes = partial(charts.sizes, f"{label}Runtime size: what one process loads", summary.cells)
     return {
         "summary": summary,
-        "grid": _grid(summary),
+        "grid": tables.grid(summary),
         "changes": size_changes(summary.cells),
         "jobs": job_outcomes(summary.results),
         "timed": timed,
         "speed_charts": speed_charts,
         "size_chart": draw(site, "size", sizes) if any(cell.size for cell in summary.cells) else None,
     }
-
-
-def _grid(summary: Summary) -> dict[str, dict[str, CellRecord]]:
-    lines: dict[str, dict[str, CellRecord]] = defaultdict(dict)
-    for cell in summary.cells:
-        standard = cell.id == f"{cell.flavor}-{cell.provider}@{cell.version}"
-        lines[f"{cell.flavor} {cell.version}" if standard else cell.id][cell.provider] = cell
-    return lines
 
 
 def _history_chart(site: Site, series: Series) -> Chart:
