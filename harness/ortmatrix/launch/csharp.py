@@ -60,7 +60,7 @@ def _compile(sdk: Path, tree: Tree, api_level: int) -> Path:
         try:
             run_tool(command, "compile the C# worker", env=DOTNET_ENVIRONMENT | home, cwd=project)
         except ToolError as error:
-            first = re.search(r"error \w+: [^\[\n]*", error.log)
+            first = re.search(r"error \w+: .*?(?= \[/|$)", error.log, re.M)
             cause = f"could not compile the C# worker: {first[0].strip()}" if first else error.cause
             raise Failed(cause, "Try the binding in `source: debian`.", error.log) from error
         shutil.rmtree(project)
