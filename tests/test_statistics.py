@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ortmatrix.analysis.statistics import Estimate, estimate, quiet_log_time, sample_times
+from ortmatrix.analysis.statistics import Estimate, choose_estimate, estimate, quiet_log_time, sample_times
 from ortmatrix.launch.launcher import Launch
 from ortmatrix.measure import comparison
 from ortmatrix.measure.baselines import choose_baselines
@@ -39,6 +39,12 @@ def test_disturbed_turns_and_a_few_disturbed_sets_do_not_move_the_ratio():
     assert quiet_log_time(np.array([[900, 103]] * 4 + [[500, 400]] * 16)) == pytest.approx(math.log(103))
     found = estimate(np.log([1.03] * 8 + [1.6, 2]), 1)
     assert (found.ratio, found.verdict(2)) == (pytest.approx(1.03), "slower")
+
+
+@pytest.mark.parametrize(("mean_ratio", "expected"), [(1.5, (1.5, "slower")), (1.03, (1, "same"))])
+def test_a_stall_that_spares_the_best_steps_is_found_by_the_means(mean_ratio, expected):
+    found = choose_estimate(Estimate(0, 0.005, 12, 1), Estimate(math.log(mean_ratio), 0.02, 12, 1), 2)
+    assert (found.ratio, found.verdict(2)) == expected
 
 
 def test_the_time_that_a_long_step_waited_for_its_core_is_taken_off():

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -17,6 +17,7 @@ QUIET_SHARE = 0.1  # of a process's turns
 TRIMMED_SHARE, FEWEST_SETS_TO_TRIM = 0.2, 7
 # What all sets share, such as where a file lies in the page cache, does not show in their spread.
 NARROWEST_HALF_WIDTH = 0.002
+CONTRADICTION = 0.05  # a busy core stretches small differences in the mean, so these must be large
 LONGEST_SUGGESTION_SECONDS = 24 * 3600
 
 
@@ -46,6 +47,7 @@ class Estimate:
     spread: float  # between sets: the standard error times the root of their number
     sets: int
     comparisons: int
+    intermittent: bool = False
 
     @property
     def ratio(self) -> float:
@@ -102,3 +104,11 @@ def estimate(log_ratios: Sequence[float], comparisons: int) -> Estimate | None:
     squares = float(np.var(np.clip(ordered, kept[0], kept[-1]))) * sets
     error = math.sqrt(squares / (len(kept) * (len(kept) - 1)))
     return Estimate(float(kept.mean()), error * math.sqrt(sets), sets, comparisons)
+
+
+def choose_estimate(quiet: Estimate, mean: Estimate, threshold_percent: float) -> Estimate:
+    """The quiet one, unless it sees nothing where the means clearly do: a stall that hits only some steps."""
+    (low, high), margin = mean.interval, 1 + max(CONTRADICTION, threshold_percent / 100)
+    unseen = quiet.verdict(threshold_percent) in ("same", "inconclusive")
+    contradicted = low > max(quiet.ratio, 1) * margin or high < min(quiet.ratio, 1) / margin
+    return replace(mean, intermittent=True) if unseen and contradicted else quiet

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from ortmatrix.analysis.graph_changes import OperatorChange, operator_changes
-from ortmatrix.analysis.statistics import Estimate, Verdict, estimate, quiet_log_time, sample_times
+from ortmatrix.analysis.statistics import Estimate, Verdict, choose_estimate, estimate, quiet_log_time, sample_times
 from ortmatrix.records import FORMAT, CellRecord, Process, Row, RunRecord, SetRecord, Settings, WorkloadRecord
 from ortmatrix.store.reader import StoredRun
 
@@ -94,6 +94,7 @@ class _Digest(NamedTuple):
 
     median_seconds: float
     quiet_log_time: float
+    mean_log_time: float
     load_seconds: float
     first_step_seconds: float
     peak_memory_bytes: int
@@ -114,6 +115,7 @@ class _Samples:
                 self.digests[_who(process)][self.sets] = _Digest(
                     float(np.median(samples)) / record.steps_per_sample / 1e9,
                     quiet_log_time(samples),
+                    float(np.log(samples.mean())),
                     process.load_seconds,
                     process.first_step_seconds,
                     process.peak_memory_bytes,
@@ -121,8 +123,11 @@ class _Samples:
 
     def ratio(self, ours: Row, theirs: Row) -> Estimate | None:
         own, other = self.digests[_who(ours)], self.digests[_who(theirs)]
-        log_ratios = [own[index].quiet_log_time - other[index].quiet_log_time for index in own if index in other]
-        return estimate(log_ratios, self.run.plan.comparisons if self.run.plan else 1)
+        pairs = [(own[index], other[index]) for index in own if index in other]
+        comparisons = self.run.plan.comparisons if self.run.plan else 1
+        quiet = estimate([a.quiet_log_time - b.quiet_log_time for a, b in pairs], comparisons)
+        mean = estimate([a.mean_log_time - b.mean_log_time for a, b in pairs], comparisons)
+        return quiet and mean and choose_estimate(quiet, mean, self.settings.threshold)
 
     def result(self, row: Row, rows: list[Row]) -> Result:
         result, processes = Result(**dict(row)), self.digests[_who(row)].values()
@@ -157,6 +162,8 @@ class _Samples:
         found = self.ratio(row, baseline)
         if found is not None:
             result.time_ratio, result.interval, result.noise = found.ratio, found.interval, found.spread
+            if found.intermittent:
+                result.notes = [*row.notes, "its best steps are like the baseline's; this is the ratio of all steps"]
         if row.outputs != "differ":
             result.verdict = found.verdict(self.settings.threshold) if found else "inconclusive"
         if found and result.verdict == "inconclusive":
