@@ -55,6 +55,17 @@ def test_a_faulty_worker_fails_only_its_own_row_even_as_the_baseline(cli):
     assert (row["baseline"], row["outputs"]) == (INFERENCE, "agree") and row["verdict"] and len(row["set_seconds"]) >= 3
 
 
+def test_rows_lost_with_their_supervisor_are_measured_by_resume(cli):
+    armed = cli.write("armed", "")
+    fault = f"os.path.exists({str(armed)!r}) and (os.remove({str(armed)!r}), os.kill(os.getppid(), signal.SIGKILL))"
+    wheel = altered_wheel(INFERENCE, cli.folder, {SESSION: FAULT.format(fault=fault)})
+    arguments = ["compare", wheel, *MLP, "--workload", "cnn", "--resume"]
+    assert "Run again with --resume" in cli(*arguments, status=1).row(workload="mlp")["reason"]
+    done = cli(*arguments)
+    assert "cnn, inference: already measured" in done.err and done.json["finished"]
+    assert [row["status"] for row in done.rows()] == ["ok", "ok"]
+
+
 def test_a_binary_that_dies_on_import_fails_its_cell(cli):
     wheel = altered_wheel(INFERENCE, cli.folder, {SESSION: "\nimport os; os.abort()\n"})
     done = cli("compare", wheel, INFERENCE, *MLP, status=1)

@@ -115,7 +115,7 @@ BOMB = "a0: &a0 [x, x, x, x, x, x, x, x, x, x]\n" + "".join(
         (f"versions: [{', '.join(upstream.RELEASES)}]\ninclude: [{'{flavor: inference}, ' * 40}]", 2, "limit of 2,000"),
         ("include:\n  - {id: mine, binary: dist/none.whl}\n", 2, "does not exist"),
         ("\nbaseline: inferenc-cpu\n", 2, "Did you mean 'inference-cpu@1.19.2'"),
-        ("versions: [1.19.2]\nbuild:\n  source: debian\n", 3, "this source is 1.21.0"),
+        ("versions: [1.20.0]\nbuild:\n  source: debian\n", 3, "this source is 1.21.0"),
         ("workloads: [mlp, resnet]\n", 1, "unknown workload 'resnet'"),
         ("workloads:\n  - a/m.onnx\n  - b/m.onnx\n", 3, "two workloads"),
         ("- inference\n", 1, "keys and values"),
@@ -170,6 +170,30 @@ def test_exclude_comes_before_include_and_paths_are_relative_to_the_file(tmp_pat
 )
 def test_only_and_skip(tmp_path, only, skip, expected):
     assert ids(plan(tmp_path, CLEAN, only=only, skip=skip)) == [CLEAN_IDS[index] for index in expected]
+
+
+def test_a_source_with_a_version_overrides_the_default_even_where_it_is_written_out(tmp_path):
+    typed = "versions: [1.19.2]\nflavors: inference\nproviders: cpu\nbuild: {source: debian}"
+    assert ids(plan(tmp_path, typed)) == ["inference-cpu@1.21.0"]
+
+
+def test_a_given_binarys_id_has_the_version_in_its_name(tmp_path):
+    (tmp_path / "onnxruntime-linux-x64-1.22.0.tgz").touch()
+    binaries = ["onnxruntime==1.21.0", "onnxruntime-linux-x64-1.22.0.tgz"]
+    typed = json.dumps({"flavors": [], "include": [{"flavor": "inference", "binary": each} for each in binaries]})
+    assert ids(plan(tmp_path, typed)) == ["inference-cpu@1.21.0", "inference-cpu@1.22.0"]
+
+
+def test_a_baseline_that_is_not_selected_is_not_dropped_in_silence(cli):
+    cli.write("matrix.yaml", "baseline: inference-cpu")
+    assert "The baseline 'inference-cpu' is not selected" in cli("plan", "--only", "training-*").err
+
+
+def test_pips_name_at_url_is_that_url_and_an_empty_name_is_refused():
+    url = f"https://example.com/a.whl#sha256={'0' * 64}"
+    assert plan_binaries([f"onnxruntime @ {url}"], Options()).cells[0].binary == url
+    with pytest.raises(InputError, match="empty"):
+        plan_binaries([" "], Options())
 
 
 def test_a_repeated_binary_gets_a_number():

@@ -1,5 +1,6 @@
 """The main job, on upstream's published wheels."""
 
+import json
 import os
 import sys
 import zipfile
@@ -170,6 +171,26 @@ def test_a_bare_library_runs_through_c_and_its_baseline_gets_a_c_row(cli, infere
     assert present(cell) == {"inference", "prepacking"}
     expected = [("python", "python", None), ("c", "c", None), ("c", "c", "agree")]
     assert [(row["driver"], row["baseline_driver"], row["outputs"]) for row in done.rows()] == expected
+
+
+def test_all_are_set_against_a_baseline_that_runs_only_through_c(cli, inference_wheel):
+    done = cli("compare", inference_wheel.library, INFERENCE, "onnxruntime==1.21.0", "--mode", "inference", *MLP)
+    assert [row["baseline"] for row in done.rows(driver="c")] == [str(inference_wheel.library)] * 3
+
+
+def test_a_binary_that_lacks_its_provider_or_has_another_version_stands_out(cli):
+    cell = {"id": "mine", "provider": "cuda", "version": "1.21.0", "binary": INFERENCE}
+    cli.write("matrix.yaml", json.dumps({"flavors": [], "include": [cell]}))
+    done = cli("run", *MLP[:-1], "--no-dashboard", "--fail-on", "features", status=5)
+    assert "features: mine, the cuda provider" in done.err
+    assert "mine is listed as version 1.21.0, but the binary is 1.19.2" in done.out
+
+
+def test_a_slow_reference_does_not_trip_the_gate(cli):
+    slow = slowed_wheel(INFERENCE, 200, cli.folder)
+    cli.write("matrix.yaml", f"flavors: inference\nproviders: cpu\nreference: '{slow}'\nmodes: inference")
+    done = cli("run", *MLP, "--budget", "2", "--no-dashboard", "--fail-on", "slower,inconclusive")
+    assert done.row(cell=str(slow))["time_ratio"] > 1.5
 
 
 def test_a_slowed_copy_is_called_slower_and_trips_the_gate(cli):

@@ -83,6 +83,7 @@ def test_bisect(cli, model, ends, expected):
     budget = "2" if model is lrn else "0.2"
     found = cli("bisect", *ends, *model(cli.folder), "--budget", budget, "--json").json
     assert (found["symptom"], found["last_good"], found["first_bad"]) == expected
+    assert [path.name for path in (cli.folder / "results").iterdir()] == ["bisect"]
 
 
 def test_bisect_skips_a_release_that_cannot_be_installed(tmp_path, monkeypatch):

@@ -109,6 +109,17 @@ def test_a_zip_that_escapes_or_explodes_is_refused_unopened(tmp_path, monkeypatc
     assert os.listdir(tmp_path) == ["a.zip"]
 
 
+def test_a_locked_zip_and_a_tar_that_trips_over_itself_fail_only_their_cells(cli):
+    with zipfile.ZipFile(cli.folder / "locked.zip", "w") as zipped:
+        zipped.writestr("libonnxruntime.so", "secret")
+        zipped.filelist[0].flag_bits |= 1
+    with tarfile.open(cli.folder / "twice.tgz", "w:gz") as tar:
+        for name in ("lib", "lib/libonnxruntime.so"):
+            tar.addfile(tarfile.TarInfo(name))
+    cells = cli("inspect", "locked.zip", "twice.tgz", INFERENCE, "--json", status=1).json["cells"]
+    assert [cell["status"] for cell in cells] == ["failed", "failed", "ok"] and "password" in cells[0]["reason"]
+
+
 def test_a_nuget_package_gives_the_library_for_this_processor(cli, inference_wheel):
     library = inference_wheel.library.read_bytes()
     with zipfile.ZipFile(cli.folder / "ort.nupkg", "w") as package:

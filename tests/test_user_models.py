@@ -10,14 +10,17 @@ from onnx import TensorProto, helper
 
 from models import classifier, loop, make_model, node, normal, save, tensor, with_inputs
 from ortmatrix.errors import InputError
+from ortmatrix.measure.check import unlike_falls
 from ortmatrix.measure.outputs import first_difference
 from ortmatrix.pipeline.run import RunOptions, run
 from ortmatrix.plan.plan import Options, WorkloadSpec, plan_binaries
 from ortmatrix.records import Settings
 from ortmatrix.worker.arrays import to_array, to_value
 from ortmatrix.worker.values import read_values
+from ortmatrix.workloads.model_file import QUANTIZED_TOLERANCE
 from ortmatrix.workloads.workload import prepare_workload
 from support import INFERENCE, QUICK, TRAINING
+from truths import SESSION, altered_wheel
 
 BOTH_DRIVERS = {"drivers": ["python", "c"]}
 
@@ -159,6 +162,25 @@ def test_generated_inputs_are_valid_for_their_uses(tmp_path):
     assert arrays["divisor"].min() > 0 and arrays["level"].min() > 0 and arrays["repeats"].tolist() == [1]
 
 
+def test_a_vector_gets_the_batchs_size_and_a_truncated_divisor_is_not_zero(tmp_path):
+    nodes = [node("Cast", ["parts"], ["whole"], to=TensorProto.INT32), node("Div", ["x", "whole"], ["y"])]
+    inputs = [tensor("parts", [None]), tensor("x", [None, 1], "int32")]
+    arrays = generated(tmp_path, make_model(nodes, inputs, [tensor("y", None, "int32")]), x=(9, 1))
+    assert arrays["parts"].shape == (9,) and arrays["parts"].min() >= 1
+
+
+def test_inputs_that_cannot_fit_in_memory_are_refused_unmade(tmp_path):
+    with pytest.raises(InputError, match="'x' of 1000000000000x8 does not fit"):
+        generated(tmp_path, classifier(batch="n"), n=(10**12,))
+
+
+def test_a_nodes_name_may_hold_quotes_and_backslashes(measure):
+    model = one_node("Softmax")
+    model.graph.node[0].name = 'layer["a"]\\soft'
+    for row in measure(model, [INFERENCE, "onnxruntime==1.32.0"], settings={"operators": True}):
+        assert row.profile["Softmax"].nodes == 1
+
+
 def test_big_endian_numbers_and_byte_strings_are_converted(tmp_path):
     model = make_model(
         [node("Identity", ["x"], ["y"])], [tensor("x", [2]), tensor("s", [1], TensorProto.STRING)], [tensor("y", [2])]
@@ -186,9 +208,10 @@ class Trap:
         ({"x": normal(2, 8), "labels": np.array([0, 1, 2])}, "labels have the shape"),
     ],
 )
-def test_bad_inputs_are_refused_by_name(measure, arrays, words):
+def test_bad_inputs_are_refused_by_name_before_the_run_starts(measure, tmp_path, arrays, words):
     with pytest.raises(InputError, match=words):
         measure(classifier(batch="n"), [TRAINING], arrays, modes=["training"])
+    assert not (tmp_path / "results").exists()
 
 
 @pytest.mark.parametrize("content", [b"", b"not an archive", b"\x93NUMPY"])
@@ -244,6 +267,31 @@ def test_outputs_without_a_numpy_type_are_compared(measure, kind):
 )
 def test_what_counts_as_a_difference(ours, theirs, differs):
     assert bool(first_difference({"y": to_value(ours)}, {"y": to_value(theirs)}, 1e-4)) == differs
+
+
+@pytest.mark.parametrize(("dtype", "differs"), [("uint8", False), ("int64", True)])
+def test_a_quantized_models_values_may_be_off_by_one_and_its_classes_may_not(dtype, differs):
+    ours, theirs = ({"y": to_value(np.array([value], dtype))} for value in (200, 201))
+    assert bool(first_difference(ours, theirs, QUANTIZED_TOLERANCE)) == differs
+
+
+def test_an_answer_that_wavers_in_one_binary_alone_differs(measure, tmp_path):
+    wavering = """
+def _wavering(self, *arguments, run=Session.run):
+    self.steps = getattr(self, "steps", -1) + 1
+    return [each + self.steps for each in run(self, *arguments)]
+Session.run = _wavering
+"""
+    _, row = measure(one_node("Relu"), [INFERENCE, str(altered_wheel(INFERENCE, tmp_path, {SESSION: wavering}))])
+    assert (row.outputs, row.verdict) == ("differ", None) and "changing" in row.divergence.detail
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "differs"),
+    [([2, 2], [2, 1.9995], True), ([2, 1.99951], [2, 1.9995], False), ([2, 2], [2, 1.9999998], False)],
+)
+def test_losses_that_stand_still_differ_from_losses_that_fall_a_little(ours, theirs, differs):
+    assert bool(unlike_falls(ours, theirs)) == differs
 
 
 def test_random_outputs_are_left_out_and_a_stale_shape_does_no_harm(measure):

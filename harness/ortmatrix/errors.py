@@ -73,6 +73,8 @@ def setback_of(status: str) -> type[Setback]:
     return next(kind for kind in (Unsupported, Skipped, Failed) if kind.status == status)
 
 
+# For a setback that is the machine's and not the binary's. A run that has one stays open.
+RESUME_CURE = "Run again with --resume."
 DISK_FULL_CURE = "Free some space (`ortmatrix cache prune`), or move the cache with ORTMATRIX_CACHE."
 
 

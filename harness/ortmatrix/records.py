@@ -99,6 +99,7 @@ class CellRecord(BaseModel):
     flavor: str | None
     provider: str
     version: str | None
+    stated_version: str | None = None  # the matrix's, where the binary turned out to be another
     status: Status = "ok"
     reason: str | None = None
     origin: Origin | None = None

@@ -174,6 +174,10 @@ def within(version: str | None, versions: str) -> bool:
     return Version(Version(version or RELEASES[-1]).base_version) in SpecifierSet(versions)
 
 
+def same_release(stated: str | None, found: str) -> bool:
+    return stated is not None and within(found, f"=={Version(stated).base_version}")
+
+
 def by_version(table: dict[str, str], version: str | None) -> str | None:
     return next((value for versions, value in table.items() if within(version, versions)), None)
 

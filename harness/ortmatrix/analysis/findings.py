@@ -49,6 +49,10 @@ def mismatches(cell: CellRecord) -> list[str]:
     return [name for name, feature in known.items() if feature.present != feature.expected]
 
 
+def missing_providers(cell: CellRecord) -> list[str]:
+    return [name for name in cell.provider.split("+") if cell.providers and name not in cell.providers]
+
+
 def findings(summary: Summary, against_first: bool = False) -> list[Finding]:
     changes = size_changes(summary.cells, against_first)
     alerts = [*_failures(summary), *_broken_promises(summary), *_differences(summary), *_verdicts(summary, "slower")]
@@ -85,8 +89,10 @@ def _broken_promises(summary: Summary) -> Iterator[str]:
         if names := mismatches(cell):
             parts = [f"{'has' if cell.features[name].present else 'lacks'} {name}" for name in names]
             yield f"{cell.id} is not what the {cell.flavor} flavor promises: it {listed(parts, 10)}."
-        if cell.providers and (lacking := [name for name in cell.provider.split("+") if name not in cell.providers]):
+        if lacking := missing_providers(cell):
             yield f"{cell.id} lacks the {listed(lacking)} provider."
+        if cell.stated_version:
+            yield f"{cell.id} is listed as version {cell.stated_version}, but the binary is {cell.version}."
 
 
 def _differences(summary: Summary) -> Iterator[str]:
@@ -102,8 +108,9 @@ def _differences(summary: Summary) -> Iterator[str]:
 
 
 def _verdicts(summary: Summary, verdict: str) -> Iterator[str]:
+    judged = {cell.id for cell in summary.cells if not cell.reference}
     for row in summary.results:
-        if row.compares_cells and row.verdict == verdict:
+        if row.compares_cells and row.verdict == verdict and row.cell in judged:
             figures = f"time {show_change(row.time_ratio)} ({show_interval(row.interval)})"
             yield f"{row.cell} is {verdict} than {row.baseline} on {describe_row(row)}: {figures}.{_cause(row)}"
 

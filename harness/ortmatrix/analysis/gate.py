@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from ortmatrix.analysis.findings import describe_row, mismatches
+from ortmatrix.analysis.findings import describe_row, mismatches, missing_providers
 from ortmatrix.analysis.sizes import size_changes
 from ortmatrix.analysis.summary import Result, Summary
 from ortmatrix.analysis.units import show_change
@@ -13,10 +13,27 @@ def _rows(wanted: Callable[[Result], bool]) -> Callable[[Summary], Iterable[str]
     return lambda summary: (f"{row.cell}, {describe_row(row)}" for row in summary.results if wanted(row))
 
 
+def _verdicts(verdict: str) -> Callable[[Summary], Iterable[str]]:
+    """Neither a driver's cost on one binary nor the pinned reference's speed is a regression."""
+
+    def cases(summary: Summary) -> Iterable[str]:
+        judged = {cell.id for cell in summary.cells if not cell.reference}
+        rows = _rows(lambda row: row.verdict == verdict and row.cell in judged and row.baseline_driver == row.driver)
+        return rows(summary)
+
+    return cases
+
+
+def _features(summary: Summary) -> Iterator[str]:
+    for cell in summary.cells:
+        yield from (f"{cell.id}, {name}" for name in mismatches(cell))
+        yield from (f"{cell.id}, the {name} provider" for name in missing_providers(cell))
+
+
 def _bigger(summary: Summary) -> Iterator[str]:
     threshold = summary.settings.threshold
     for change in size_changes(summary.cells, against_first=summary.run is None):
-        if change.ratio > 1 + threshold / 100:
+        if change.ratio > 1 + threshold / 100 and not change.cell.reference:
             yield f"{change.cell.id}, {show_change(change.ratio)}"
 
 
@@ -26,14 +43,13 @@ def _skipped(summary: Summary) -> Iterator[str]:
     yield from _rows(lambda row: row.status == "skipped" and row.cell not in cells)(summary)
 
 
-# A driver's cost on one binary is not a regression, so only rows that compare cells count.
 CONDITIONS: dict[str, Callable[[Summary], Iterable[str]]] = {
-    "slower": _rows(lambda row: row.verdict == "slower" and row.compares_cells),
+    "slower": _verdicts("slower"),
     "differ": _rows(lambda row: row.outputs == "differ"),
     "bigger": _bigger,
-    "features": lambda summary: (f"{cell.id}, {name}" for cell in summary.cells for name in mismatches(cell)),
+    "features": _features,
     "skipped": _skipped,
-    "inconclusive": _rows(lambda row: row.verdict == "inconclusive" and row.baseline_driver == row.driver),
+    "inconclusive": _verdicts("inconclusive"),
 }
 
 

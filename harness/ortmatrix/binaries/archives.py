@@ -1,5 +1,6 @@
 """Unpacks archives, never outside their folder and never without bound."""
 
+import gzip
 import lzma
 import tarfile
 import zipfile
@@ -11,7 +12,8 @@ from ortmatrix.errors import Failed
 
 MAX_UNPACKED_BYTES = 16 * 2**30
 MAX_MEMBERS = 200_000
-DAMAGE = (tarfile.TarError, zipfile.BadZipFile, EOFError, zlib.error, lzma.LZMAError)
+# zipfile raises a RuntimeError for a password, and for a compression that it does not know.
+DAMAGE = (tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, EOFError, zlib.error, lzma.LZMAError, RuntimeError)
 _CURE = "Download or build it again."
 
 

@@ -11,11 +11,11 @@ import docker
 import requests
 import urllib3
 
-from ortmatrix.errors import DISK_FULL_CURE, Failed, PrerequisiteError, Skipped
+from ortmatrix.errors import DISK_FULL_CURE, RESUME_CURE, Failed, PrerequisiteError, Skipped
 from ortmatrix.system.scratch import USED_CONTAINERS
 
 OWNER_LABEL = "ortmatrix.owner"
-STOPPED_CURE = "Check that the Docker engine is running, then run again with --resume."
+STOPPED_CURE = f"Check that the Docker engine is running. {RESUME_CURE}"
 ENGINE_ERRORS = (docker.errors.DockerException, requests.RequestException, urllib3.exceptions.HTTPError)
 AMD_DEVICES = ("/dev/kfd", "/dev/dri")
 

@@ -95,6 +95,8 @@ def bisect(
     measuring: Measuring,
 ) -> None:
     """Find the first published release between two that shows BAD's symptom."""
+    if common.gates():
+        raise InputError("bisect has no verdict for --fail-on to judge", "Use it with `compare GOOD BAD`.")
     options = plan_options(common, measuring)
     ends = [
         parse(name, re.sub(r"^onnxruntime[\w-]*", "", end), spelling.version)
@@ -102,7 +104,9 @@ def bisect(
     ]
     from ortmatrix.pipeline import bisection
 
-    found = bisection.bisect(ends[0], ends[1], options, run_options(common, Storing()))
+    # In a folder of their own, so that the last trial does not become the dashboard's latest run.
+    trials = replace(run_options(common, Storing()), results=common.results / "bisect")
+    found = bisection.bisect(ends[0], ends[1], options, trials)
     end_progress()
     if common.json:
         show_json(found.model_dump_json())

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
-from ortmatrix.errors import Failed
+from ortmatrix.errors import RESUME_CURE, Failed
 from ortmatrix.launch.channel import Channel, Message
 from ortmatrix.system.cache import cache_root
 from ortmatrix.system.shipped import PACKAGE
@@ -89,7 +89,7 @@ def on_this_machine(scratch: Path) -> Place:
 
         return clean_up
 
-    return Place(scratch, start, "the process that supervises the workers was killed. Run again with --resume.")
+    return Place(scratch, start, f"the process that supervises the workers was killed. {RESUME_CURE}")
 
 
 def in_image(scratch: Path, image: str, hardware: str) -> Place:

@@ -10,12 +10,14 @@ from ortmatrix.launch.launcher import Launcher
 from ortmatrix.launch.worker import Worker
 from ortmatrix.measure.entrant import Entrant
 from ortmatrix.measure.outputs import empty_outputs, first_difference
+from ortmatrix.records import Divergence
 from ortmatrix.worker.arrays import to_value
 from ortmatrix.workloads.workload import Workload
 
 FIRST_LOSSES = 5
 # AdamW divides by the gradient's own size, so it magnifies a difference in the last bit.
 LOSS_TOLERANCE = 1e-3
+SMALLEST_FALL = 1e-5  # of the loss; a smaller one may be rounding
 ESTIMATE_SECONDS = 0.02
 
 
@@ -47,8 +49,10 @@ def _check_outputs(entrant: Entrant, workload: Workload, worker: Worker) -> floa
     tolerance = workload.record.tolerance
     changed = {name for name, value in entrant.answer.items() if first_difference(again, {name: value}, tolerance)}
     entrant.unsteady = changed | set(workload.random_outputs)
-    if entrant.unsteady:
-        entrant.row.notes.append(f"not compared, being random: {', '.join(sorted(entrant.unsteady))}")
+    if workload.random_outputs:
+        entrant.row.notes.append(f"not compared, being random: {', '.join(sorted(workload.random_outputs))}")
+    if unexplained := changed - set(workload.random_outputs):
+        entrant.row.notes.append(f"changes from one step to the next: {', '.join(sorted(unexplained))}")
     if empty := empty_outputs(entrant.answer):
         entrant.row.notes.append(f"empty output: {', '.join(empty)}; try larger inputs with --shape")
     return seconds
@@ -75,8 +79,28 @@ def compare_answers(entrant: Entrant, workload: Workload) -> None:
     row.outputs = row.divergence = None
     if baseline is None or baseline is entrant:
         return
-    unsteady = entrant.unsteady | baseline.unsteady
-    if set(baseline.answer) - unsteady:
+    if set(baseline.answer) - baseline.unsteady:
         tolerance = max(workload.record.tolerance, LOSS_TOLERANCE if entrant.trains else 0)
-        row.divergence = first_difference(entrant.answer, baseline.answer, tolerance, unsteady)
+        row.divergence = (
+            first_difference(entrant.answer, baseline.answer, tolerance, baseline.unsteady)
+            or _unsteady_alone(entrant, baseline)
+            or unlike_falls(row.losses, baseline.row.losses)
+        )
         row.outputs = "differ" if row.divergence else "agree"
+
+
+def _unsteady_alone(entrant: Entrant, baseline: Entrant) -> Divergence | None:
+    names = sorted(entrant.unsteady - baseline.unsteady)
+    detail = "changing from one step to the next, which the baseline's does not"
+    return Divergence(output=names[0], difference=None, detail=detail) if names else None
+
+
+def unlike_falls(ours: list[float] | None, theirs: list[float] | None) -> Divergence | None:
+    """At a small learning rate, an optimizer that does nothing stays within the losses' tolerance."""
+    if not ours or not theirs:
+        return None
+    own, expected = ours[0] - ours[-1], theirs[0] - theirs[-1]
+    if expected <= SMALLEST_FALL * abs(theirs[0]) or abs(own - expected) <= expected / 2:
+        return None
+    detail = f"falling by {own:.3g} where the baseline's fall by {expected:.3g}"
+    return Divergence(output="losses", difference=None, detail=detail)

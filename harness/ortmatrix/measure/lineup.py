@@ -61,15 +61,15 @@ class Lineup:
         return default_driver(cell.binary) if cell.binary else "python" if flavor.makes_wheel else "c"
 
     def _with_c_baselines(self, rows: list[Row]) -> list[Row]:
-        """A cell that runs only through C needs its baseline to run through C too."""
+        """A cell that runs only through C needs C rows to meet: its baseline's or, if it is the baseline, all."""
         measured = [row for row in rows if row.status == "ok"]
         twins = {}
         for row in (row for row in measured if row.driver == "c"):
             named = [other for other in measured if other.cell == self.plan.baseline]
             peers = [other for other in [*named, *measured] if other.provider == row.provider or other in named]
-            others = [other for other in peers if other.cell != row.cell]
-            if others and others[0].driver != "c":
-                twins[others[0].key] = self._judged(others[0].model_copy(update={"driver": "c", "notes": []}))
+            for other in (measured if row in named else peers) if peers[0] is row else peers[:1]:
+                if other.driver != "c":
+                    twins[other.key] = self._judged(other.model_copy(update={"driver": "c", "notes": []}))
         return [each for row in rows for each in (row, twins.get(row.key)) if each]
 
     def _with_rows_beneath(self, rows: list[Row]) -> list[Row]:

@@ -2,9 +2,10 @@
 
 import json
 import random
+import re
 import time
 from collections import defaultdict
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from statistics import median
@@ -42,13 +43,14 @@ def profile(entrants: list[Entrant], launcher: Launcher) -> None:
 
 def _record(entrant: Entrant, double: Entrant, files: list[Path]) -> None:
     row, on_gpu = entrant.row, entrant.launch.hardware != "cpu"
-    if not double.ok or not files:
+    with suppress(json.JSONDecodeError):
+        row.profile = read_profile(files) if double.ok and files else None
+    if row.profile is None:
         cause = f"the profiled run gave no profile{f': {double.row.reason}' if double.row.reason else ''}"
         if on_gpu:
             raise Failed(f"nothing shows that {row.provider} was used, as {cause}", log=double.log)
         row.notes.append(cause)
         return
-    row.profile = read_profile(files)
     nodes = sum(each.nodes for each in row.profile.values())
     if on_gpu:
         row.provider_share = 1 - sum(each.cpu_nodes for each in row.profile.values()) / nodes if nodes else 0.0
@@ -60,7 +62,7 @@ def read_profile(files: list[Path]) -> dict[str, OperatorProfile]:
     seconds: dict[str, float] = defaultdict(float)
     nodes: dict[str, dict[tuple[Path, str], str]] = defaultdict(dict)
     for file in files:
-        events = json.loads(file.read_text(errors="replace"), strict=False)
+        events = _events(file.read_text(errors="replace"))
         steps = _own_times_by_step(events)
         for op in {op for step in steps for op in step}:
             # The first step allocates, and the median passes over steps that were interrupted.
@@ -71,6 +73,12 @@ def read_profile(files: list[Path]) -> dict[str, OperatorProfile]:
         op: OperatorProfile(seconds=seconds[op], nodes=len(placed), cpu_nodes=list(placed.values()).count(CPU))
         for op, placed in nodes.items()
     }
+
+
+def _events(text: str) -> Any:
+    """The profiler writes nodes' names as they are, quotes and backslashes included."""
+    escaped = re.sub(r'(?s)(?<="name" :)"(.*?)"(?=,"args" :)', lambda name: json.dumps(name[1]), text)
+    return json.loads(escaped, strict=False)
 
 
 def _is_kernel(event: dict[str, Any]) -> bool:

@@ -43,8 +43,9 @@ def _difference(ours: Any, theirs: Any, tolerance: float) -> tuple[float | None,
         count = sum(a != b for a, b in zip(ours["strings"], theirs["strings"], strict=True))
         return None, f"{count} of {len(theirs['strings'])} strings differ"
     a, b = _numbers(theirs), _numbers(ours)
-    if a.dtype.kind != "f" and tolerance < QUANTIZED_TOLERANCE:
-        tolerance = -1  # whole numbers are equal or not
+    quantized = tolerance >= QUANTIZED_TOLERANCE and a.dtype.kind in "iu" and a.dtype.itemsize <= 2
+    if a.dtype.kind != "f" and not quantized:
+        tolerance = -1  # classes, indices and counts are equal or not
     elif theirs["type"] in HALF_TYPES:
         tolerance = max(tolerance, HALF_TOLERANCE)
     return _numeric_difference(a.astype("float64"), b.astype("float64"), tolerance)

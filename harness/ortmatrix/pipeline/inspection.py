@@ -8,7 +8,7 @@ from ortmatrix.binaries.downloads import NoWheel
 from ortmatrix.binaries.obtain import obtain
 from ortmatrix.binaries.size import measure_size
 from ortmatrix.build.builds import LOG, built_binary, find_build
-from ortmatrix.errors import PrerequisiteError, Setback, Skipped, setback_of
+from ortmatrix.errors import Failed, PrerequisiteError, Setback, Skipped, setback_of
 from ortmatrix.launch.launcher import Launcher
 from ortmatrix.measure.entrant import SaveLog
 from ortmatrix.measure.features import identify
@@ -41,7 +41,8 @@ def inspect_cell(
         tick(f"Inspecting {cell.id}")
         record.size = measure_size(binary, cell.provider)
         _probe(record, binary, launcher)
-    except Setback as setback:
+    except (Setback, OSError) as error:
+        setback = error if isinstance(error, Setback) else Failed(f"its files cannot be used: {error}")
         # Upstream need not have a wheel for every platform, but one that the user names has to exist.
         record.status = "failed" if isinstance(setback, NoWheel) and not cell.published else setback.status
         record.reason = str(setback)
@@ -84,7 +85,8 @@ def _probe(record: CellRecord, binary: Binary, launcher: Launcher) -> None:
         name.removesuffix("ExecutionProvider") for name in identity.providers if name not in known
     ]
     record.features = identity.features
-    record.version = record.version or identity.version
+    if record.origin != "published" and not upstream.same_release(record.version, identity.version):
+        record.stated_version, record.version = record.version, identity.version
     record.flavor = record.flavor or upstream.flavor_with(
         {name for name, each in identity.features.items() if each.present}
     )

@@ -9,7 +9,7 @@ from shlex import join
 
 import ortmatrix
 from ortmatrix.analysis.summary import Summary, summarize
-from ortmatrix.errors import InputError, Setback
+from ortmatrix.errors import RESUME_CURE, InputError, Setback
 from ortmatrix.launch.launcher import Launcher, default_driver, prepare_launch
 from ortmatrix.measure.comparison import measure
 from ortmatrix.measure.inspected import Inspected
@@ -17,7 +17,7 @@ from ortmatrix.measure.lineup import Lineup
 from ortmatrix.pipeline.inspection import inspect_cell, require_engine_for
 from ortmatrix.pipeline.workspace import workspace
 from ortmatrix.plan.plan import Plan
-from ortmatrix.records import EndRecord, PlanRecord, RunRecord
+from ortmatrix.records import CellRecord, EndRecord, PlanRecord, Row, RunRecord
 from ortmatrix.store.reader import has_ended, read_headers, read_run
 from ortmatrix.store.writer import RunWriter, new_run_id
 from ortmatrix.system import machine
@@ -56,8 +56,15 @@ def run(plan: Plan, options: RunOptions) -> Summary:
                     workloads[spec.name] = prepare_workload(spec, lambda model: _signature(model, cells, launcher))
         ready = [workloads[spec.name] for spec in plan.workloads if spec.name in workloads]
         _measure(Lineup(plan, cells), ready, launcher, writer)
-        writer.append(EndRecord(finished=datetime.now(UTC)))
-    return summarize(read_run(writer.folder))
+        summary = summarize(read_run(writer.folder))
+        summary.finished = not _cut_short([*summary.cells, *summary.results])
+        if summary.finished:
+            writer.append(EndRecord(finished=datetime.now(UTC)))
+    return summary
+
+
+def _cut_short(outcomes: Sequence[CellRecord | Row]) -> bool:
+    return any(RESUME_CURE in (each.reason or "") for each in outcomes)
 
 
 def inspect(plan: Plan) -> Summary:
@@ -67,7 +74,7 @@ def inspect(plan: Plan) -> Summary:
 
 
 def _measure(lineup: Lineup, workloads: list[Workload], launcher: Launcher, writer: RunWriter) -> None:
-    finished = {record.identity for record in read_run(writer.folder).comparisons}
+    finished = {record.identity for record in read_run(writer.folder).comparisons if not _cut_short(record.rows)}
     tasks = [
         (each, lineup.rows(each.spec.name, mode)) for each in workloads for mode in lineup.plan.modes_of(each.spec)
     ]

@@ -43,7 +43,9 @@ def is_url(text: str) -> bool:
 
 def locate_binary(typed: str, folder: Path) -> str:
     """Tells a requirement from a path or URL, and refuses what is none of them."""
-    typed = typed.strip()
+    typed = re.sub(r"^[\w.-]+\s*@\s*(?=\w+://)", "", typed.strip())  # pip's NAME @ URL
+    if not typed:
+        raise InputError("a binary's name is empty", "Check the variable that was meant to hold it.")
     if is_url(typed):
         if not re.search(r"#sha256=[0-9a-fA-F]{64}$", typed):
             raise InputError(f"{redact(typed)} has no checksum", "Add #sha256= and the file's 64 hexadecimal digits.")
@@ -188,7 +190,9 @@ class Expansion:
 
     def _product(self) -> list[Cell]:
         matrix = self.matrix
-        versions = self._versions(matrix.build, matrix.versions, ("build",))
+        # The default gives way to a source's own version even where the file spells it out.
+        asked = [] if matrix.versions == [upstream.DEFAULT_VERSION] else matrix.versions
+        versions = self._versions(matrix.build, asked, ("build",))
         flavors, providers = dict.fromkeys(matrix.flavors), dict.fromkeys(matrix.providers)
         self._check_count(len(versions) * len(flavors) * len(providers), ("versions",))
         return [
@@ -208,10 +212,11 @@ class Expansion:
 
     def _included(self, entry: IncludeSection, location: Location) -> list[Cell]:
         if entry.binary:
-            version = entry.version or next(iter(self.matrix.versions), upstream.DEFAULT_VERSION)
-            name = entry.id or (f"{entry.flavor}-{entry.provider}@{version}" if entry.flavor else redact(entry.binary))
-            binary = self._locate(entry.binary, (*location, "binary"))
-            return [Cell(name, entry.provider, entry.flavor, binary=binary)]
+            binary, name, version = self._locate(entry.binary, (*location, "binary")), entry.id, entry.version
+            if entry.flavor and not name:
+                version = version or _version_in(binary) or next(iter(self.matrix.versions), upstream.DEFAULT_VERSION)
+                name = f"{entry.flavor}-{entry.provider}@{version}"
+            return [Cell(name or redact(entry.binary), entry.provider, entry.flavor, version, binary)]
         build = entry.build.over(self.matrix.build) if entry.build else self.matrix.build
         source = build.source
         inherited = [] if source.debian or source.path or source.ref else self.matrix.versions
@@ -224,6 +229,12 @@ class Expansion:
             cell = self._cell(str(entry.flavor), entry.provider, each, build, name_with_version)
             cells.append(Cell(cell.id, cell.provider, cell.flavor, each, recipe=cell.recipe) if entry.build else cell)
         return cells
+
+
+def _version_in(binary: str) -> str | None:
+    """As a requirement or the name of a file has it."""
+    found = re.search(r"(?:==|[-.]v?)(1\.\d+\.\d+)", binary.rpartition("/")[2])
+    return found[1] if found else None
 
 
 def _excludes(rule: ExcludeSection, cell: Cell) -> bool:

@@ -109,7 +109,10 @@ def plan_matrix(options: Options) -> Plan:
         cells = [c for c in cells if c.reference or options.provider in upstream.split_providers(c.provider)]
         if all(cell.reference for cell in cells):
             raise InputError(f"no cell has the provider {options.provider}", "Add it to the matrix's `providers`.")
-    return replace(_plan(cells, matrix, document, folder, options), matrix_file=options.matrix)
+    plan = replace(_plan(cells, matrix, document, folder, options), matrix_file=options.matrix)
+    if matrix.baseline and not plan.baseline:
+        warn(f"The baseline '{matrix.baseline}' is not selected, so the first cell of each provider stands in for it.")
+    return plan
 
 
 def plan_binaries(binaries: Sequence[str], options: Options) -> Plan:

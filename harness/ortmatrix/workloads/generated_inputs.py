@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import onnx
 
+from ortmatrix.worker.values import TYPES
 from ortmatrix.workloads.graphs import attribute, consumers, known_shapes
 from ortmatrix.workloads.signature import Input
 
@@ -44,6 +45,7 @@ class Uses:
     bounds: list[int] = field(default_factory=list)  # sizes of what it indexes
     positive: bool = False
     delicate: bool = False
+    truncated: bool = False  # cast to whole numbers on its way
 
 
 class UseFinder:
@@ -61,6 +63,7 @@ class UseFinder:
                 if node.op_type in ("Shape", "Size"):
                     continue
                 found.positive |= (node.op_type, position) in NEEDS_POSITIVE
+                found.truncated |= node.op_type == "Cast" and "int" in TYPES.get(attribute(node, "to", 0), [""])[0]
                 passes = node.op_type in SAME_VALUES and position == 0
                 found.delicate |= not passes and node.op_type not in ARITHMETIC
                 waiting += [(output, unchanged and passes) for output in node.output if output not in seen]
@@ -100,7 +103,7 @@ def _values(each: Input, shape: tuple[int, ...], uses: Uses, random: np.random.R
     if "mask" in name or dtype.kind == "b":
         return np.ones(shape)
     if dtype.kind == "f" and not uses.bounds:
-        return random.uniform(0.1, 0.9, shape) if uses.positive else random.standard_normal(shape)
+        return random.uniform(0.1, 0.9, shape) + uses.truncated if uses.positive else random.standard_normal(shape)
     if "position" in name and shape:
         return np.broadcast_to(np.arange(shape[-1]) % min(uses.bounds, default=max(shape[-1], 1)), shape)
     if uses.bounds:

@@ -1,5 +1,6 @@
 """A model's inputs, and sizes for their dynamic dimensions."""
 
+import math
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -7,11 +8,13 @@ from typing import Any
 import onnx
 
 from ortmatrix.errors import InputError, suggest
+from ortmatrix.system.machine import available_memory
 from ortmatrix.worker.arrays import DTYPES
 from ortmatrix.worker.values import STRING, TYPES
 from ortmatrix.workloads.graphs import attribute, consumers, known_shapes
 
 BATCH, TOKENS, CHANNELS, PIXELS, VOXELS = 1, 128, 3, 224, 32
+BYTES_WHILE_GENERATING = 16  # for each value: drawn as float64, converted and stored
 _SIZES_BY_NAME = {"batch|^n$|^b$": BATCH, "channel|^c$": CHANNELS, "height|width|^h$|^w$": PIXELS}
 
 
@@ -27,6 +30,10 @@ class Input:
             kind = f"of type {TYPES[self.type][0]}" if self.type in TYPES else "not a plain tensor"
             raise InputError(f"the input '{self.name}' is {kind}, which ortmatrix cannot feed", "Put a Cast before it.")
         return object if self.type == STRING else DTYPES[self.type]
+
+    @property
+    def has_open_batch(self) -> bool:
+        return self.shape is not None and len(self.shape) > 1 and not isinstance(self.shape[0], int)
 
     def check_shape(self, shape: tuple[int, ...], source: str) -> None:
         fits = self.shape is None or (
@@ -64,6 +71,12 @@ def _size(dim: Any) -> int | str | None:
     return int(dim.dim_value) if dim.HasField("dim_value") and dim.dim_value >= 0 else dim.dim_param or None
 
 
+def named_sizes(inputs: list[Input], shapes: dict[str, tuple[int, ...]]) -> dict[str, int]:
+    """The sizes that these shapes give to named dimensions."""
+    pairs = (pair for each in inputs for pair in zip(each.shape or [], shapes.get(each.name, ()), strict=False))
+    return {name: size for name, size in pairs if isinstance(name, str)}
+
+
 def choose_shapes(
     inputs: list[Input], model: onnx.ModelProto | None, asked: dict[str, tuple[int, ...]]
 ) -> dict[str, tuple[int, ...]]:
@@ -74,7 +87,7 @@ def choose_shapes(
     for name, shape in asked.items():
         if name in by_name:
             by_name[name].check_shape(shape, "--shape")
-            sizes |= {size: shape[axis] for axis, size in enumerate(by_name[name].shape or []) if isinstance(size, str)}
+            sizes |= named_sizes(inputs, {name: shape})
         elif name in symbols and len(shape) == 1:
             sizes[name] = shape[0]
         else:
@@ -83,8 +96,9 @@ def choose_shapes(
     for (name, axis), size in forced.items():
         if isinstance(symbol := (by_name[name].shape or [])[axis], str):
             sizes.setdefault(symbol, size)
-    shapes = {}
-    for each in inputs:
+    shapes: dict[str, tuple[int, ...]] = {}
+    # Vectors last: one value for each sample takes the batch size of the others.
+    for each in sorted(inputs, key=lambda each: len(each.shape or []) == 1):
         if each.name in asked:
             shapes[each.name] = asked[each.name]
             continue
@@ -92,16 +106,25 @@ def choose_shapes(
             raise InputError(
                 f"the model gives its input '{each.name}' no shape", f"Add --shape {each.name}=1x3x224x224."
             )
-        guesses = [forced.get((each.name, axis)) or _guess(each, axis, sizes) for axis in range(len(each.shape))]
+        batch = next((shape[0] for name, shape in shapes.items() if by_name[name].has_open_batch), None)
+        guesses = [forced.get((each.name, axis)) or _guess(each, axis, sizes, batch) for axis in range(len(each.shape))]
         shapes[each.name] = tuple(
             size if isinstance(size, int) else sizes.setdefault(size, guess) if size else guess
             for size, guess in zip(each.shape, guesses, strict=True)
         )
         each.check_shape(shapes[each.name], "the model or --shape")
+    _check_room(shapes)
     return shapes
 
 
-def _guess(each: Input, axis: int, sizes: dict[str, int]) -> int:
+def _check_room(shapes: dict[str, tuple[int, ...]]) -> None:
+    if sum(map(math.prod, shapes.values())) * BYTES_WHILE_GENERATING > available_memory():
+        name = max(shapes, key=lambda each: math.prod(shapes[each]))
+        cause = f"an input '{name}' of {show_shape(shapes[name])} does not fit in this machine's memory"
+        raise InputError(cause, "Give smaller sizes with --shape.")
+
+
+def _guess(each: Input, axis: int, sizes: dict[str, int], batch: int | None) -> int:
     shape = each.shape or []
     symbol = str(shape[axis] or "").lower()
     if "past" in symbol:  # a decoder's first step: nothing is cached, and its mask covers the new tokens
@@ -109,6 +132,8 @@ def _guess(each: Input, axis: int, sizes: dict[str, int]) -> int:
     named = next((size for pattern, size in _SIZES_BY_NAME.items() if re.search(pattern, symbol)), None)
     if named or (axis == 0 and len(shape) > 1):
         return named or BATCH
+    if len(shape) == 1 and batch and not re.search("seq|len|token", symbol):
+        return batch
     if len(shape) < 4:
         return TOKENS
     return CHANNELS if axis == 1 and shape[-1] not in (1, 3) else PIXELS if len(shape) == 4 else VOXELS

@@ -1,6 +1,7 @@
 """Makes a model fit for training: repairs it, picks its weights and gives it a loss."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from onnx import TensorProto, helper
 
 from ortmatrix.errors import InputError, Unsupported
 from ortmatrix.workloads.graphs import GraphWriter, all_nodes, consumers, float_tensor, keep, upstream_of
+from ortmatrix.workloads.signature import signature_of
 
 # What every maker of artifacts reads. The loss needs opset 12.
 NEWEST_IR, OLDEST_OPSET, NEWEST_OPSET = 9, 12, 20
@@ -50,8 +52,8 @@ def trainable_weights(model: onnx.ModelProto, output: str) -> list[str]:
     ]
 
 
-def check_trainable(model: onnx.ModelProto | None, labels: Any) -> None:
-    """What can be told before any binary is installed."""
+def check_trainable(model: onnx.ModelProto | None, labels: Any, sizes: Mapping[str, int]) -> None:
+    """What can be told before any binary is installed. `sizes` are those of the inputs' named dimensions."""
     if model is None:
         raise InputError("a model in the .ort format cannot be trained", "Name the .onnx file that it was made from.")
     output = trained_output(model)
@@ -62,8 +64,20 @@ def check_trainable(model: onnx.ModelProto | None, labels: Any) -> None:
     if labels is not None and labels.dtype.kind not in "iuf":
         raise InputError(f"the labels are {labels.dtype.name}", "Give class numbers, or float targets.")
     dims = output.type.tensor_type.shape.dim
-    if labels is not None and labels.dtype.kind in "iu" and dims:
-        check_labels(labels, dims[-1].dim_value or None, "labels")
+    if labels is None or not dims:
+        return
+    shape = [dim.dim_value or sizes.get(dim.dim_param, 0) for dim in dims]
+    if labels.dtype.kind in "iu":
+        check_labels(labels, shape[-1] or None, "labels")
+    stale = dims[0].dim_value and any(each.has_open_batch for each in signature_of(model))
+    if min(shape) > 0 and not stale:
+        _check_label_shape(labels, shape, output.name)
+
+
+def _check_label_shape(labels: Any, shape: list[int], output: str) -> None:
+    wanted = shape[:-1] if labels.dtype.kind in "iu" else shape
+    if labels.size != math.prod(wanted) or len(labels.shape) > len(shape):
+        raise InputError(f"the labels have the shape {labels.shape}", f"The output '{output}' needs {tuple(wanted)}.")
 
 
 def check_labels(labels: Any, classes: int | None, name: str) -> None:
@@ -123,11 +137,8 @@ def add_loss(model: onnx.ModelProto, shape: list[int], labels: Any) -> Any:
         return None
     if labels is None:
         labels = writer.random.standard_normal(shape)
-    classes = labels.dtype.kind in "iu"
-    wanted = shape[:-1] if classes else shape
-    if labels.size != math.prod(wanted) or len(labels.shape) > len(shape):
-        raise InputError(f"the labels have the shape {labels.shape}", f"The output '{output}' needs {tuple(wanted)}.")
-    if classes:
+    _check_label_shape(labels, shape, output)
+    if labels.dtype.kind in "iu":
         check_labels(labels, shape[-1], "labels")
         labels = labels.astype("int64").reshape(-1)
         scores = output if len(shape) == 2 else writer.op("Flatten", output, axis=len(shape) - 1)

@@ -26,7 +26,7 @@ from ortmatrix.workloads.generated_inputs import LOSSES, generate_inputs
 from ortmatrix.workloads.graphs import known_shapes
 from ortmatrix.workloads.head import check_encoder
 from ortmatrix.workloads.npz_inputs import read_npz
-from ortmatrix.workloads.signature import Input, choose_shapes, show_shape, signature_of
+from ortmatrix.workloads.signature import Input, choose_shapes, named_sizes, show_shape, signature_of
 from ortmatrix.workloads.trainable import LABELS, check_labels, check_trainable
 
 
@@ -74,7 +74,7 @@ def prepare_workload(spec: WorkloadSpec, describe: Callable[[Path], list[Input]]
     if file.model is not None:
         _check_own_labels(file.model, arrays)
     if spec.train:
-        check_trainable(file.model, labels)
+        check_trainable(file.model, labels, named_sizes(inputs, {name: array.shape for name, array in arrays.items()}))
     shapes = _show_shapes(arrays)
     facts["notes"] = [f"inputs from {spec.inputs.name}: {shapes}" if spec.inputs else f"generated inputs: {shapes}"]
     drawn = model_file.random_outputs(file.model) if file.model is not None else []
@@ -93,7 +93,7 @@ def _for_finetuning(
     if finetune.keep:
         _check_writable(finetune.keep)
     if spec.train:
-        check_trainable(file.model, None)
+        check_trainable(file.model, None, {})
     examples = make_examples(spec, finetune, inputs, file.model)
     stored = store_values(
         {name: to_value(array) for name, array in examples.arrays.items()}, f"examples of {spec.name}"
