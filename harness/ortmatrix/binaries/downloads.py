@@ -9,7 +9,7 @@ from urllib.parse import unquote, urlsplit
 from packaging.requirements import Requirement
 
 from ortmatrix.errors import Failed, Skipped
-from ortmatrix.system.cache import cached, entry_path, is_complete
+from ortmatrix.system.cache import cached
 from ortmatrix.system.digests import file_digest
 from ortmatrix.system.index import NETWORK_CURE, PIP, ca_bundle, pip_settings, published_versions
 from ortmatrix.system.progress import say
@@ -19,14 +19,6 @@ from ortmatrix.system.tools import ToolError, run_tool
 
 class NoWheel(Skipped):
     """The index has the package, but not this version for this Python and platform."""
-
-
-def _wheel_key(requirement: str, python: str) -> tuple[str, ...]:
-    return requirement, python, platform.machine()
-
-
-def wheel_is_cached(requirement: str, python: str) -> bool:
-    return is_complete(entry_path("wheels", _wheel_key(requirement, python)))
 
 
 def download_wheel(requirement: str, python: str) -> tuple[Path, str]:
@@ -45,7 +37,7 @@ def download_wheel(requirement: str, python: str) -> tuple[Path, str]:
             raise
         (folder / "sha256").write_text(file_digest(next(folder.glob("*.whl"))))
 
-    folder = cached("wheels", _wheel_key(pinned, python), pinned, download)
+    folder = cached("wheels", (pinned, python, platform.machine()), pinned, download)
     return next(folder.glob("*.whl")), (folder / "sha256").read_text()
 
 

@@ -22,10 +22,8 @@ ESTIMATE_SECONDS = 0.02
 
 
 def check(entrant: Entrant, workload: Workload, launcher: Launcher) -> None:
-    started = time.monotonic()
     with launcher.worker(entrant.launch) as worker:
         worker.ask("load", job=entrant.job)
-        entrant.start_seconds = time.monotonic() - started
         steps = _check_losses if entrant.trains else _check_outputs
         rough = steps(entrant, workload, worker)
         if samples := min(int(ESTIMATE_SECONDS / rough), 100):

@@ -24,7 +24,6 @@ class Entrant:
     answer: Values = field(default_factory=dict)
     unsteady: set[str] = field(default_factory=set)  # outputs that differ from one step to the next
     step_seconds: float = 0.0
-    start_seconds: float = 0.0
     memory_bytes: int = 0
     baseline: "Entrant | None" = None
     log: str = ""
