@@ -106,6 +106,12 @@ def test_filters_live_in_the_address(page):
     assert "?" not in page.url
 
 
+def test_a_filter_that_matches_nothing_shows_nothing(page):
+    page.goto(f"{page.url}?workload=absent&cell=absent")
+    expect(page.locator(".rows details:visible, #not-measured tbody tr:visible")).to_have_count(0)
+    assert "workload=absent" in page.url
+
+
 def test_the_keyboard_reaches_a_failed_cells_log(page):
     def tab_to(text):
         for _ in range(20):

@@ -75,6 +75,14 @@ def test_steps_in_time_and_size_are_ranked_and_named_in_the_findings(tmp_path):
     assert any(each.text.startswith(f"Since 2020-01-16, {TRAINING} is slower") for each in found.findings())
 
 
+def test_a_cells_line_goes_on_when_the_matrix_moves_to_another_version(tmp_path):
+    newer = "inference-cpu@1.22.0"
+    found = surveyed(tmp_path, 8, 4, {"cells": (INFERENCE,)}, cells=(newer,), slower={newer: 1.3})
+    (step,) = [step for step in found.regressions if step.word == "slower"]
+    assert (step.key.cell, step.first_after.run.id) == ("inference-cpu", "synthetic-0004")
+    assert any(f"{newer} is slower than {INFERENCE} was" in each.text for each in found.findings())
+
+
 def test_a_step_on_the_last_night_is_unconfirmed(tmp_path):
     (step,) = surveyed(tmp_path, 20, 19, slower={TRAINING: 1.15}).regressions
     assert step.state == "unconfirmed"

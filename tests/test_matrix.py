@@ -116,6 +116,7 @@ BOMB = "a0: &a0 [x, x, x, x, x, x, x, x, x, x]\n" + "".join(
         ("include:\n  - {id: mine, binary: dist/none.whl}\n", 2, "does not exist"),
         ("\nbaseline: inferenc-cpu\n", 2, "Did you mean 'inference-cpu@1.19.2'"),
         ("versions: [1.20.0]\nbuild:\n  source: debian\n", 3, "this source is 1.21.0"),
+        ("build:\n  flags: [--config, Debug]\n", 2, "Use the key `config`"),
         ("workloads: [mlp, resnet]\n", 1, "unknown workload 'resnet'"),
         ("workloads:\n  - a/m.onnx\n  - b/m.onnx\n", 3, "two workloads"),
         ("- inference\n", 1, "keys and values"),
@@ -182,6 +183,12 @@ def test_a_given_binarys_id_has_the_version_in_its_name(tmp_path):
     binaries = ["onnxruntime==1.21.0", "onnxruntime-linux-x64-1.22.0.tgz"]
     typed = json.dumps({"flavors": [], "include": [{"flavor": "inference", "binary": each} for each in binaries]})
     assert ids(plan(tmp_path, typed)) == ["inference-cpu@1.21.0", "inference-cpu@1.22.0"]
+
+
+def test_a_reference_has_its_packages_provider_and_comes_only_with_a_cell_of_it(tmp_path):
+    typed = "flavors: inference\nreference: [onnxruntime==1.19.2, onnxruntime-gpu==1.19.2]"
+    cells = plan(tmp_path, typed, only=["*-cuda"]).cells
+    assert [(cell.id, cell.provider) for cell in cells if cell.reference] == [("onnxruntime-gpu==1.19.2", "cuda")]
 
 
 def test_a_baseline_that_is_not_selected_is_not_dropped_in_silence(cli):

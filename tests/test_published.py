@@ -235,6 +235,11 @@ def test_a_built_wheel_runs_its_main_job_in_an_empty_folder(tmp_path):
     assert os.path.exists(cli.folder / "results" / "index.html")
 
 
+def test_doctor_reports_a_cache_that_is_a_file(cli):
+    cli.env["ORTMATRIX_CACHE"] = str(cli.write("cache", ""))
+    assert "ORTMATRIX_CACHE" in cli("doctor", status=4).out
+
+
 def test_doctor_names_the_cure_for_a_missing_engine(cli):
     cli.env["DOCKER_HOST"] = f"unix://{cli.folder}/none.sock"
     checks = {check["name"]: check for check in cli("doctor", "--json").json["checks"]}

@@ -79,6 +79,15 @@ def test_the_newest_run_that_measured_a_question_answers_it(tmp_path):
     assert sources[:4] == [older, "", older, newer]  # the newer run has no inference times for the first
 
 
+def test_neither_a_pair_of_two_versions_nor_a_failure_settles_a_question(summary):
+    assert not reply(1, summary).lacking and not reply(6, summary).lacking
+    summary.cells[0].version = "1.24.4"
+    for each in summary.results:
+        each.status = "failed"
+    assert "another version" in reply(1, summary).short and "%" not in reply(3, summary).short
+    assert reply(1, summary).lacking and reply(6, summary).lacking
+
+
 def test_jobs_are_read_from_their_rows(summary):
     against_pytorch = {"baseline_driver": "pytorch", "time_ratio": 0.8, "interval": (0.7, 0.9), "verdict": "faster"}
     summary.results += [
@@ -102,7 +111,7 @@ def test_jobs_are_read_from_their_rows(summary):
 
 
 def test_a_row_is_repeated_with_its_baseline_and_the_options_that_shaped_it(summary):
-    summary.run.command = shlex.split("ortmatrix run --matrix 'my m.yaml' --only=x --threads 2 --resume --batch b")
+    summary.run.command = shlex.split("ortmatrix run --matrix 'my m.yaml' --only=x --threads 2 --resume --from b")
     repeated = repeat_command(summary.run, row(LEAN, "training", "c", baseline=TRAINING, baseline_driver="c"))
     assert repeated == (
         f"ortmatrix run --matrix 'my m.yaml' --threads 2 --only {TRAINING} --only {LEAN}"

@@ -73,6 +73,16 @@ def test_the_users_settings_reach_the_command():
     assert (cell.environment(), cell.packages) == ({"CC": "gcc-13", "CXX": "g++-13"}, ["g++-13"])
 
 
+def test_each_vendor_takes_its_own_architectures():
+    cuda, rocm = (recipe(provider=name, architectures=["sm_86", "gfx942"]).flags() for name in ("cuda", "rocm"))
+    assert "CMAKE_CUDA_ARCHITECTURES=86" in cuda and "CMAKE_HIP_ARCHITECTURES=gfx942" in rocm
+
+
+def test_the_lean_flag_cannot_join_a_wheel_unless_all_of_training_does():
+    assert "use the flavor training-apis" in recipe(flags=["--enable_training_apis"]).why_impossible()
+    assert recipe("training", flags=["--enable_training_apis"]).why_impossible() is None
+
+
 def test_parallelism_follows_cores_and_memory_and_is_no_part_of_the_identity(monkeypatch):
     monkeypatch.setattr(machine, "cores", lambda: list(range(16)))
     monkeypatch.setattr(machine, "available_memory", lambda: 25e9)

@@ -41,17 +41,21 @@ def test_disturbed_turns_and_a_few_disturbed_sets_do_not_move_the_ratio():
     assert (found.ratio, found.verdict(2)) == (pytest.approx(1.03), "slower")
 
 
-@pytest.mark.parametrize(("mean_ratio", "expected"), [(1.5, (1.5, "slower")), (1.03, (1, "same"))])
-def test_a_stall_that_spares_the_best_steps_is_found_by_the_means(mean_ratio, expected):
-    found = choose_estimate(Estimate(0, 0.005, 12, 1), Estimate(math.log(mean_ratio), 0.02, 12, 1), 2)
+@pytest.mark.parametrize(
+    ("mean_ratio", "sets", "expected"), [(1.5, 12, (1.5, "slower")), (1.03, 12, (1, "same")), (1.5, 3, (1, "same"))]
+)
+def test_a_stall_that_spares_the_best_steps_is_found_by_the_means(mean_ratio, sets, expected):
+    found = choose_estimate(Estimate(0, 0.005, sets, 1), Estimate(math.log(mean_ratio), 0.02, sets, 1), 2)
     assert (found.ratio, found.verdict(2)) == expected
 
 
 def test_the_time_that_a_long_step_waited_for_its_core_is_taken_off():
     facts = {"cell": "a", "provider": "cpu", "driver": "c", "load_seconds": 0, "first_step_seconds": 0}
     process = Process(**facts, peak_memory_bytes=0, turns=[[300], [210]], waits=[100, 10])
-    assert sample_times(process, threads=1).tolist() == [[200], [200]]
-    assert sample_times(process, threads=2).tolist() == [[300], [210]]
+    assert sample_times(process, threads=1)[0].tolist() == [[200], [200]]
+    assert sample_times(process, threads=2)[0].tolist() == [[300], [210]]
+    process.turns = [[100, 200], [100, 110]]
+    assert sample_times(process, threads=1)[1] == 100
 
 
 @pytest.mark.parametrize(

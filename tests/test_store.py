@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ortmatrix.analysis.findings import findings
 from ortmatrix.analysis.gate import exit_status, violations
 from ortmatrix.analysis.summary import summarize
 from ortmatrix.plan.spelling import GATES
@@ -61,6 +62,19 @@ def test_exit_statuses_and_which_wins():
     assert (exit_status(summary), exit_status(summary, ["skipped"])) == (3, 5)
     summary.cells[0].status = "failed"
     assert exit_status(summary, ["skipped"]) == 1
+
+
+@pytest.mark.parametrize("kind", ["workload", "comparison"])
+def test_a_damaged_line_is_a_finding_and_never_a_wrong_figure(tmp_path, kind):
+    (tmp_path / "run.jsonl").write_bytes(LINES.replace(b'{"kind":"%s"' % kind.encode(), b"{", 1))
+    summary, whole = summarize(read_run(tmp_path)), summarize(read_run(FORMAT_1))
+    assert any("1 torn or damaged line" in each.text for each in findings(summary))
+    assert not any("--resume" in each.text for each in findings(summary))
+    rates = [
+        (ours.samples_per_second, theirs.samples_per_second)
+        for ours, theirs in zip(summary.results, whole.results, strict=True)
+    ]
+    assert {ours for ours, theirs in rates if ours != theirs} == {None}
 
 
 @given(st.integers(LINES.index(b"\n"), len(LINES)))

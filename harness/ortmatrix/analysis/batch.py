@@ -86,6 +86,7 @@ class Batch:
             "results": [row for _, row in self.rows],
             "workloads": list(workloads.values()),
             "finished": all(run.summary.finished for run in self.runs),
+            "damaged_lines": sum(run.summary.damaged_lines for run in self.runs),
         }
         return self.runs[-1].summary.model_copy(update=together)
 

@@ -30,6 +30,10 @@ class Overall:
     differing: int
 
     @property
+    def unchecked(self) -> int:
+        return sum(row.outputs is None for row in self.rows)
+
+    @property
     def ratio(self) -> float | None:
         return geometric_mean([row.time_ratio or math.nan for row in self.rows]) if self.rows else None
 
@@ -82,6 +86,8 @@ def _failures(summary: Summary) -> Iterator[str]:
     yield from (f"{cell} failed on {listed(names)}: {reason}" for (cell, reason), names in rows.items())
     if unfinished := sum(row.reason == UNFINISHED for row in summary.results):
         yield f"The run stopped with {plural(unfinished, 'row')} still to measure; --resume finishes it."
+    if summary.damaged_lines:
+        yield f"Passed over {plural(summary.damaged_lines, 'torn or damaged line')}, so cells or rows may be missing."
 
 
 def _broken_promises(summary: Summary) -> Iterator[str]:

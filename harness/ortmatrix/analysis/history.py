@@ -1,7 +1,7 @@
 """Each cell's time and size from night to night, and the steps in them."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -50,6 +50,7 @@ class Point(NamedTuple):
     run: RunRecord
     value: float
     error: float  # relative
+    cell: str
     binary: str | None
     conditions: Conditions
 
@@ -137,26 +138,36 @@ class History:
     """Keeps a few numbers of each run, never its samples."""
 
     def __init__(self) -> None:
-        self._series: dict[SeriesKey, Series] = {}
+        self._points: dict[SeriesKey, list[Point]] = defaultdict(list)
         self._conditions: dict[Conditions, Conditions] = {}  # a year has few, so the points share them
 
     def add(self, run: Run) -> None:
+        names = _names_across_versions(run)
         for key, point in (*_times(run), *_sizes(run)):
             shared = self._conditions.setdefault(point.conditions, point.conditions)
-            self._series.setdefault(key, Series(key)).points.append(point._replace(conditions=shared))
+            self._points[key._replace(cell=names[key.cell])].append(point._replace(conditions=shared))
 
     @cached_property
     def series(self) -> list[Series]:
         """Read this once every run has been added."""
-        for each in self._series.values():
-            each.points.sort(key=lambda point: point.run.started)
-        return sorted(self._series.values(), key=lambda each: each.key)
+        lines: dict[SeriesKey, list[Point]] = defaultdict(list)
+        for key, points in self._points.items():
+            ids = {point.cell for point in points}  # a line of one version keeps that version's id
+            lines[key._replace(cell=ids.pop()) if len(ids) == 1 else key] += points
+        return [Series(key, sorted(lines[key], key=lambda point: point.run.started)) for key in sorted(lines)]
 
     @property
     def steps(self) -> list[Step]:
         """The largest first, and those that were undone last."""
         steps = [step for each in self.series for step in each.steps]
         return sorted(steps, key=lambda step: (step.undone, -abs(math.log(step.ratio))))
+
+
+def _names_across_versions(run: Run) -> dict[str, str]:
+    """A cell that a run has in one version goes by its id without it, so that its line survives an upgrade."""
+    stems = {cell.id: cell.id.removesuffix(f"@{cell.version}") for cell in run.summary.cells}
+    versions = Counter(stems.values())
+    return {name: stem if versions[stem] == 1 else name for name, stem in stems.items()}
 
 
 def _times(run: Run) -> Iterator[tuple[SeriesKey, Point]]:
@@ -179,7 +190,7 @@ def _times(run: Run) -> Iterator[tuple[SeriesKey, Point]]:
         noise = 0.0 if row.reference and not row.is_compared else row.noise or 0.0
         value, error = row.reference_ratio or row.seconds_per_step, noise / math.sqrt(len(row.set_seconds))
         key = SeriesKey(*where, "ratio" if row.reference else "seconds")
-        yield key, Point(header, value, error, cell.sha256, conditions)
+        yield key, Point(header, value, error, cell.id, cell.sha256, conditions)
 
 
 def _sizes(run: Run) -> Iterator[tuple[SeriesKey, Point]]:
@@ -187,4 +198,4 @@ def _sizes(run: Run) -> Iterator[tuple[SeriesKey, Point]]:
     for cell in run.summary.cells:
         if cell.size and cell.size.runtime_bytes and not cell.reference:
             key = SeriesKey(header.machine.name, header.synthetic, "", "", cell.id, cell.provider, "", "bytes")
-            yield key, Point(header, cell.size.runtime_bytes, 0.0, cell.sha256, Conditions())
+            yield key, Point(header, cell.size.runtime_bytes, 0.0, cell.id, cell.sha256, Conditions())

@@ -97,6 +97,8 @@ def _what_training_adds(summary: Summary) -> Reply | None:
     added = _with(inference, False, _with(training, True, training.features))
     detail = _sentences(f"{training.id} adds {listed(added, 10) or 'no feature'}.", _size(training, inference))
     adds = f"{plural(len(added), 'feature')}{_growth(training, inference)}"
+    if training.version != inference.version:
+        return Reply(f"{plural(len(added), 'feature')}, beside another version", detail, "two builds of one version")
     if not _with(training, True, ["inference"]):
         return Reply(f"{adds}. This one cannot do inference", detail)
     if not rows:
@@ -143,12 +145,15 @@ def _how_lean(summary: Summary) -> Reply | None:
     sizes = [_size(lean, other) for other in others if other]
     surprises = _with(lean, False, KEPT_BY_LEAN) + _with(lean, True, DROPPED_BY_LEAN)
     short = "As lean as promised" + ", as far as probes can tell" * bool(_with(lean, None, names))
-    if change := _change(lean, others[0]):
+    change = _change(lean, others[0])
+    if change and change.baseline.version == lean.version:
         short += f": {show_change(change.ratio)} in size beside an inference build"
     return Reply(
         f"Not as promised: see {listed(surprises)}" if surprises else short,
         _sentences(f"{lean.id} {'; it '.join(parts)}.", *sizes),
-        "" if sizes else "its size beside the other flavors",
+        ""
+        if any(other and other.version == lean.version for other in others) and sizes
+        else "its size beside the other flavors of its version",
     )
 
 
@@ -183,7 +188,8 @@ def _does(job: str, wanted: Callable[[Result], bool], show_cost: bool = False) -
             *(f"Its {cost}." for cost in costs[:1] if show_cost),
         )
         able = f"yes, with the {listed(list(flavors))} build{'s' * (len(flavors) > 1)}"
-        return Reply(f"{job}: {able if working else 'failed'}", detail)
+        # A failure may be the model's or the machine's, so it does not overturn a run that worked.
+        return Reply(f"{job}: {able}", detail) if working else Reply(f"{job}: failed", detail, "a run that works")
 
     return answer
 

@@ -7,7 +7,7 @@ from ortmatrix.records import RunRecord
 
 # What selects rows or concerns only the stored run; everything else shapes the measurement, and stays.
 _DROPPED_OPTIONS = {"--only", "--skip", "--workload", "--mode", "--driver"}
-_DROPPED_OPTIONS |= {"--results", "--batch", "--shard", "--hardware", "--machine", "--fail-on"}
+_DROPPED_OPTIONS |= {"--results", "--batch", "--shard", "--hardware", "--machine", "--from", "--fail-on"}
 _DROPPED_SWITCHES = {"--resume", "--json", "--dashboard", "--no-dashboard"}
 
 

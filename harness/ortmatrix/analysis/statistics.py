@@ -17,18 +17,19 @@ QUIET_SHARE = 0.1  # of a process's turns
 TRIMMED_SHARE, FEWEST_SETS_TO_TRIM = 0.2, 7
 # What all sets share, such as where a file lies in the page cache, does not show in their spread.
 NARROWEST_HALF_WIDTH = 0.002
-CONTRADICTION = 0.05  # a busy core stretches small differences in the mean, so these must be large
+# A busy core moves the means, so they overrule the quiet samples only by this much and over this many sets.
+CONTRADICTION, FEWEST_SETS_TO_CONTRADICT = 0.05, 6
 LONGEST_SUGGESTION_SECONDS = 24 * 3600
 
 
-def sample_times(process: Process, threads: int) -> Any:
-    """Nanoseconds by turn and sample."""
+def sample_times(process: Process, threads: int) -> tuple[Any, float]:
+    """Nanoseconds by turn and sample, and their mean without the time spent waiting for a core."""
     samples = np.array(process.turns, dtype=float)
-    if samples.shape[1] == 1 and threads == 1 and process.provider == "cpu" and len(process.waits) == len(samples):
-        # A long step cannot dodge being descheduled, but the kernel says for how long it was.
-        waits = np.array(process.waits, dtype=float)[:, None]
-        return np.where(waits < samples, samples - waits, samples)
-    return samples
+    turns = samples.sum(axis=1)
+    if threads == 1 and process.provider == "cpu" and len(process.waits) == len(samples):
+        turns = np.where(process.waits < turns, turns - process.waits, turns)
+    # A long step cannot dodge being descheduled, but the kernel says for how long it was.
+    return turns[:, None] if samples.shape[1] == 1 else samples, float(turns.sum() / samples.size)
 
 
 def quiet_log_time(samples: Any) -> float:
@@ -111,4 +112,8 @@ def choose_estimate(quiet: Estimate, mean: Estimate, threshold_percent: float) -
     (low, high), margin = mean.interval, 1 + max(CONTRADICTION, threshold_percent / 100)
     unseen = quiet.verdict(threshold_percent) in ("same", "inconclusive")
     contradicted = low > max(quiet.ratio, 1) * margin or high < min(quiet.ratio, 1) / margin
-    return replace(mean, intermittent=True) if unseen and contradicted else quiet
+    return (
+        replace(mean, intermittent=True)
+        if unseen and contradicted and mean.sets >= FEWEST_SETS_TO_CONTRADICT
+        else quiet
+    )

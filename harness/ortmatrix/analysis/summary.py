@@ -1,5 +1,6 @@
 """A stored run, summed up: what --json prints and what every report is made from."""
 
+import math
 from collections import defaultdict
 from pathlib import Path
 from statistics import median
@@ -14,6 +15,7 @@ from ortmatrix.records import FORMAT, CellRecord, Process, Row, RunRecord, SetRe
 from ortmatrix.store.reader import StoredRun
 
 UNFINISHED = "the run stopped before this row; finish it with --resume"
+DAMAGED = "its stored samples are damaged or missing"
 
 Who = tuple[str, str, str]  # cell, provider, driver
 
@@ -52,6 +54,7 @@ class Summary(BaseModel):
     planned_comparisons: int = 0
     run: RunRecord | None = None
     finished: bool = True
+    damaged_lines: int = 0
     settings: Settings = Field(Settings(), exclude=True)
     folder: Path | None = Field(None, exclude=True)
 
@@ -62,7 +65,9 @@ class Summary(BaseModel):
 
 def summarize(run: StoredRun) -> Summary:
     planned = run.plan.rows if run.plan else []
-    unfinished = {"status": "skipped", "reason": UNFINISHED}
+    unfinished = (
+        {"status": "failed", "reason": DAMAGED} if run.finished else {"status": "skipped", "reason": UNFINISHED}
+    )
     results = {row.key: Result(**dict(row) | (unfinished if row.status == "ok" else {})) for row in planned}
     measured = {row.key for row in planned if row.status == "ok"}
     attempts: dict[str, _Samples] = defaultdict(lambda: _Samples(run))
@@ -80,6 +85,7 @@ def summarize(run: StoredRun) -> Summary:
         planned_comparisons=run.plan.comparisons if run.plan else 0,
         run=run.header,
         finished=run.finished,
+        damaged_lines=len(run.damaged_lines),
         settings=run.header.settings,
         folder=run.folder,
     )
@@ -92,8 +98,7 @@ def _who(row: Row | Process) -> Who:
 class _Digest(NamedTuple):
     """What is kept of one process's samples."""
 
-    median_seconds: float
-    quiet_log_time: float
+    quiet_log_time: float  # of one step, in seconds
     mean_log_time: float
     load_seconds: float
     first_step_seconds: float
@@ -111,11 +116,11 @@ class _Samples:
         self.sets += 1
         for process in record.processes:
             if len({len(turn) for turn in process.turns}) == 1 and process.turns[0]:
-                samples = sample_times(process, self.settings.threads)
+                samples, mean = sample_times(process, self.settings.threads)
+                per_step = 1e-9 / record.steps_per_sample
                 self.digests[_who(process)][self.sets] = _Digest(
-                    float(np.median(samples)) / record.steps_per_sample / 1e9,
-                    quiet_log_time(samples),
-                    float(np.log(samples.mean())),
+                    quiet_log_time(samples * per_step),
+                    math.log(mean * per_step),
                     process.load_seconds,
                     process.first_step_seconds,
                     process.peak_memory_bytes,
@@ -134,11 +139,11 @@ class _Samples:
         if row.status != "ok":
             return result
         if not processes:
-            return Result(**dict(row) | {"status": "failed", "reason": "its samples are damaged or missing"})
-        result.set_seconds = [process.median_seconds for process in processes]
+            return Result(**dict(row) | {"status": "failed", "reason": DAMAGED})
+        result.set_seconds = [math.exp(process.quiet_log_time) for process in processes]
         result.seconds_per_step = median(result.set_seconds)
         workload = self.run.workloads.get(row.workload)
-        result.samples_per_second = (workload.batch if workload else 1) / result.seconds_per_step
+        result.samples_per_second = workload.batch / result.seconds_per_step if workload else None
         result.load_seconds = median(process.load_seconds for process in processes)
         result.first_step_seconds = median(process.first_step_seconds for process in processes)
         result.peak_memory_bytes = max(process.peak_memory_bytes for process in processes)

@@ -54,7 +54,9 @@ class Survey:
 def _describe(step: Step) -> str:
     key, since = step.key, f"{step.first_after.run.started:%Y-%m-%d}"
     doubt = " Too few runs have followed to confirm it." * (step.state == "unconfirmed")
-    return f"Since {since}, {key.cell} is {step.word} on {key.machine}: {key.subject} {show_change(step.ratio)}.{doubt}"
+    old, new = step.last_before.cell, step.first_after.cell
+    claim = f"{new} is {step.word}{f' than {old} was' * (old != new)}"
+    return f"Since {since}, {claim} on {key.machine}: {key.subject} {show_change(step.ratio)}.{doubt}"
 
 
 def survey(results: Path, chosen: str | None = None) -> Survey:

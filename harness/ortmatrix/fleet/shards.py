@@ -7,7 +7,7 @@ from typing import Any
 
 from ortmatrix import upstream
 from ortmatrix.errors import InputError, suggest
-from ortmatrix.plan.cells import Cell
+from ortmatrix.plan.cells import Cell, may_join
 from ortmatrix.plan.plan import Plan
 from ortmatrix.system.digests import digest_of
 
@@ -40,7 +40,7 @@ def shards_of(plan: Plan, hardware: Sequence[str]) -> list[Shard]:
     for kind in kinds:
         baseline = [cell for cell in plan.cells if cell.id == plan.baseline and _is_timed_on(cell, [kind, "cpu"])]
         timed = [*own[kind], *baseline]
-        references = [cell for cell in plan.cells if cell.reference and _may_join(cell, timed)]
+        references = [cell for cell in plan.cells if cell.reference and may_join(cell, timed)]
         wanted = {cell.id for cell in [*timed, *references, *(untimed if kind == kinds[0] else [])]}
         cells = [cell for cell in plan.cells if cell.id in wanted]
         shards += [
@@ -104,10 +104,3 @@ def _is_possible(cell: Cell) -> bool:
 
 def _is_timed_on(cell: Cell, hardware: Sequence[str]) -> bool:
     return not cell.reference and _is_possible(cell) and _hardware_of(cell) in hardware
-
-
-def _may_join(reference: Cell, cells: list[Cell]) -> bool:
-    """Only a probe can tell the provider of a reference that is not one of upstream's packages."""
-    providers = {package: provider for (_, provider), (package, _) in upstream.PACKAGES.items()}
-    provider = providers.get(str(reference.binary).partition("==")[0])
-    return provider is None or any(provider in upstream.split_providers(cell.provider) for cell in cells)

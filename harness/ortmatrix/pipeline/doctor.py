@@ -112,7 +112,7 @@ def examine() -> list[Check]:
     for name, needed_for, required, probe in CHECKS:
         try:
             ok, detail = True, probe()
-        except OrtmatrixError as error:
+        except (OrtmatrixError, OSError) as error:
             ok, detail = False, str(error)
         checks.append(Check(name=name, needed_for=needed_for, required=required, ok=ok, detail=detail))
     return checks

@@ -102,6 +102,18 @@ def select(cells: list[Cell], only: Sequence[str], skip: Sequence[str]) -> list[
     return chosen
 
 
+def _package_provider(binary: str | None) -> str | None:
+    providers = {package: provider for (_, provider), (package, _) in upstream.PACKAGES.items()}
+    return providers.get(str(binary).partition("==")[0])
+
+
+def may_join(reference: Cell, cells: Iterable[Cell]) -> bool:
+    """Only a probe can tell the provider of a reference that is not one of upstream's packages."""
+    provider = _package_provider(reference.binary)
+    others = (cell for cell in cells if not cell.reference)
+    return provider is None or any(provider in upstream.split_providers(cell.provider) for cell in others)
+
+
 def check_release(version: str, python: str) -> None:
     """The index is asked only about a version that the table of releases lacks."""
     wanted, known = Version(version), [Version(release) for release in upstream.RELEASES]
@@ -139,7 +151,12 @@ class Expansion:
         ]
         for index, typed in enumerate(self.matrix.reference):
             binary = self._locate(typed, ("reference", index))
-            added.append((("reference", index), Cell(redact(typed), binary=binary, reference=True)))
+            added.append(
+                (
+                    ("reference", index),
+                    Cell(redact(typed), _package_provider(binary) or "cpu", binary=binary, reference=True),
+                )
+            )
         self._check_count(len(cells) + len(added), ("include",))
         for location, cell in added:
             if cells.setdefault(cell.id, cell) is not cell:

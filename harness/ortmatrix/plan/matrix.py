@@ -16,6 +16,10 @@ from ortmatrix.plan import spelling
 from ortmatrix.plan.yaml_file import Document, Location, read_yaml
 
 FREE_KEYS = ("shapes", "defines")  # what stands under these is the user's own text
+OWN_FLAGS = {
+    "--config": "Use the key `config`.",
+    "--build_dir": "Remove it; ORTMATRIX_CACHE moves the build trees.",
+}
 INTEROP_WORKLOAD = "torch-interop"  # built in too, but only a PyTorch model
 
 
@@ -41,7 +45,11 @@ def _flags(value: Any) -> Any:
     items = value if isinstance(value, list) else [value]
     # "--minimal_build extended" as one item is two words; any other item stays as it is.
     words = (shlex.split(item) if re.match(r"--?[\w-]+\s", str(item)) else [item] for item in items)
-    return [word for group in words for word in group]
+    flags = [word for group in words for word in group]
+    for flag in (str(word).partition("=")[0] for word in flags):
+        if flag in OWN_FLAGS:
+            raise ValueError(f"{flag} is set by ortmatrix", OWN_FLAGS[flag])
+    return flags
 
 
 def _defines(value: Any) -> Any:

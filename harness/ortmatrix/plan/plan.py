@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from ortmatrix import upstream
 from ortmatrix.errors import InputError, suggest
-from ortmatrix.plan.cells import Cell, Expansion, given_cells, matches, select
+from ortmatrix.plan.cells import Cell, Expansion, given_cells, matches, may_join, select
 from ortmatrix.plan.matrix import INTEROP_WORKLOAD, FinetuneSection, Matrix, WorkloadSection, load_matrix, local_path
 from ortmatrix.plan.yaml_file import Document
 from ortmatrix.records import Settings
@@ -109,6 +109,8 @@ def plan_matrix(options: Options) -> Plan:
         cells = [c for c in cells if c.reference or options.provider in upstream.split_providers(c.provider)]
         if all(cell.reference for cell in cells):
             raise InputError(f"no cell has the provider {options.provider}", "Add it to the matrix's `providers`.")
+    if not all(cell.reference for cell in cells):
+        cells = [cell for cell in cells if not cell.reference or may_join(cell, cells)]
     plan = replace(_plan(cells, matrix, document, folder, options), matrix_file=options.matrix)
     if matrix.baseline and not plan.baseline:
         warn(f"The baseline '{matrix.baseline}' is not selected, so the first cell of each provider stands in for it.")

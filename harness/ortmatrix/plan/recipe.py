@@ -101,6 +101,13 @@ class Recipe:
         asked = [name for name in upstream.PROVIDERS if f"--use_{name}" in self.options.flags]
         if self.flavor == "training-apis" and {"--build_wheel", "--enable_pybind"} & set(self.options.flags):
             return "the training-apis flavor has no Python module: CMake refuses --build_wheel and --enable_pybind"
+        flags = {*upstream.FLAVORS[self.flavor].flags, *self.options.flags}
+        if (
+            upstream.FLAVORS[self.flavor].makes_wheel
+            and "--enable_training_apis" in flags
+            and "--enable_training" not in flags
+        ):
+            return "CMake refuses --enable_training_apis beside this flavor's wheel: use the flavor training-apis"
         return upstream.why_impossible(self.flavor, "+".join([self.provider, *asked]), self.version)
 
     @property
@@ -114,6 +121,8 @@ class Recipe:
         training_on_cuda = self.provider == "cuda" and self.flavor != "inference"
         if training_on_cuda and upstream.within(self.version, upstream.CUDA_TRAINING_IN_DOUBT):
             notes.append("CUDA training is reported not to compile at this version")
+        if self.options.dependencies == "system" and self.provider != "cpu" and not self.options.base_image:
+            notes.append("`dependencies: system` needs Debian 13, which the vendor's image is not: name a `base_image`")
         return notes
 
     def flags(self) -> list[str]:
@@ -157,7 +166,10 @@ class Recipe:
         if self.provider == "cpu" if wanted is None else wanted:
             defines.append(PCH_DEFINE)
         if self.toolkit.architectures_define:
-            chosen = [name.removeprefix("sm_").replace(".", "") for name in self.options.architectures]
+            # One list serves a matrix with both vendors, and AMD's names are the ones that start with gfx.
+            amd = self.toolkit.hardware == "amd"
+            own = [name for name in map(str.lower, self.options.architectures) if name.startswith("gfx") == amd]
+            chosen = [name.removeprefix("sm_").replace(".", "") for name in own]
             defines.append(f"{self.toolkit.architectures_define}={';'.join(chosen or self.toolkit.architectures)}")
         return defines + self._own_flags_and_defines()[1]
 

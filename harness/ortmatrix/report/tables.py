@@ -30,6 +30,8 @@ def grid(summary: Summary) -> dict[str, dict[str, CellRecord]]:
     """Flavors down, providers across. A cell with an id of its own gets a line of its own."""
     lines: dict[str, dict[str, CellRecord]] = defaultdict(dict)
     for cell in summary.cells:
+        if cell.reference and cell_state(cell, summary.results) == "not timed":
+            continue  # no cell of its provider ran, so it has no part in this run
         standard = cell.id == f"{cell.flavor}-{cell.provider}@{cell.version}"
         lines[f"{cell.flavor} {cell.version}" if standard else cell.id][cell.provider] = cell
     return lines

@@ -39,9 +39,10 @@ def bmf(batch: Batch) -> str:
     for name, _, row, seconds in _timed(batch):
         benchmarks[name] = {
             "latency": _metric(seconds * 1e9, min(row.set_seconds) * 1e9, max(row.set_seconds) * 1e9),
-            "throughput": {"value": row.samples_per_second},
             "peak-memory": {"value": row.peak_memory_bytes},
         }
+        if row.samples_per_second:
+            benchmarks[name]["throughput"] = {"value": row.samples_per_second}
         if row.is_compared and row.verdict and row.interval:
             benchmarks[name]["time-ratio"] = _metric(row.time_ratio, *row.interval)
         if row.reference_ratio and row.reference != row.cell:

@@ -44,6 +44,7 @@ class StoredRun:
     plan: PlanRecord | None = None
     comparisons: list[ComparisonRecord] = field(default_factory=list)
     finished: bool = False
+    damaged_lines: set[int] = field(default_factory=set)
 
     def add(self, record: AnyRecord) -> None:
         match record:
@@ -60,7 +61,7 @@ class StoredRun:
 
     def sets(self) -> Iterator[SetRecord]:
         """The raw samples, read as they are needed: a long run's need not fit in memory."""
-        return (record for record in _records(self.folder, sets=True) if isinstance(record, SetRecord))
+        return (record for record in _records(self, sets=True) if isinstance(record, SetRecord))
 
 
 def read_header(folder: Path) -> RunRecord:
@@ -80,20 +81,21 @@ def read_header(folder: Path) -> RunRecord:
 
 def read_run(folder: Path) -> StoredRun:
     run = StoredRun(folder, read_header(folder))
-    for record in _records(folder, sets=False):
+    for record in _records(run, sets=False):
         run.add(record)
     return run
 
 
-def _records(folder: Path, sets: bool) -> Iterator[AnyRecord]:
+def _records(run: StoredRun, sets: bool) -> Iterator[AnyRecord]:
     """Either the sets or all the rest. A line's start tells which it is, without parsing it."""
-    with (folder / RUN_FILE).open("rb") as file:
+    with (run.folder / RUN_FILE).open("rb") as file:
         for number, line in enumerate(file, start=1):
             if line.strip() and bool(_SET_LINE.match(line)) == sets:
                 try:
                     yield _RECORD.validate_json(line)
                 except ValidationError:
-                    warn(f"{folder / RUN_FILE}:{number}: this line is torn or damaged, and was passed over.")
+                    run.damaged_lines.add(number)
+                    warn(f"{run.folder / RUN_FILE}:{number}: this line is torn or damaged, and was passed over.")
 
 
 def has_ended(folder: Path) -> bool:

@@ -48,8 +48,10 @@ if (form) {
     form.querySelector("output").value = !active ? "" : nothing ? "Nothing matches." : "Filtered.";
   };
   for (const field of fields) {
-    field.value = address.searchParams.get(field.name) ?? "";
-    if (field.selectedIndex < 0) field.value = "";
+    const wanted = address.searchParams.get(field.name) ?? "";
+    field.value = wanted;
+    // A link to the slower rows must show none on a night that has none.
+    if (field.selectedIndex < 0) field.add(new Option(wanted, wanted, false, true));
   }
   form.hidden = false;
   form.oninput = apply;
