@@ -6,10 +6,11 @@ from pathlib import Path
 from ortmatrix.binaries.downloads import download_wheel
 
 SESSION = "onnxruntime/capi/onnxruntime_inference_collection.py"
-# After each call it spins for a share of the time that the call took.
+# After each call it spins for a share of the time that the call took. By the wall clock, a wait for the core
+# would stretch the call or cut the spin short.
 SLOWED = """
 
-def _slowed(call, clock=__import__("time").perf_counter_ns):
+def _slowed(call, clock=__import__("time").thread_time_ns):
     def slowed(*arguments, **options):
         started = clock()
         result = call(*arguments, **options)

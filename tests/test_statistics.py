@@ -9,7 +9,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ortmatrix.analysis.statistics import Estimate, choose_estimate, estimate, quiet_log_time, sample_times
+from ortmatrix.analysis.statistics import (
+    Estimate,
+    choose_estimate,
+    estimate,
+    quiet_log_time,
+    sample_times,
+    set_log_ratio,
+)
 from ortmatrix.launch.launcher import Launch
 from ortmatrix.measure import comparison
 from ortmatrix.measure.baselines import choose_baselines
@@ -29,14 +36,14 @@ def test_swapping_the_binaries_inverts_the_ratio_and_its_interval(values, compar
     assert one.interval[1] >= estimate(values, 1).interval[1]
 
 
-@given(times, st.floats(0.5, 2))
-def test_drift_that_hits_both_binaries_cancels(drift, factor):
-    turns = drift[:, None]
-    assert quiet_log_time(turns * factor) - quiet_log_time(turns) == pytest.approx(math.log(factor), abs=1e-9)
+@given(times, st.floats(0.5, 2), st.integers(1, 2))
+def test_drift_that_hits_both_binaries_cancels(drift, factor, threads):
+    assert set_log_ratio(np.log(drift * factor), np.log(drift), threads) == pytest.approx(math.log(factor), abs=1e-9)
 
 
 def test_disturbed_turns_and_a_few_disturbed_sets_do_not_move_the_ratio():
-    assert quiet_log_time(np.array([[900, 103]] * 4 + [[500, 400]] * 16)) == pytest.approx(math.log(103))
+    assert quiet_log_time(np.log([103] * 5 + [400] * 15)) == pytest.approx(math.log(103))
+    assert set_log_ratio(np.log([103, 206, 900, 103]), np.log([100, 200, 100, 500]), 1) == pytest.approx(math.log(1.03))
     found = estimate(np.log([1.03] * 8 + [1.6, 2]), 1)
     assert (found.ratio, found.verdict(2)) == (pytest.approx(1.03), "slower")
 

@@ -15,6 +15,7 @@ from ortmatrix.measure.outputs import first_difference
 from ortmatrix.pipeline.run import RunOptions, run
 from ortmatrix.plan.plan import Options, WorkloadSpec, plan_binaries
 from ortmatrix.records import Settings
+from ortmatrix.store.reader import read_runs
 from ortmatrix.worker.arrays import to_array, to_value
 from ortmatrix.worker.values import read_values
 from ortmatrix.workloads.model_file import QUANTIZED_TOLERANCE
@@ -116,6 +117,12 @@ def test_a_loops_time_leaves_out_its_childrens(measure):
     (row,) = measure(loop(200), settings={"operators": True})
     assert set(row.profile) >= {"Loop", "Add"}
     assert row.profile["Add"].nodes == 1 and row.profile["Add"].seconds > 0
+
+
+def test_long_steps_share_a_core_and_their_waits_are_stored(measure, tmp_path):
+    _, row = measure(loop(300_000), [INFERENCE, INFERENCE])
+    (run,) = read_runs(tmp_path / "results")
+    assert row.outputs == "agree" and all(min(each.waits) > 0 for record in run.sets() for each in record.processes)
 
 
 def test_a_loop_that_never_ends_fails_at_the_timeout(cli):

@@ -13,7 +13,7 @@ from ortmatrix.records import Process
 Verdict = Literal["baseline", "same", "slower", "faster", "inconclusive"]
 
 FALSE_ALARM_RATE = 0.05
-QUIET_SHARE = 0.1  # of a process's turns
+QUIET_SHARE = 0.25  # of a process's turns
 TRIMMED_SHARE, FEWEST_SETS_TO_TRIM = 0.2, 7
 # What all sets share, such as where a file lies in the page cache, does not show in their spread.
 NARROWEST_HALF_WIDTH = 0.002
@@ -32,10 +32,20 @@ def sample_times(process: Process, threads: int) -> tuple[Any, float]:
     return turns[:, None] if samples.shape[1] == 1 else samples, float(turns.sum() / samples.size)
 
 
-def quiet_log_time(samples: Any) -> float:
-    """A neighbour only ever adds time, so a process is judged by the best samples of its quietest turns."""
-    best = np.sort(samples.min(axis=1))
-    return float(np.log(best[: max(1, int(len(best) * QUIET_SHARE))]).mean())
+def quiet_log_time(turns: Any) -> float:
+    """Of the quietest turns, given each turn's log time. A neighbour only ever adds time."""
+    quietest = np.sort(turns)[: max(1, int(len(turns) * QUIET_SHARE))]
+    return float(quietest.sum() / len(quietest))
+
+
+def set_log_ratio(ours: Any, theirs: Any, threads: int) -> float:
+    """From two processes' log times in each round."""
+    if threads > 1 or len(ours) != len(theirs):
+        # A neighbour on any one core stalls a whole pool, in one turn and not the next.
+        return quiet_log_time(ours) - quiet_log_time(theirs)
+    # What slows one turn of a round slows the other too. The middle half leaves out the rounds where it did not.
+    differences, cut = np.sort(ours - theirs), (len(ours) + 1) // 4
+    return float(differences[cut : len(ours) - cut].sum() / (len(ours) - 2 * cut))
 
 
 def _trimmed(sets: int) -> int:

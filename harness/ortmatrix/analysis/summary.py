@@ -4,13 +4,21 @@ import math
 from collections import defaultdict
 from pathlib import Path
 from statistics import median
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, Field
 
 from ortmatrix.analysis.graph_changes import OperatorChange, operator_changes
-from ortmatrix.analysis.statistics import Estimate, Verdict, choose_estimate, estimate, quiet_log_time, sample_times
+from ortmatrix.analysis.statistics import (
+    Estimate,
+    Verdict,
+    choose_estimate,
+    estimate,
+    quiet_log_time,
+    sample_times,
+    set_log_ratio,
+)
 from ortmatrix.records import FORMAT, CellRecord, Process, Row, RunRecord, SetRecord, Settings, WorkloadRecord
 from ortmatrix.store.reader import StoredRun
 
@@ -98,7 +106,7 @@ def _who(row: Row | Process) -> Who:
 class _Digest(NamedTuple):
     """What is kept of one process's samples."""
 
-    quiet_log_time: float  # of one step, in seconds
+    turn_log_times: Any  # of one step in seconds, from each turn's best sample
     mean_log_time: float
     load_seconds: float
     first_step_seconds: float
@@ -119,7 +127,7 @@ class _Samples:
                 samples, mean = sample_times(process, self.settings.threads)
                 per_step = 1e-9 / record.steps_per_sample
                 self.digests[_who(process)][self.sets] = _Digest(
-                    quiet_log_time(samples * per_step),
+                    np.log(samples.min(axis=1) * per_step),
                     math.log(mean * per_step),
                     process.load_seconds,
                     process.first_step_seconds,
@@ -130,7 +138,8 @@ class _Samples:
         own, other = self.digests[_who(ours)], self.digests[_who(theirs)]
         pairs = [(own[index], other[index]) for index in own if index in other]
         comparisons = self.run.plan.comparisons if self.run.plan else 1
-        quiet = estimate([a.quiet_log_time - b.quiet_log_time for a, b in pairs], comparisons)
+        threads = self.settings.threads
+        quiet = estimate([set_log_ratio(a.turn_log_times, b.turn_log_times, threads) for a, b in pairs], comparisons)
         mean = estimate([a.mean_log_time - b.mean_log_time for a, b in pairs], comparisons)
         return quiet and mean and choose_estimate(quiet, mean, self.settings.threshold)
 
@@ -140,7 +149,7 @@ class _Samples:
             return result
         if not processes:
             return Result(**dict(row) | {"status": "failed", "reason": DAMAGED})
-        result.set_seconds = [math.exp(process.quiet_log_time) for process in processes]
+        result.set_seconds = [math.exp(quiet_log_time(process.turn_log_times)) for process in processes]
         result.seconds_per_step = median(result.set_seconds)
         workload = self.run.workloads.get(row.workload)
         result.samples_per_second = workload.batch / result.seconds_per_step if workload else None

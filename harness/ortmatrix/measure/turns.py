@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 
+from ortmatrix.launch.channel import Message
 from ortmatrix.launch.launcher import Launcher
 from ortmatrix.launch.worker import Worker
 from ortmatrix.measure.check import finite_loss
@@ -18,6 +19,7 @@ from ortmatrix.system.progress import tick
 TURN_SECONDS = 0.005
 SAMPLE_SECONDS = 1e-4  # shorter steps are timed several at once: reading the clock would show
 COLD_CACHE_SECONDS = 0.01  # a shorter step feels that the last turn was another's
+LONG_STEP_SECONDS = 0.03  # the machine changes within a longer step, so whole steps are too coarse for turns
 FEWEST_SETS, WANTED_SETS, MOST_SETS = 3, 8, 40
 
 
@@ -46,6 +48,7 @@ class ProcessSet:
         self.entrants, self.shuffler = entrants, shuffler
         self.workers: dict[Entrant, Worker] = {}
         self.processes: dict[Entrant, Process] = {}
+        self.can_interleave = launcher.settings.threads == 1
         for entrant in self.shuffled():
             with entrant.bearing_setbacks():
                 self.workers[entrant] = stack.enter_context(launcher.starting(entrant.launch))
@@ -63,12 +66,13 @@ class ProcessSet:
 
     def _load(self, entrant: Entrant, cores: list[int]) -> None:
         worker = self.workers[entrant]
-        load_seconds = worker.ask("load", job=entrant.job)["seconds"]
+        loaded = worker.ask("load", job=entrant.job)
+        self.can_interleave &= entrant.launch.hardware == "cpu" and loaded["sees_waits"]
         if entrant.launch.hardware == "cpu":  # a GPU's driver needs threads of its own
             worker.pin(cores)
         self.processes[entrant] = Process(
             **entrant.row.model_dump(include={"cell", "provider", "driver"}),
-            load_seconds=load_seconds,
+            load_seconds=loaded["seconds"],
             first_step_seconds=worker.ask("turn", warm_up=0, samples=1, steps_per_sample=1)["times"][0] / 1e9,
             peak_memory_bytes=0,
             turns=[],
@@ -82,8 +86,25 @@ class ProcessSet:
                 worker.resume()
                 reply = worker.ask("turn", **vars(turn))
                 worker.pause()
-                self.processes[entrant].turns.append(reply["times"])
-                self.processes[entrant].waits.append(reply["waited"])
+                self._keep(entrant, reply)
+
+    def interleaved_round(self, turn: Turn) -> None:
+        """All step at once on their one core. The kernel gives the turns, and says how long each one waited."""
+        for entrant in self.shuffled():
+            with entrant.bearing_setbacks():
+                self.workers[entrant].resume()
+                self.workers[entrant].send("turn", linger=True, **vars(turn))
+        for entrant in self.shuffled():
+            with entrant.bearing_setbacks():
+                worker = self.workers[entrant]
+                self._keep(entrant, worker.receive(worker.timeout * len(self.workers)))
+        for entrant in self.shuffled():
+            with entrant.bearing_setbacks():
+                self.workers[entrant].pause()
+
+    def _keep(self, entrant: Entrant, reply: Message) -> None:
+        self.processes[entrant].turns.append(reply["times"])
+        self.processes[entrant].waits.append(reply["waited"])
 
     def finish(self) -> list[Process]:
         for entrant in self.shuffled():
@@ -132,9 +153,13 @@ def _window(total: float, left: float, overhead: float, done: int) -> float:
 
 def _take_rounds(processes: ProcessSet, turn: Turn, until: float) -> float:
     """At least one round. Gives the last one's length."""
+    steps = [entrant.step_seconds for entrant in processes.shuffled()]
+    # Where one is far slower, the others would only linger.
+    alike_and_long = len(steps) > 1 and min(steps) >= max(LONG_STEP_SECONDS, max(steps) / 2)
+    take_round = processes.interleaved_round if alike_and_long and processes.can_interleave else processes.round
     while True:
         started = time.monotonic()
-        processes.round(turn)
+        take_round(turn)
         now = time.monotonic()
         if now + (now - started) / 2 >= until or not processes.shuffled():
             return now - started

@@ -7,6 +7,7 @@ import importlib
 import json
 import os
 import re
+import select
 import sys
 import time
 import traceback
@@ -79,7 +80,7 @@ class Requests:
         self.session = load(job, self.inputs)
         seconds = time.perf_counter() - started
         gc.disable()
-        return {"seconds": seconds}
+        return {"seconds": seconds, "sees_waits": waited_for_a_core() > 0}
 
     def outputs(self, path: str) -> Message:
         write_values(path, self.session.outputs())
@@ -132,6 +133,7 @@ def main() -> None:
     with open(descriptor, "rb") as incoming, open(descriptor, "wb", closefd=False) as outgoing:
         for line in incoming:
             request = json.loads(line)
+            linger = request.pop("linger", False)
             try:
                 reply = getattr(requests, request.pop("do"))(**request)
             except Exception as error:
@@ -139,3 +141,6 @@ def main() -> None:
                 reply = {"error": str(error) or type(error).__name__}
             outgoing.write(json.dumps(reply).encode() + b"\n")
             outgoing.flush()
+            # A worker that shares a core keeps its share until it is stopped, so that the last has no easier time.
+            while linger and not select.select([descriptor], [], [], 0)[0]:
+                pass

@@ -89,7 +89,7 @@ static class Serve
         inputs = Values.Read(job.Inputs);
         var clock = Stopwatch.StartNew();
         session = job.Open(inputs);
-        return new { seconds = clock.Elapsed.TotalSeconds };
+        return new { seconds = clock.Elapsed.TotalSeconds, sees_waits = WaitedForACore() > 0 };
     }
 
     static void Feed(Values batch)
