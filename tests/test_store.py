@@ -47,6 +47,14 @@ def test_a_run_of_format_1_opens_whole_with_the_same_summary():
     assert all(set(row) >= RESULT_FIELDS for row in summary["results"])
 
 
+def test_a_suggested_budget_exceeds_the_time_that_was_really_spent(tmp_path):
+    records = [json.loads(line) for line in LINES.splitlines()]
+    for record in records:
+        record |= {"seconds": 900} if record["kind"] == "comparison" else {}
+    (tmp_path / "run.jsonl").write_text("\n".join(json.dumps(each, separators=(",", ":")) for each in records))
+    assert min(row.budget_to_settle for row in summarize(read_run(tmp_path)).results if row.budget_to_settle) > 300
+
+
 def test_exit_statuses_and_which_wins():
     summary = summarize(read_run(FORMAT_1))
     assert [exit_status(summary, [gate]) for gate in GATES] == [5] * 6

@@ -83,6 +83,11 @@ def summarize(run: StoredRun) -> Summary:
         attempts[record.attempt].add(record)
     for comparison in run.comparisons:
         samples = attempts[comparison.attempt]
+        compared = sum(
+            row.baseline not in (None, row.cell) or row.baseline_driver not in (None, row.driver)
+            for row in comparison.rows
+        )
+        samples.spent = max(run.header.settings.budget, comparison.seconds / max(compared, 1))
         for row in comparison.rows:
             if row.key in measured or not run.plan:
                 results[row.key] = samples.result(row, comparison.rows)
@@ -119,6 +124,7 @@ class _Samples:
     def __init__(self, run: StoredRun) -> None:
         self.run, self.settings, self.sets = run, run.header.settings, 0
         self.digests: dict[Who, dict[int, _Digest]] = defaultdict(dict)  # by set
+        self.spent = 0.0  # seconds for each ratio: more than the budget where the fewest sets took longer
 
     def add(self, record: SetRecord) -> None:
         self.sets += 1
@@ -181,7 +187,7 @@ class _Samples:
         if row.outputs != "differ":
             result.verdict = found.verdict(self.settings.threshold) if found else "inconclusive"
         if found and result.verdict == "inconclusive":
-            result.budget_to_settle = found.budget_to_settle(self.settings.threshold, self.settings.budget)
+            result.budget_to_settle = found.budget_to_settle(self.settings.threshold, self.spent)
 
     def _set_against_reference(self, result: Result, row: Row, peers: list[Row]) -> None:
         cells = self.run.cells
