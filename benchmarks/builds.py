@@ -31,9 +31,20 @@ def write_matrix(folder: Path, **build: object) -> Path:
     return entry_path("work", plan_matrix(Options(folder / "matrix.yaml")).cells[0].recipe.identity) / "work"
 
 
+def in_image(image: str, work: Path, script: str) -> str:
+    (work / "sample.sh").write_text(f"export CCACHE_DISABLE=1; cd /work/build/Release && {script}")
+    options = {"volumes": [f"{work}:/work"], "user": engine.own_user(), "remove": True}
+    return engine.client().containers.run(image, ["bash", "/work/sample.sh"], **options).decode()
+
+
+def compile_commands(image: str, work: Path) -> list[dict[str, str]]:
+    in_image(image, work, "ninja -t compdb > /work/commands.json")
+    return [each for each in json.loads((work / "commands.json").read_text()) if " -c " in each["command"]]
+
+
 def compile_seconds(image: str, work: Path, files: list[str]) -> tuple[float, float]:
     """Processor seconds for the sample without ccache, and for the precompiled headers that all files share."""
-    commands = json.loads((work / "build" / "Release" / "compile_commands.json").read_text())
+    commands = compile_commands(image, work)
     headers = [each for each in commands if "cmake_pch" in each["file"]]
     sample = [next(each for each in commands if each["file"] == name) for name in files]
 
@@ -41,11 +52,7 @@ def compile_seconds(image: str, work: Path, files: list[str]) -> tuple[float, fl
         script = " && ".join(
             [f"mkdir -p $(dirname {shlex.quote(each['output'])}) && {each['command']}" for each in entries] or ["true"]
         )
-        (work / "sample.sh").write_text(f"cd /work/build/Release && {{ {script}; }} >/dev/null 2>&1 && times")
-        options = {"volumes": [f"{work}:/work"], "user": engine.own_user(), "remove": True}
-        user, system = (
-            engine.client().containers.run(image, ["bash", "/work/sample.sh"], **options).decode().split()[-2:]
-        )
+        user, system = in_image(image, work, f"{{ {script}; }} >/dev/null 2>&1 && times").split()[-2:]
         return sum(60 * float(minutes) + float(rest[:-1]) for minutes, rest in (user.split("m"), system.split("m")))
 
     shared = seconds(headers)
@@ -77,8 +84,8 @@ def main() -> None:
 
         upstreams = write_matrix(folder, compiler="gcc", precompiled_headers=False)
         image = ortmatrix("build", "--configure-only", "--json", cwd=folder).json["cells"][0]["build"]["image"]
-        commands = json.loads((upstreams / "build" / "Release" / "compile_commands.json").read_text())
-        files = sorted({each["file"] for each in commands if each["file"].endswith((".cc", ".cpp"))})
+        names = {each["file"] for each in compile_commands(image, upstreams)}
+        files = sorted(name for name in names if name.startswith("/work/src/") and name.endswith((".cc", ".cpp")))
         sample = random.Random(0).sample(files, SAMPLE)
         (fast, headers), (slow, _) = (
             compile_seconds(build["image"], ours, sample),

@@ -1,7 +1,7 @@
 # The same PyTorch models and data with ORTModule and without. The first run installs PyTorch with
 # micromamba, and compiles ORTModule's extensions with g++, which takes a few minutes.
 #
-#   nox -s matrix -- --matrix examples/ortmodule.yaml --budget 90
+#   nox -s matrix -- --matrix examples/ortmodule.yaml --budget 45
 
 flavors: [inference, training, training-apis]
 providers: [cpu]

@@ -79,6 +79,8 @@ def measure(comparison: Comparison, launcher: Launcher, save_log: SaveLog) -> It
             trace(entrant, entrant.baseline, row.divergence, comparison.workload, launcher)
         if row.status == "failed" or entrant.log:
             row.log = save_log("-".join(row.key), f"{entrant.log}\n{row.reason}\n".lstrip())
+    for entrant in comparison.entrants:
+        entrant.baseline = None  # a baseline is its own, and that cycle would keep its outputs in memory
     rows = [entrant.row for entrant in comparison.entrants]
     yield ComparisonRecord(attempt=attempt, identity=comparison.identity, seconds=seconds, rows=rows)
 
