@@ -12,7 +12,9 @@ RUN sed -i 's/ main$/ main contrib non-free/' /etc/apt/sources.list /etc/apt/sou
 # Only unpacked, for their headers: installing the second would download cuDNN from NVIDIA.
 RUN cd /tmp && apt-get download libcutlass-dev libcudnn-frontend-dev \
     && dpkg-deb --extract libcutlass-dev_*.deb /opt/cutlass \
-    && dpkg-deb --extract libcudnn-frontend-dev_*.deb /opt/cudnn-frontend
+    && dpkg-deb --extract libcudnn-frontend-dev_*.deb /opt/cudnn-frontend \
+    && printf '%s\n' 'add_library(cudnn_frontend INTERFACE)' 'target_include_directories(cudnn_frontend INTERFACE include)' \
+        > /opt/cudnn-frontend/usr/CMakeLists.txt
 
 COPY nvidia_cudnn_cu12-*.whl /tmp/
 RUN unzip -qj /tmp/*.whl '*/include/*.h' -d /usr/include \
