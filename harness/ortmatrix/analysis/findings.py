@@ -9,9 +9,11 @@ from typing import Literal
 
 from ortmatrix.analysis.graph_changes import graph_differences
 from ortmatrix.analysis.sizes import SizeChange, cuda_of, size_changes
+from ortmatrix.analysis.statistics import Verdict
 from ortmatrix.analysis.summary import UNFINISHED, Result, Summary
 from ortmatrix.analysis.units import listed, plural, show_bytes, show_change, show_interval, show_seconds
 from ortmatrix.records import CellRecord
+from ortmatrix.upstream import split_providers
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ def mismatches(cell: CellRecord) -> list[str]:
 
 
 def missing_providers(cell: CellRecord) -> list[str]:
-    return [name for name in cell.provider.split("+") if cell.providers and name not in cell.providers]
+    return [name for name in split_providers(cell.provider) if cell.providers and name not in cell.providers]
 
 
 def findings(summary: Summary, against_first: bool = False) -> list[Finding]:
@@ -113,12 +115,10 @@ def _differences(summary: Summary) -> Iterator[str]:
             yield text
 
 
-def _verdicts(summary: Summary, verdict: str) -> Iterator[str]:
-    judged = {cell.id for cell in summary.cells if not cell.reference}
-    for row in summary.results:
-        if row.compares_cells and row.verdict == verdict and row.cell in judged:
-            figures = f"time {show_change(row.time_ratio)} ({show_interval(row.interval)})"
-            yield f"{row.cell} is {verdict} than {row.baseline} on {describe_row(row)}: {figures}.{_cause(row)}"
+def _verdicts(summary: Summary, verdict: Verdict) -> Iterator[str]:
+    for row in summary.with_verdict(verdict):
+        figures = f"time {show_change(row.time_ratio)} ({show_interval(row.interval)})"
+        yield f"{row.cell} is {verdict} than {row.baseline} on {describe_row(row)}: {figures}.{_cause(row)}"
 
 
 def _cause(row: Result) -> str:

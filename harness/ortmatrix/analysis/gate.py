@@ -9,19 +9,8 @@ from ortmatrix.analysis.units import show_change
 from ortmatrix.errors import Exit
 
 
-def _rows(wanted: Callable[[Result], bool]) -> Callable[[Summary], Iterable[str]]:
-    return lambda summary: (f"{row.cell}, {describe_row(row)}" for row in summary.results if wanted(row))
-
-
-def _verdicts(verdict: str) -> Callable[[Summary], Iterable[str]]:
-    """Neither a driver's cost on one binary nor the pinned reference's speed is a regression."""
-
-    def cases(summary: Summary) -> Iterable[str]:
-        judged = {cell.id for cell in summary.cells if not cell.reference}
-        rows = _rows(lambda row: row.verdict == verdict and row.cell in judged and row.baseline_driver == row.driver)
-        return rows(summary)
-
-    return cases
+def _named(rows: Iterable[Result]) -> Iterator[str]:
+    return (f"{row.cell}, {describe_row(row)}" for row in rows)
 
 
 def _features(summary: Summary) -> Iterator[str]:
@@ -40,16 +29,16 @@ def _bigger(summary: Summary) -> Iterator[str]:
 def _skipped(summary: Summary) -> Iterator[str]:
     cells = [cell.id for cell in summary.cells if cell.status == "skipped"]
     yield from cells
-    yield from _rows(lambda row: row.status == "skipped" and row.cell not in cells)(summary)
+    yield from _named(row for row in summary.results if row.status == "skipped" and row.cell not in cells)
 
 
 CONDITIONS: dict[str, Callable[[Summary], Iterable[str]]] = {
-    "slower": _verdicts("slower"),
-    "differ": _rows(lambda row: row.outputs == "differ"),
+    "slower": lambda summary: _named(summary.with_verdict("slower")),
+    "differ": lambda summary: _named(row for row in summary.results if row.outputs == "differ"),
     "bigger": _bigger,
     "features": _features,
     "skipped": _skipped,
-    "inconclusive": _verdicts("inconclusive"),
+    "inconclusive": lambda summary: _named(summary.with_verdict("inconclusive")),
 }
 
 

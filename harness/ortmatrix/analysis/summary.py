@@ -66,6 +66,12 @@ class Summary(BaseModel):
     settings: Settings = Field(Settings(), exclude=True)
     folder: Path | None = Field(None, exclude=True)
 
+    def with_verdict(self, verdict: Verdict) -> list[Result]:
+        """Neither a driver's cost on one binary nor the pinned reference's speed is a verdict on a cell."""
+        judged = {cell.id for cell in self.cells if not cell.reference}
+        rows = (row for row in self.results if row.cell in judged and row.baseline_driver == row.driver)
+        return [row for row in rows if row.verdict == verdict]
+
     def as_json(self) -> str:
         hidden = {"__all__": {"kind"}}
         return self.model_dump_json(indent=2, exclude={"cells": hidden, "workloads": hidden, "run": {"kind"}})
