@@ -13,8 +13,8 @@ import time
 from pathlib import Path
 
 from common import Targets, ortmatrix
-from ortmatrix.build import engine
-from ortmatrix.build.source import fetch_source
+from ortmatrix.compiling import engine
+from ortmatrix.compiling.source import fetch_source
 from ortmatrix.pipeline.workspace import workspace
 from ortmatrix.plan.plan import Options, plan_matrix
 from ortmatrix.plan.recipe import Source

@@ -10,11 +10,11 @@ import pytest
 
 from models import node, with_inputs
 from ortmatrix import upstream
-from ortmatrix.build import engine as engine_module
-from ortmatrix.build.base_image import base_image
-from ortmatrix.build.compile import Compilation
-from ortmatrix.build.components import read_components
-from ortmatrix.build.images import make_image
+from ortmatrix.compiling import engine as engine_module
+from ortmatrix.compiling.base_image import base_image
+from ortmatrix.compiling.compile import Compilation
+from ortmatrix.compiling.components import read_components
+from ortmatrix.compiling.images import make_image
 from ortmatrix.pipeline.workspace import workspace
 from ortmatrix.plan.plan import Options, plan_matrix
 from ortmatrix.records import Settings
@@ -155,7 +155,7 @@ def test_a_proxys_password_stays_out_of_an_image(engine, tmp_path, monkeypatch):
     (tmp_path / "probe.Dockerfile").write_text('ARG BASE\nFROM ${BASE}\nRUN test -n "$https_proxy"\n')
     base = base_image(upstream.DEBIAN_IMAGE, tmp_path)
     monkeypatch.setenv("https_proxy", "http://me:hunter2@127.0.0.1:9")
-    monkeypatch.setattr("ortmatrix.build.images.shipped", lambda name: tmp_path)
+    monkeypatch.setattr("ortmatrix.compiling.images.shipped", lambda name: tmp_path)
     image = engine.images.get(make_image("probe.Dockerfile", {"BASE": base.id}, {}, str(tmp_path), tmp_path))
     try:
         assert "hunter2" not in json.dumps([image.history(), image.attrs])

@@ -3,8 +3,8 @@
 import pytest
 
 from ortmatrix import upstream
-from ortmatrix.build.diagnosis import diagnose
-from ortmatrix.build.ninja import NinjaProgress
+from ortmatrix.compiling.diagnosis import diagnose
+from ortmatrix.compiling.ninja import NinjaProgress
 from ortmatrix.plan.matrix import BuildSection
 from ortmatrix.plan.recipe import Recipe, Source
 from ortmatrix.system import machine

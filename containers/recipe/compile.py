@@ -6,7 +6,6 @@
 
 import json
 import os
-import re
 import resource
 import shutil
 import subprocess
@@ -15,32 +14,51 @@ import time
 import zipfile
 from pathlib import Path
 
+from cures import apply_cures, keeping_times
+from linking import needed_libraries, unresolved
+
 RECIPE, WORK, OUT = Path(__file__).parent, Path("/work"), Path("/out")
-TREE, MAPS, CCACHE_LOG = WORK / "src", WORK / "maps", WORK / "ccache.log"
+TREE, MAPS, OUTCOMES, LAUNCHERS = WORK / "src", WORK / "maps", WORK / "outcomes", WORK / "bin"
 PLACEHOLDER = "onnxruntime/python/datasets/placeholder.onnx"
 ENVIRONMENT = {
     "HOME": str(WORK),
+    "PATH": f"{LAUNCHERS}:{os.environ['PATH']}",
     "CCACHE_DIR": "/ccache",
     "CCACHE_MAXSIZE": "20G",
     "CCACHE_COMPILERCHECK": "content",
-    "CCACHE_STATSLOG": str(CCACHE_LOG),
+    "OUTCOMES": str(OUTCOMES),  # where the launcher writes what became of each file
     # Without these two, ccache passes over every file that uses a precompiled header.
     "CCACHE_DEPEND": "1",
     "CCACHE_SLOPPINESS": "pch_defines,time_macros,include_file_mtime,include_file_ctime",
-    # Linking stripped makes the wheel stripped too. The maps say where the bytes went.
+    "CCACHE_IGNOREOPTIONS": "-Wno-*",  # providers turn off different warnings
+    # Linking stripped makes the wheel stripped too. The maps say where the bytes went, and name the kernels.
     "LDFLAGS": f"-Wl,-s -Wl,-Map={MAPS}/",
     "PYTHONUNBUFFERED": "1",
     "USER": "ortmatrix",  # the container's user has no entry in /etc/passwd
 }
+TOOLKIT_PACKAGES = ["clang-[0-9]*", "g++-[0-9][0-9]", "libc6", "nvidia-cuda-toolkit", "cuda-nvcc-*", "libcudnn9-cuda-*"]
+TOOLKIT_PACKAGES += ["libamdhip64-dev", "libmiopen-dev", "migraphx-dev", "rocm-core"]
+
+
+def copy_source() -> list[str]:
+    """Returns the cures that the copy was given."""
+    cures = json.loads(os.environ["CURES"])
+    # Copied by content: an unchanged file keeps its time, whatever the checkout did to it.
+    copy = ["rsync", "--recursive", "--links", "--executability", "--checksum", "--delete"]
+    leave_out = ["--exclude=.git", "--exclude=/build/", "--exclude=__pycache__", f"--exclude=/{PLACEHOLDER}"]
+    with keeping_times(TREE, cures):
+        subprocess.run([*copy, *leave_out, "/source/", f"{TREE}/"], check=True)
+        return apply_cures(TREE, cures)
 
 
 def prepare() -> None:
     MAPS.mkdir(exist_ok=True)
-    CCACHE_LOG.write_text("")
-    # Copied by content: an unchanged file keeps its time, whatever the checkout did to it.
-    copy = ["rsync", "--recursive", "--links", "--executability", "--checksum", "--delete"]
-    leave_out = ["--exclude=.git", "--exclude=/build/", "--exclude=__pycache__", f"--exclude=/{PLACEHOLDER}"]
-    subprocess.run([*copy, *leave_out, "/source/", f"{TREE}/"], check=True)
+    OUTCOMES.write_text("")
+    # build.py starts every compiler through whatever is named ccache.
+    LAUNCHERS.mkdir(exist_ok=True)
+    launch = f'PATH="{os.environ["PATH"]}" exec {sys.executable} -S {RECIPE}/launcher/launch.py "$@"'
+    (LAUNCHERS / "ccache").write_text(f"#!/bin/sh\n{launch}\n")
+    (LAUNCHERS / "ccache").chmod(0o755)
     # Packaging copies sample models, which Debian's source does not have.
     samples = (TREE / PLACEHOLDER).parent
     if samples.is_dir() and not any(samples.glob("*.onnx")):
@@ -50,16 +68,6 @@ def prepare() -> None:
         subprocess.run([sys.executable, script, wheel, WORK / "tensorboard"], check=True)
     for stale in WORK.glob("build/*/dist/*.whl"):
         stale.unlink()
-    correct_hashes(TREE / "cmake" / "deps.txt", json.loads(os.environ.get("REPACKED_ARCHIVES", "{}")))
-
-
-def correct_hashes(deps: Path, hashes: dict[str, str]) -> None:
-    """Each line is NAME;URL;SHA1. The commit stays the same: only its archive was packed anew."""
-    before = text = deps.read_text() if deps.exists() else ""
-    for url_part, sha1 in hashes.items():
-        text = re.sub(rf"({re.escape(url_part)}[^;\s]*;)[0-9a-f]{{40}}", rf"\g<1>{sha1}", text)
-    if text != before:
-        deps.write_text(text)
 
 
 def resident_bytes() -> int:
@@ -86,6 +94,9 @@ def collect(built: Path) -> None:
     (OUT / "lib").mkdir()
     for library in [built / "libonnxruntime.so", *built.glob("libonnxruntime_providers_*.so")]:
         shutil.copyfile(library, OUT / "lib" / library.name)
+        # A provider is linked as a module, of which the linker does not ask that its symbols resolve.
+        if missing := unresolved(library):
+            raise SystemExit(f"error: {library.name} could not be loaded: it lacks {', '.join(missing[:20])}")
     for wheel in built.glob("dist/*.whl"):
         shutil.copyfile(wheel, OUT / wheel.name)
         zipfile.ZipFile(wheel).extractall(OUT / "site")
@@ -93,22 +104,36 @@ def collect(built: Path) -> None:
     subprocess.run(["strip", *(path for path in OUT.rglob("*.so*") if path.is_file())], check=True)
 
 
+def toolkit_versions() -> dict[str, str]:
+    query = ["dpkg-query", "--show", "--showformat=${Package} ${Version}\n", *TOOLKIT_PACKAGES]
+    listed = subprocess.run(query, capture_output=True, text=True).stdout.splitlines()
+    return dict(line.split() for line in listed if len(line.split()) == 2)
+
+
 def main(command: list[str]) -> int:
     started = time.monotonic()
+    cures = copy_source()
     prepare()
     status, peak = run_watching_memory(command)
     if status != 0:
         return status if status > 0 else 128 - status
+    needs = {}
     if "--build" in command:
         collect(WORK / "build" / command[command.index("--config") + 1])
-    outcomes = CCACHE_LOG.read_text().splitlines()
-    cost = {
+        needs = needed_libraries(OUT / "lib" / "libonnxruntime.so")
+    outcomes = OUTCOMES.read_text().splitlines()
+    facts = {
         "seconds": round(time.monotonic() - started, 1),
+        "cpu_seconds": round(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]), 1),
         "peak_memory_bytes": peak,
-        "compiled_files": outcomes.count("cache_miss"),
-        "reused_files": outcomes.count("direct_cache_hit") + outcomes.count("preprocessed_cache_hit"),
+        "compiled_files": outcomes.count("compiled"),
+        "reused_files": outcomes.count("reused"),
+        "files_without_precompiled_header": outcomes.count("without_precompiled_header"),
+        "cures": cures,
+        "toolkit": toolkit_versions(),
+        "needed_libraries": needs,
     }
-    (OUT / "cost.json").write_text(json.dumps(cost))
+    (OUT / "facts.json").write_text(json.dumps(facts))
     return 0
 
 

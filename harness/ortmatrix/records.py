@@ -91,6 +91,11 @@ class Build(BaseModel):
     peak_memory_bytes: int | None = None
     compiled_files: int | None = None
     reused_files: int | None = None
+    cpu_seconds: float | None = None
+    files_without_precompiled_header: int = 0  # because they did not compile with it
+    cures: list[str] = []  # the changes that were made to the source
+    toolkit: dict[str, str] = {}  # the versions of the image's compilers and GPU packages
+    needed_libraries: dict[str, int] | None = None  # those that load with libonnxruntime.so, and their bytes
 
 
 class CellRecord(BaseModel):

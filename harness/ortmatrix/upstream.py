@@ -149,11 +149,6 @@ COMMON_FLAGS = {
 }
 # Old tags fetch dependencies that CMake 4 refuses without this.
 COMMON_DEFINES = {"onnxruntime_BUILD_UNIT_TESTS=OFF": "", "CMAKE_POLICY_VERSION_MINIMUM=3.5": "<1.23"}
-# Eigen's host packed its archives anew, so tags 1.17 to 1.22.0 hold hashes that no longer match.
-REPACKED_ARCHIVES = {
-    "libeigen/eigen/-/archive/e7248b26": "32b145f525a8308d7ab1c09388b2e288312d8eba",
-    "libeigen/eigen/-/archive/1d8b82b0": "51982be81bbe52572b54180454df11a3ece9a934",
-}
 CUDA_TRAINING_IN_DOUBT = ">=1.25"
 
 DEBIAN_SOURCE_VERSION = "1.21.0"

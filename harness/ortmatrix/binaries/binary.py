@@ -22,6 +22,7 @@ class Binary:
     site: Path | None = None  # where a built cell's wheel is unpacked
     build: Build | None = None
     components: dict[str, dict[str, int]] = field(default_factory=dict)  # by role, from the linker's maps
+    kernel_classes: list[str] | None = None  # from the same maps
 
     @property
     def image(self) -> str | None:

@@ -10,7 +10,7 @@ from packaging.version import Version
 from ortmatrix import upstream
 from ortmatrix.binaries.binary import Binary
 from ortmatrix.binaries.dotnet import DOTNET_ENVIRONMENT, dotnet_sdk
-from ortmatrix.build.source import Tree, fetch_source
+from ortmatrix.compiling.source import Tree, fetch_source
 from ortmatrix.errors import Failed, PrerequisiteError, Setback, Skipped, Unsupported
 from ortmatrix.launch.launcher import Launch
 from ortmatrix.launch.places import WORKER_FOLDER
@@ -32,7 +32,7 @@ def csharp_launch(through_c: Launch, binary: Binary, version: str, source: Sourc
     program = _compile(sdk, _binding_tree(source, version, scratch), Version(version).minor)
     image, dotnet = None, sdk / "dotnet"
     if binary.image:
-        from ortmatrix.build.images import DOTNET_IN_IMAGE, dotnet_image
+        from ortmatrix.compiling.images import DOTNET_IN_IMAGE, dotnet_image
 
         image, dotnet = dotnet_image(binary.image, sdk, scratch), Path(DOTNET_IN_IMAGE)
     return replace(through_c, command=[str(dotnet), str(program)], image=image, environment=DOTNET_ENVIRONMENT)

@@ -93,7 +93,7 @@ def on_this_machine(scratch: Path) -> Place:
 
 
 def in_image(scratch: Path, image: str, hardware: str) -> Place:
-    from ortmatrix.build import engine
+    from ortmatrix.compiling import engine
 
     def start(address: str) -> Callable[[], None]:
         container = engine.start_container(

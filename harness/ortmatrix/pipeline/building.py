@@ -4,9 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from ortmatrix.binaries.size import measure_size
-from ortmatrix.build.builds import LOG, built_binary
-from ortmatrix.build.bundle import export_build
-from ortmatrix.build.compile import Compilation
+from ortmatrix.compiling.builds import LOG, built_binary
+from ortmatrix.compiling.bundle import export_build
+from ortmatrix.compiling.compile import Compilation
 from ortmatrix.errors import Setback
 from ortmatrix.pipeline.inspection import require_engine_for
 from ortmatrix.pipeline.planning import plan_cell

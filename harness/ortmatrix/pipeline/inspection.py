@@ -7,7 +7,7 @@ from ortmatrix.binaries.binary import Binary
 from ortmatrix.binaries.downloads import NoWheel
 from ortmatrix.binaries.obtain import obtain
 from ortmatrix.binaries.size import measure_size
-from ortmatrix.build.builds import LOG, built_binary, find_build
+from ortmatrix.compiling.builds import LOG, built_binary, find_build
 from ortmatrix.errors import Failed, PrerequisiteError, Setback, Skipped, setback_of
 from ortmatrix.launch.launcher import Launcher
 from ortmatrix.measure.entrant import SaveLog
@@ -22,7 +22,7 @@ from ortmatrix.system.progress import tick
 
 def require_engine_for(plan: Plan) -> None:
     if plan.build and any(plan_cell(cell, plan).origin == "built" for cell in plan.cells):
-        from ortmatrix.build import engine
+        from ortmatrix.compiling import engine
 
         engine.client()
 
@@ -58,9 +58,9 @@ def _built(cell: Cell, record: CellRecord, plan: Plan, scratch: Path, bundle: Pa
         return None
     if record.status == "unsupported" or (record.status == "skipped" and not bundle):
         raise setback_of(record.status)(str(record.reason))
-    from ortmatrix.build import engine
-    from ortmatrix.build.bundle import import_build
-    from ortmatrix.build.compile import Compilation
+    from ortmatrix.compiling import engine
+    from ortmatrix.compiling.bundle import import_build
+    from ortmatrix.compiling.compile import Compilation
 
     try:
         if imported := bundle and import_build(cell.id, bundle):

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ortmatrix.build.builds import find_build
+from ortmatrix.compiling.builds import find_build
 from ortmatrix.plan.cells import Cell
 from ortmatrix.plan.plan import Plan
 from ortmatrix.records import CellRecord

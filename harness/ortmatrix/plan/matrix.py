@@ -116,6 +116,7 @@ class BuildSection(Section):
     base_image: Text | None = None
     packages: Annotated[list[Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9+.=:~-]*$")]], Names] = []
     precompiled_headers: bool | None = None
+    share_objects: bool = True
     parallel: PositiveInt | None = None
 
     def over(self, general: "BuildSection") -> "BuildSection":

@@ -11,6 +11,8 @@ from ortmatrix.records import Build
 from ortmatrix.system import machine
 from ortmatrix.system.digests import digest_of
 from ortmatrix.system.secrets import redact
+from ortmatrix.targets.cures import CURES, Cure
+from ortmatrix.targets.debian_toolkits import DEBIAN_TOOLKITS, DebianToolkit
 
 _SHIMS = "/opt/recipe/system"
 SYSTEM_FLAGS = ["--use_full_protobuf", "--path_to_protoc_exe", "/usr/bin/protoc"]
@@ -21,7 +23,7 @@ SYSTEM_DEFINES = [
     f"Protobuf_DIR={_SHIMS}/protobuf",
     f"re2_DIR={_SHIMS}/re2",
     "safeint_SOURCE_DIR=/usr/include/safeint",
-    f"FETCHCONTENT_SOURCE_DIR_EIGEN={_SHIMS}/eigen",
+    f"FETCHCONTENT_SOURCE_DIR_EIGEN={_SHIMS}/eigen/project",
     f"FETCHCONTENT_SOURCE_DIR_UTF8_RANGE={_SHIMS}/utf8_range",
     "FETCHCONTENT_SOURCE_DIR_TENSORBOARD=/work/tensorboard",
 ]
@@ -81,8 +83,14 @@ class Recipe:
         return upstream.PROVIDERS[upstream.split_providers(self.provider)[-1]]
 
     @property
+    def debian_toolkit(self) -> DebianToolkit | None:
+        """A base image that the user names is taken to bring its own toolkit."""
+        from_debian = self.options.dependencies == "system" and not self.options.base_image
+        return DEBIAN_TOOLKITS.get(self.toolkit.hardware) if from_debian else None
+
+    @property
     def base_image(self) -> str:
-        if self.options.dependencies == "system" and self.provider == "cpu":
+        if self.options.dependencies == "system":
             return self.options.base_image or upstream.DEBIAN_IMAGE
         return self.options.base_image or str(upstream.by_version(self.toolkit.base_images, self.version))
 
@@ -121,9 +129,21 @@ class Recipe:
         training_on_cuda = self.provider == "cuda" and self.flavor != "inference"
         if training_on_cuda and upstream.within(self.version, upstream.CUDA_TRAINING_IN_DOUBT):
             notes.append("CUDA training is reported not to compile at this version")
-        if self.options.dependencies == "system" and self.provider != "cpu" and not self.options.base_image:
-            notes.append("`dependencies: system` needs Debian 13, which the vendor's image is not: name a `base_image`")
         return notes
+
+    @property
+    def _built_providers(self) -> list[str]:
+        return [*upstream.split_providers(self.provider), *(["rocm"] if self._implies_rocm else [])]
+
+    def cures(self) -> list[Cure]:
+        return [
+            cure
+            for cure in CURES
+            if (not cure.providers or set(cure.providers) & set(self._built_providers))
+            and (not cure.flavors or self.flavor in cure.flavors)
+            and cure.dependencies in ("", self.options.dependencies)
+            and upstream.within(self.version, cure.versions)
+        ]
 
     def flags(self) -> list[str]:
         flavor, system = upstream.FLAVORS[self.flavor], self.options.dependencies == "system"
@@ -162,8 +182,9 @@ class Recipe:
         defines = self._known(upstream.COMMON_DEFINES)
         if self.options.dependencies == "system":
             defines += SYSTEM_DEFINES
-        wanted = self.options.precompiled_headers
-        if self.provider == "cpu" if wanted is None else wanted:
+        if debian := self.debian_toolkit:
+            defines += [define for name in self._built_providers for define in debian.defines.get(name, ())]
+        if self.options.precompiled_headers is not False:
             defines.append(PCH_DEFINE)
         if self.toolkit.architectures_define:
             # One list serves a matrix with both vendors, and AMD's names are the ones that start with gfx.
@@ -177,6 +198,8 @@ class Recipe:
         environment = {"CXXFLAGS": f"-isystem {_SHIMS}/onnx"} if self.options.dependencies == "system" else {}
         if compiler := self.options.compiler:
             environment |= {"CC": compiler, "CXX": compiler.replace("clang", "clang++").replace("gcc", "g++")}
+        if not self.options.share_objects:
+            environment["SHARE_OBJECTS"] = "0"
         return environment
 
     def parallel(self) -> int:

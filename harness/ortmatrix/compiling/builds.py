@@ -5,7 +5,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from ortmatrix.binaries.binary import Binary, distinct_files, find_library, find_module
-from ortmatrix.build.source import tree_digest
+from ortmatrix.compiling.source import tree_digest
 from ortmatrix.plan.recipe import Recipe
 from ortmatrix.records import Build
 from ortmatrix.system.cache import LABEL, cache_root, is_complete
@@ -18,6 +18,7 @@ class Manifest(BaseModel):
     sha256: str
     build: Build
     components: dict[str, dict[str, int]]
+    kernel_classes: list[str] | None = None  # of all providers, from the link maps
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -49,4 +50,5 @@ def built_binary(folder: Path) -> Binary:
         site=site if site.exists() else None,
         build=manifest.build,
         components=manifest.components,
+        kernel_classes=manifest.kernel_classes,
     )

@@ -9,7 +9,7 @@ from typing import Any
 import docker
 
 from ortmatrix import upstream
-from ortmatrix.build import engine
+from ortmatrix.compiling import engine
 from ortmatrix.errors import Skipped
 from ortmatrix.system.cache import entry_path, locked
 from ortmatrix.system.progress import say

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from pathlib import Path
+
+from ortmatrix.compiling.link_map import linked_sections
 
 # By the path of the source file; the first that matches.
 COMPONENTS = {
@@ -19,37 +20,15 @@ COMPONENTS = {
     r"onnxruntime": "core",
 }
 ELSEWHERE, CONSTANTS = "dependencies and link-time code", "shared constants"
-NOT_IN_THE_FILE = (".bss", ".tbss", ".lbss", ".debug", ".comment", ".gnu.build")
-LINKER_MADE = (".rela", ".dyn", ".gnu.hash", ".gnu.version", ".hash", ".plt", ".got", ".eh_frame_hdr", ".note")
-_PIECE = re.compile(r"^ (\S+)?\s+0x([0-9a-f]+)\s+0x([0-9a-f]+) (\S.*\.o\)?)$")
 
 
 def read_components(linker_map: Path, build_folder: Path) -> dict[str, int]:
     objects, sizes = _Objects(build_folder), Counter[str]()
-    for section, size, origin in _pieces(linker_map):
+    for section, size, origin in linked_sections(linker_map):
         # The linker merges equal constants, and books them all to the first object that has any.
         merged = section.startswith((".rodata.str", ".rodata.cst"))
         sizes[CONSTANTS if merged else objects.component(origin, section)] += size
     return dict(sizes.most_common())
-
-
-def _pieces(linker_map: Path) -> Iterator[tuple[str, int, str]]:
-    """Each input section that is in the file: its name, its size and its object."""
-    counted, section, end = False, "", 0
-    with linker_map.open(errors="replace") as lines:
-        for line in lines:
-            if line.startswith("Linker script and memory map"):
-                break
-        for line in lines:
-            if line.startswith("."):
-                counted, end = not line.startswith(NOT_IN_THE_FILE + LINKER_MADE), 0
-            elif counted and (piece := _PIECE.match(line)):
-                address, size = int(piece[2], 16), int(piece[3], 16)
-                if address >= end:  # a merged piece is listed at an address that is already taken
-                    end = address + size
-                    yield piece[1] or section, size, piece[4]
-            elif line.startswith(" ."):  # a long name stands on a line of its own
-                section = line.strip()
 
 
 class _Objects:

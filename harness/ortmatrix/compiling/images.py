@@ -6,12 +6,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from ortmatrix.build import engine, network
-from ortmatrix.build.base_image import base_image, image_digest
-from ortmatrix.build.diagnosis import diagnose
+from ortmatrix.binaries.archives import unpack
+from ortmatrix.binaries.downloads import download_wheel
+from ortmatrix.compiling import engine, network
+from ortmatrix.compiling.base_image import base_image, image_digest
+from ortmatrix.compiling.diagnosis import diagnose
 from ortmatrix.errors import Failed
 from ortmatrix.plan.recipe import Recipe
-from ortmatrix.system.cache import entry_path, locked
+from ortmatrix.system.cache import cached, entry_path, locked
 from ortmatrix.system.digests import digest_of, file_digest, files_in
 from ortmatrix.system.index import ca_bundle
 from ortmatrix.system.progress import say, tick
@@ -30,11 +32,22 @@ class Image:
 
 def cell_image(recipe: Recipe, scratch: Path) -> Image:
     base, folder = base_image(recipe.base_image, scratch), shipped("containers")
-    paths = [folder / "install-packages.sh", *files_in(folder / "recipe")]
+    debian = recipe.debian_toolkit
+    paths = [folder / "install-packages.sh", *files_in(folder / "recipe"), *([folder / debian.script] if debian else [])]
     context = {str(path.relative_to(folder)): path for path in paths}
     arguments = {"BASE": base.id, "DEPENDENCIES": recipe.options.dependencies, "PACKAGES": " ".join(recipe.packages)}
     content = {name: file_digest(path) for name, path in context.items()}
-    return Image(make_image(recipe.toolkit.dockerfile, arguments, context, content, scratch), image_digest(base))
+    if debian and debian.cudnn:
+        context |= _cudnn_files(debian.cudnn)
+        content["cudnn"] = debian.cudnn
+    return Image(make_image((debian or recipe.toolkit).dockerfile, arguments, context, content, scratch), image_digest(base))
+
+
+def _cudnn_files(requirement: str) -> dict[str, Path]:
+    wheel, sha256 = download_wheel(requirement, "3.11")
+    folder = cached("unpacked", sha256, requirement, lambda target: unpack(wheel, target)) / "nvidia" / "cudnn"
+    files = [*folder.glob("include/*.h"), *folder.glob("lib/*.so.*")]
+    return {f"cudnn/{path.relative_to(folder)}": path for path in files}
 
 
 def dotnet_image(cell_image: str, sdk: Path, scratch: Path) -> str:

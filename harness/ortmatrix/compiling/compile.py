@@ -4,18 +4,20 @@ import json
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from ortmatrix import upstream
 from ortmatrix.binaries.downloads import download_wheel
-from ortmatrix.build import engine, network
-from ortmatrix.build.builds import LOG, MANIFEST, Manifest
-from ortmatrix.build.components import read_components
-from ortmatrix.build.diagnosis import diagnose
-from ortmatrix.build.images import Image, cell_image
-from ortmatrix.build.ninja import NinjaProgress
-from ortmatrix.build.source import Tree, fetch_source
+from ortmatrix.binaries.kernels import kernel_classes
+from ortmatrix.compiling import engine, network
+from ortmatrix.compiling.builds import LOG, MANIFEST, Manifest
+from ortmatrix.compiling.components import read_components
+from ortmatrix.compiling.diagnosis import diagnose
+from ortmatrix.compiling.images import Image, cell_image
+from ortmatrix.compiling.link_map import linked_sections
+from ortmatrix.compiling.ninja import NinjaProgress
+from ortmatrix.compiling.source import Tree, fetch_source
 from ortmatrix.errors import Failed, Unsupported
 from ortmatrix.plan.recipe import Recipe, tree_version
 from ortmatrix.records import Build
@@ -60,11 +62,16 @@ class Compilation:
                 built = work / "build" / build.command[build.command.index("--config") + 1]
                 maps = {role: path for role, name in MAPS.items() for path in (work / "maps").glob(name)}
                 components = {role: read_components(path, built) for role, path in maps.items()}
+                linked = (name for path in (work / "maps").glob("lib*.map") for name, _, _ in linked_sections(path))
+                kernels = kernel_classes(linked)
             sha256 = digest_of([file_digest(path) for path in sorted(out.rglob("*.so*"))])
-            manifest = Manifest(recipe=self.recipe.identity, sha256=sha256, build=build, components=components)
+            manifest = Manifest(
+                recipe=self.recipe.identity, sha256=sha256, build=build, components=components, kernel_classes=kernels
+            )
             (out / MANIFEST).write_text(manifest.model_dump_json())
 
-        key = self.recipe.identity, self.recipe.flags(), self.recipe.environment(), self.tree.digest, self.image.name
+        recipe = self.recipe
+        key = recipe.identity, recipe.flags(), recipe.environment(), recipe.cures(), self.tree.digest, self.image.name
         folder = cached("builds", key, self.name, make)
         (folder / MANIFEST).touch()  # after a step back to an older commit, that build is the newest again
         return folder
@@ -103,14 +110,14 @@ class Compilation:
             raise Failed(f"did not {doing}: {cause}", cure, text)
         shutil.copyfile(log, out / LOG)
         facts = {"image": self.image.name, "base_digest": self.image.base_digest, "source_digest": self.tree.digest}
-        return build.model_copy(update=facts | json.loads((out / "cost.json").read_text()))
+        return build.model_copy(update=facts | json.loads((out / "facts.json").read_text()))
 
     def _start(self, build: Build, work: Path, out: Path) -> object:
         read_only, environment, options = {self.tree.path: "/source"}, dict(build.environment), {}
+        environment["CURES"] = json.dumps([asdict(cure) for cure in self.recipe.cures()])
         if self.recipe.options.dependencies == "upstream":
             options["network_mode"] = network.network_mode()
             environment |= network.proxy_settings() | network.index_settings()
-            environment["REPACKED_ARCHIVES"] = json.dumps(upstream.REPACKED_ARCHIVES)
             if bundle := ca_bundle():
                 read_only[Path(bundle).resolve()] = environment["PIP_CERT"] = "/etc/ssl/certs/ca-certificates.crt"
         elif "--enable_training" in build.flags:

@@ -6,8 +6,8 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from ortmatrix.binaries.archives import unpack
-from ortmatrix.build import engine
-from ortmatrix.build.builds import read_manifest
+from ortmatrix.compiling import engine
+from ortmatrix.compiling.builds import read_manifest
 from ortmatrix.errors import Failed, Setback, setback_of
 from ortmatrix.records import Status
 from ortmatrix.system.cache import LABEL, cached

@@ -120,8 +120,8 @@ def _fetch(git: list[str], source: Source, local_ref: str) -> None:
 
 
 def _from_debian(folder: Path, scratch: Path) -> None:
-    from ortmatrix.build import engine, network
-    from ortmatrix.build.base_image import base_image
+    from ortmatrix.compiling import engine, network
+    from ortmatrix.compiling.base_image import base_image
 
     image, doing = base_image(upstream.DEBIAN_IMAGE, scratch), "fetch Debian's source"
     say("Fetching Debian's source of ONNX Runtime")

@@ -1,0 +1,1 @@
+"""What is known about ONNX Runtime and what it runs on, as data."""
