@@ -17,13 +17,13 @@ from ortmatrix.measure.operators import profile
 from ortmatrix.pipeline.workspace import workspace
 from ortmatrix.plan.plan import WorkloadSpec
 from ortmatrix.records import Row, Settings
-from ortmatrix.system import machine
 from ortmatrix.workloads.workload import prepare_workload
+from ortmatrix.system import gpus
 from support import INFERENCE, QUICK, ROOT, TRAINING, Cli
 from truths import slowed_wheel
 
 MLP = ("--workload", "mlp", *QUICK, "--json")
-without_a_gpu = pytest.mark.skipif(machine.has_hardware("nvidia"), reason="about machines without a GPU")
+without_a_gpu = pytest.mark.skipif(gpus.has_hardware("nvidia"), reason="about machines without a GPU")
 
 
 @pytest.fixture(scope="module")

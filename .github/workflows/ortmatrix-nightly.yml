@@ -33,6 +33,11 @@ jobs:
     outputs:
       jobs: ${{ steps.plan.outputs.jobs }}
       batch: ${{ steps.plan.outputs.batch }}
+      # The labels of the runners that compile. A hosted one has too little disk for AMD's images.
+      builders: >-
+        {"cpu": ["ubuntu-24.04"],
+        "nvidia": ["ubuntu-24.04"],
+        "amd": ["self-hosted", "linux", "amd"]}
       # The labels of the runners that measure.
       runners: >-
         {"cpu": ["ubuntu-24.04"],
@@ -72,7 +77,7 @@ jobs:
       fail-fast: false
       matrix:
         include: ${{ fromJSON(needs.plan.outputs.jobs).builds }}
-    runs-on: ubuntu-24.04
+    runs-on: ${{ fromJSON(needs.plan.outputs.builders)[matrix.hardware] }}
     permissions:
       contents: read
     steps:

@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 from pydantic import AwareDatetime, BaseModel, Field, PositiveInt
 
 FORMAT = 1
+CPU_CHECK = "on the CPU"  # among a row's checks
 
 Status = Literal["ok", "unsupported", "skipped", "failed"]
 Origin = Literal["published", "built", "given"]
@@ -72,7 +73,28 @@ class Size(BaseModel):
     library_bytes: int | None
     package_bytes: int | None
     installed_bytes: int
+    provider_bytes: dict[str, int] | None = None  # of each provider that is a library of its own
+    dependency_bytes: int | None = None  # the libraries that it needs beyond libc, libstdc++ and a GPU vendor's
     files: list[NativeFile] = []
+
+
+class Platform(BaseModel):
+    machine: str
+    os: Literal["linux", "android"]
+    glibc: str | None  # the newest version that it needs
+
+
+class Kernels(BaseModel):
+    operators: list[str] | None  # as DOMAIN::NAME; None where the binary cannot tell
+    evidence: str
+
+
+class CompileEstimate(BaseModel):
+    """For a cell that has no binary until it is compiled."""
+
+    command: str  # compiles every cell; --only narrows it
+    seconds: dict[str, float]  # on this machine, by part. Cells that have a part in common compile it once.
+    at_least: bool  # this recipe compiles more than those that were measured
 
 
 class Build(BaseModel):
@@ -116,7 +138,12 @@ class CellRecord(BaseModel):
     providers: list[str] = []
     other_providers: list[str] = []
     features: dict[str, Feature] = {}
+    kernels: dict[str, Kernels] | None = None  # by provider
+    missing_kernels: dict[str, list[str] | None] | None = None  # of the model that `inspect` was given
+    gpu_architectures: list[str] | None = None
+    platform: Platform | None = None
     build: Build | None = None
+    to_compile: CompileEstimate | None = None
     notes: list[str] = []
     log: str | None = None  # relative to the run's folder
 
@@ -172,6 +199,7 @@ class Row(RowKey):
     losses: list[float] | None = None
     provider_share: float | None = None  # of the nodes, those that ran on the provider
     profile: dict[str, OperatorProfile] | None = None
+    outputs_on_cpu: Literal["agree", "differ"] | None = None  # of a GPU build that is not timed, with a CPU cell's
     checks: dict[str, str] = {}  # what else was shown to work, with the evidence
     notes: list[str] = []
     log: str | None = None

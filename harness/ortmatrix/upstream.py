@@ -63,9 +63,15 @@ class Provider:
     gigabytes_per_job: float = 2
     options: dict[str, str] = field(default_factory=dict)
     trains_from_python: bool = True
+    compiles_subgraphs: bool = False  # so its kernels do not say which operators it runs
+    disk_gigabytes: int = 2  # roughly, to pull its base image
 
 
-_ROCM_IMAGES = {"<1.23": "rocm/dev-ubuntu-24.04:6.2.4-complete", "": "rocm/dev-ubuntu-24.04:7.0-complete"}
+_ROCM_IMAGES = {
+    "<1.23": "rocm/dev-ubuntu-24.04:6.2.4-complete",
+    "<1.24": "rocm/dev-ubuntu-24.04:7.0-complete",
+    "": "rocm/dev-ubuntu-24.04:7.1-complete",
+}
 DEBIAN_SUITE = "trixie"
 DEBIAN_IMAGE = f"debian:{DEBIAN_SUITE}-slim"
 PROVIDERS = {
@@ -82,6 +88,7 @@ PROVIDERS = {
         gigabytes_per_job=6,
         # The default search times several algorithms at load, and may pick another in each process.
         options={"cudnn_conv_algo_search": "HEURISTIC"},
+        disk_gigabytes=15,
     ),
     "rocm": Provider(
         "ROCMExecutionProvider",
@@ -94,6 +101,7 @@ PROVIDERS = {
         architectures=("gfx90a", "gfx942", "gfx1100"),
         gigabytes_per_job=6,
         trains_from_python=False,
+        disk_gigabytes=30,
     ),
     "migraphx": Provider(
         "MIGraphXExecutionProvider",
@@ -105,6 +113,8 @@ PROVIDERS = {
         architectures=("gfx90a", "gfx942", "gfx1100"),
         gigabytes_per_job=4,
         trains_from_python=False,
+        compiles_subgraphs=True,
+        disk_gigabytes=30,
     ),
 }
 CELL_PROVIDERS = [*PROVIDERS, "rocm+migraphx"]
@@ -122,6 +132,8 @@ PACKAGES = {
         ">=1.15,<=1.19.2,!=1.16.1,!=1.17.0,!=1.17.2,!=1.17.3,!=1.18.1,!=1.18.2,!=1.19.0",
     ),
 }
+# They change weights and gradients where these lie. On the CPU they would change a copy of a GPU's.
+IN_PLACE_OPERATORS = ("com.microsoft::AdamWOptimizer", "com.microsoft::InPlaceAccumulatorV2")
 NEEDS_NUMPY_1 = "<1.19"
 
 # Who writes training artifacts in the checkpoint format that a version reads.
@@ -161,6 +173,8 @@ CUDA_PACKAGES = {
     "12": "nvidia-{}-cu12",
     "13": "nvidia-{}>=10,<14",
 }
+# By the major versions of CUDA and cuDNN. cuDNN 9.11 dropped the V100.
+CUDNN_VERSIONS: dict[tuple[str | None, str | None], str] = {("11", "9"): "==9.10.2.21", ("12", "9"): "==9.10.2.21"}
 CUDA_LIBRARIES = ("cuda-runtime", "cuda-nvrtc", "cublas", "cufft", "curand")
 
 

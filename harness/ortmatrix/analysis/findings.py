@@ -12,7 +12,7 @@ from ortmatrix.analysis.sizes import SizeChange, cuda_of, size_changes
 from ortmatrix.analysis.statistics import Verdict
 from ortmatrix.analysis.summary import UNFINISHED, Result, Summary
 from ortmatrix.analysis.units import listed, plural, show_bytes, show_change, show_interval, show_seconds
-from ortmatrix.records import CellRecord
+from ortmatrix.records import CPU_CHECK, CellRecord
 from ortmatrix.upstream import split_providers
 
 
@@ -64,9 +64,10 @@ def findings(summary: Summary, against_first: bool = False) -> list[Finding]:
     alerts = [*_failures(summary), *_broken_promises(summary), *_differences(summary), *_verdicts(summary, "slower")]
     facts = [
         *_verdicts(summary, "faster"),
+        *_speed(summary),
         *map(_size, changes),
         *_features(changes),
-        *_speed(summary),
+        *_checks_on_the_cpu(summary),
         *_gaps(summary),
     ]
     return [Finding("alert", text) for text in alerts] + [Finding("info", text) for text in facts]
@@ -189,8 +190,17 @@ def _speed(summary: Summary) -> Iterator[str]:
         yield f"{plural(len(budgets), 'comparison')} stayed inconclusive; --budget {max(budgets):g} should settle that."
 
 
+def _checks_on_the_cpu(summary: Summary) -> Iterator[str]:
+    checked = [row for row in summary.results if CPU_CHECK in row.checks]
+    for mode, answers in (("inference", "outputs"), ("training", "losses")):
+        rows = [row for row in checked if row.mode == mode]
+        doubtful = {row.cell for row in rows if row.outputs_on_cpu != "agree"}
+        if agreeing := [name for name in dict.fromkeys(row.cell for row in rows) if name not in doubtful]:
+            yield f"On the CPU provider, {listed(agreeing, 3)} gave a CPU cell's {answers}."
+
+
 def _gaps(summary: Summary) -> Iterator[str]:
-    if skipped := [cell for cell in summary.cells if cell.status == "skipped"]:
+    if skipped := [cell for cell in summary.cells if cell.status == "skipped" and not cell.to_compile]:
         yield f"{len(skipped)} of {plural(len(summary.cells), 'cell')} had no binary here, so nothing is known of them."
     timed = {row.cell for row in summary.results if row.status in ("ok", "failed") or row.reason == UNFINISHED}
     reasons: dict[str | None, list[str]] = defaultdict(list)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from ortmatrix.analysis.findings import overall
 from ortmatrix.analysis.jobs import JOBS, against_driver
+from ortmatrix.analysis.kernel_changes import kernel_changes, short_names
 from ortmatrix.analysis.sizes import SizeChange, size_change
 from ortmatrix.analysis.summary import Result, Summary
 from ortmatrix.analysis.units import listed, plural, show_bytes, show_change
@@ -129,9 +130,28 @@ def _rocm_with_migraphx(summary: Summary) -> Reply | None:
     lost = {name for each in singles for name in _with(cell, False, _with(each, True, each.features))}
     if singles:
         detail += f" Beside {_ids(singles)} it lacks {listed(sorted(lost), 10) or 'no feature'}."
+    changes = [change for each in singles for change in kernel_changes(cell, each)]
+    if changes:
+        gone = short_names([name for change in changes for name in change.lacking])
+        detail += f" Of their kernels it lacks {listed(gone, 10) or 'none'}."
+    sizes = [
+        f"its {name} library is {show_bytes(size)}, against {show_bytes(alone[name])} alone"
+        for name, size in _provider_bytes(cell).items()
+        for alone in map(_provider_bytes, singles)
+        if name in alone
+    ]
+    detail += f" In size, {'; '.join(sizes)}." if sizes else ""
+    short = "Yes, one build holds both"
+    if {change.provider for change in changes} >= providers:
+        takes = lost or any(change.lacking for change in changes)
+        short += ", but with less than each has alone" if takes else ", with every kernel and feature of each alone"
     rows = [row for row in summary.results if row.cell == cell.id and row.provider in providers and row.compares_cells]
     lacking = "" if {row.provider for row in rows} == providers else "its speed against a build with each alone"
-    return Reply("Yes, one build holds both", _sentences(detail, _speed(rows)), lacking)
+    return Reply(short, _sentences(detail, _speed(rows)), lacking)
+
+
+def _provider_bytes(cell: CellRecord) -> dict[str, int]:
+    return (cell.size and cell.size.provider_bytes) or {}
 
 
 def _how_lean(summary: Summary) -> Reply | None:

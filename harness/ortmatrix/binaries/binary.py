@@ -8,6 +8,7 @@ from pathlib import Path
 from ortmatrix.records import Build
 
 LIBRARY_NAME = re.compile(r"libonnxruntime\.so(\.\d+)*")
+PROVIDER_PREFIX = "libonnxruntime_providers_"
 ELF_MACHINES = {"x86_64": 62, "aarch64": 183}
 
 
@@ -34,6 +35,13 @@ class Binary:
         main = self.module or self.library
         assert main
         return main
+
+    @property
+    def provider_libraries(self) -> dict[str, Path]:
+        """By the provider's name. The one named `shared` is only their way into the runtime."""
+        beside = [path for path in self.files if path.parent == self.main.parent and path.suffix == ".so"]
+        found = {path.stem.removeprefix(PROVIDER_PREFIX): path for path in beside if PROVIDER_PREFIX in path.name}
+        return {name: path for name, path in found.items() if name != "shared"}
 
 
 def elf_machine(path: Path) -> int | None:

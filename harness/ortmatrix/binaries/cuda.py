@@ -5,8 +5,8 @@ from pathlib import Path
 
 from ortmatrix import upstream
 from ortmatrix.binaries.binary import Binary
+from ortmatrix.binaries.elf import elf_facts
 from ortmatrix.binaries.environments import environment, site_packages
-from ortmatrix.binaries.size import PROVIDER_PREFIX, elf_facts
 
 
 def cuda_versions(needs: list[str]) -> tuple[str | None, str | None]:
@@ -20,12 +20,13 @@ def cuda_requirements(needs: list[str]) -> list[str]:
     if cuda not in upstream.CUDA_PACKAGES:
         return []  # the machine's own libraries have to serve
     requirements = [upstream.CUDA_PACKAGES[cuda].format(name) for name in upstream.CUDA_LIBRARIES]
-    return [*requirements, f"nvidia-cudnn-cu{cuda}=={cudnn}.*" if cudnn else f"nvidia-cudnn-cu{cuda}"]
+    versions = upstream.CUDNN_VERSIONS.get((cuda, cudnn), f"=={cudnn}.*" if cudnn else "")
+    return [*requirements, f"nvidia-cudnn-cu{cuda}{versions}"]
 
 
 def cuda_library_folders(binary: Binary, python: str) -> list[Path]:
-    provider = binary.main.parent / f"{PROVIDER_PREFIX}cuda.so"
-    requirements = cuda_requirements(elf_facts(provider, binary)["needs"]) if provider.exists() else []
+    provider = binary.provider_libraries.get("cuda")
+    requirements = cuda_requirements(elf_facts(provider, binary).needs) if provider else []
     if not requirements:
         return []
     interpreter = environment(python, requirements, requirements, f"the CUDA libraries ({requirements[-1]})")

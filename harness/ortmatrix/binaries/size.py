@@ -1,23 +1,20 @@
 """How big a binary is, and which of its files a process loads."""
 
-import json
-from collections import Counter
+import re
 from pathlib import Path
-from typing import Any, Literal
-
-from elftools.common.exceptions import ELFError
-from elftools.elf.elffile import ELFFile
+from typing import Literal
 
 from ortmatrix import upstream
-from ortmatrix.binaries.binary import Binary, runs_here
-from ortmatrix.errors import Failed
+from ortmatrix.binaries.binary import PROVIDER_PREFIX, Binary, runs_here
+from ortmatrix.binaries.elf import elf_facts
 from ortmatrix.records import NativeFile, Size
-from ortmatrix.system.cache import cached
-from ortmatrix.system.digests import file_digest
 
-PROVIDER_PREFIX = "libonnxruntime_providers_"
-REMAINDER = "headers and padding"
 UNATTRIBUTED = "linker tables and padding"
+# glibc, the compiler's own libraries and a GPU vendor's: whoever ships ORT does not ship these.
+ALWAYS_THERE = re.compile(
+    r"(ld-linux.*|lib(c|m|dl|rt|pthread|util|stdc\+\+|gcc_s|cu(da|dart|blas.*|dnn.*|fft|rand)|nv.*|amdhip64|roc.*|hip.*))"
+    r"\.so.*"
+)
 
 
 def measure_size(binary: Binary, provider: str) -> Size:
@@ -29,13 +26,15 @@ def measure_size(binary: Binary, provider: str) -> Size:
             role = _role(path, binary)
             loaded = path == binary.main or (path.name in wanted and path.parent == binary.main.parent)
             components = _with_remainder(binary.components[role], path) if role in binary.components else None
-            facts = elf_facts(path, binary)
+            facts = elf_facts(path, binary).model_dump(include=set(NativeFile.model_fields))
             files.append(NativeFile(name=path.name, role=role, loaded=loaded, components=components, **facts))
     return Size(
         runtime_bytes=sum(file.bytes for file in files if file.loaded),
         library_bytes=binary.library.stat().st_size if binary.library else None,
         package_bytes=binary.package.stat().st_size if binary.package else None,
         installed_bytes=sum(path.stat().st_size for path in binary.files),
+        provider_bytes={name: path.stat().st_size for name, path in binary.provider_libraries.items()},
+        dependency_bytes=_dependency_bytes(binary),
         files=sorted(files, key=lambda file: (not file.loaded, -file.bytes)),
     )
 
@@ -52,30 +51,17 @@ def _with_remainder(parts: dict[str, int], path: Path) -> dict[str, int]:
     return parts | {UNATTRIBUTED: path.stat().st_size - sum(parts.values())}
 
 
-def elf_facts(path: Path, binary: Binary) -> dict[str, Any]:
-    """Cached, because a provider's library takes seconds to hash."""
-    key = binary.sha256, path.parts[-3:], path.stat().st_size
-    folder = cached("sizes", key, path.name, lambda into: (into / "elf.json").write_text(json.dumps(_read_elf(path))))
-    return dict(json.loads((folder / "elf.json").read_text()))
-
-
-def _read_elf(path: Path) -> dict[str, Any]:
-    sections: Counter[str] = Counter()
-    needs = []
-    try:
-        with path.open("rb") as file:
-            for section in ELFFile(file).iter_sections():
-                if section["sh_type"] not in ("SHT_NOBITS", "SHT_NULL"):
-                    sections[section.name] += section["sh_size"]
-                if section["sh_type"] == "SHT_DYNAMIC":
-                    needs += [tag.needed for tag in section.iter_tags("DT_NEEDED")]  # type: ignore[attr-defined]
-    except ELFError as error:
-        raise Failed(f"{path.name} is damaged or cut off ({error})", "Download or build it again.") from error
-    size = path.stat().st_size
-    return {
-        "bytes": size,
-        "sha256": file_digest(path),
-        "stripped": not any(name == ".symtab" or name.startswith(".debug_") for name in sections),
-        "needs": needs,
-        "sections": dict(sections) | {REMAINDER: size - sum(sections.values())},
-    }
+def _dependency_bytes(binary: Binary) -> int | None:
+    """None where a library that it needs is neither in its package nor known from its build."""
+    if binary.build and binary.build.needed_libraries is not None:
+        return sum(size for name, size in binary.build.needed_libraries.items() if not ALWAYS_THERE.fullmatch(name))
+    packaged, needed = {path.name: path for path in binary.files}, [binary.main]
+    for path in needed:  # which grows
+        for name in elf_facts(path, binary).needs:
+            if ALWAYS_THERE.fullmatch(name):
+                continue
+            if name not in packaged:
+                return None
+            if packaged[name] not in needed:
+                needed.append(packaged[name])
+    return sum(path.stat().st_size for path in needed[1:])

@@ -22,7 +22,7 @@ PIPED_WIDTH = 120
 LOG_TICK_SECONDS = 30  # how often a passing line is kept where standard error is a file
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _STYLES = {
-    r"(partly )?failed|slower|outputs differ|differ|MISSING|UNEXPECTED|NO": "bold red",
+    r"(partly )?failed|would fail|slower|outputs differ|differ|MISSING|UNEXPECTED|NO": "bold red",
     r"measured|faster|yes|ok": "green",
     r"inconclusive|not timed|unknown|skipped": "yellow",
     r"no binary|unsupported|no|baseline": "dim",
@@ -65,8 +65,9 @@ def show_table(table: Table) -> None:
         drawn.add_column(_text(name), justify="right" if numeric else "left", overflow="fold")
     for row in table.rows:
         drawn.add_row(*(_text(cell, _style(cell)) for cell in row))
-    show(f"\n{table.title}", "bold")
-    _print_trimmed(drawn)
+    if table.rows:
+        show(f"\n{table.title}", "bold")
+        _print_trimmed(drawn)
     for note in table.notes:
         show(note, "dim")
 

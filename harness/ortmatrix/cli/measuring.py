@@ -77,12 +77,18 @@ def compare(binaries: Binaries, common: Common, measuring: Measuring, storing: S
 
 
 @with_option_groups
-def inspect(binaries: Binaries, common: Common) -> None:
-    """Size and features; with several binaries, what each adds to the first."""
+def inspect(
+    binaries: Binaries,
+    common: Common,
+    model: Annotated[
+        str | None, typer.Option(metavar="PATH", help="Name its operators that would fall back to the CPU, or fail.")
+    ] = None,
+) -> None:
+    """Size, features and kernels; with several binaries, what each adds to the first."""
     plan = plan_binaries(binaries, plan_options(common))
     from ortmatrix.pipeline import run as pipeline
 
-    summary = pipeline.inspect(plan)
+    summary = pipeline.inspect(plan, model)
     _show_summary(summary, common)
     _finish(summary, common)
 

@@ -24,7 +24,7 @@ from ortmatrix.pipeline.planning import plan_cell
 from ortmatrix.plan.plan import Plan, plan_matrix
 from ortmatrix.records import FORMAT, CellRecord
 from ortmatrix.report.table import Table
-from ortmatrix.system import machine
+from ortmatrix.system import gpus
 
 
 @with_option_groups
@@ -79,11 +79,7 @@ def _intent(cell: CellRecord, planned: Plan) -> str:
         else "use its cached build"
     )
     hardware = upstream.PROVIDERS[upstream.split_providers(cell.provider)[0]].hardware
-    lacking = (
-        []
-        if machine.has_hardware(hardware)
-        else [f"size and features only, without {machine.HARDWARE_NAMES[hardware]}"]
-    )
+    lacking = [] if gpus.has_hardware(hardware) else [f"size and features only, without {gpus.NAMES[hardware]}"]
     return "; ".join([how, *lacking, *cell.notes])
 
 

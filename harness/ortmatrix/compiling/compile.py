@@ -24,7 +24,7 @@ from ortmatrix.records import Build
 from ortmatrix.system.cache import cached, locked
 from ortmatrix.system.digests import digest_of, file_digest
 from ortmatrix.system.index import ca_bundle
-from ortmatrix.system.progress import say, tick
+from ortmatrix.system.progress import say, tick, warn
 from ortmatrix.system.secrets import redact
 
 MAPS = {"library": "libonnxruntime.so*.map", "module": "onnxruntime_pybind11_state*.map"}
@@ -110,7 +110,10 @@ class Compilation:
             raise Failed(f"did not {doing}: {cause}", cure, text)
         shutil.copyfile(log, out / LOG)
         facts = {"image": self.image.name, "base_digest": self.image.base_digest, "source_digest": self.tree.digest}
-        return build.model_copy(update=facts | json.loads((out / "facts.json").read_text()))
+        build = build.model_copy(update=facts | json.loads((out / "facts.json").read_text()))
+        if count := build.files_without_precompiled_header:
+            warn(f"{self.name}: {count} of its files did not compile with a precompiled header, and did without.")
+        return build
 
     def _start(self, build: Build, work: Path, out: Path) -> object:
         read_only, environment, options = {self.tree.path: "/source"}, dict(build.environment), {}

@@ -32,6 +32,7 @@ _CURES = {
     r"Could ?n.t resolve|Could not resolve|Temporary failure resolving|Each download failed|Failed to fetch": (
         "The build could not reach the network. Set https_proxy, or use `source: debian` with `dependencies: system`."
     ),
+    r"Debian's sid has HIP": "Use `dependencies: upstream`, which takes AMD's image, or name a `base_image`.",
     r"certificate (problem|verif)": "Name your certificate authority's bundle in SSL_CERT_FILE.",
 }
 _ERROR = re.compile(

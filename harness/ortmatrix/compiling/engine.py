@@ -12,12 +12,12 @@ import requests
 import urllib3
 
 from ortmatrix.errors import DISK_FULL_CURE, RESUME_CURE, Failed, PrerequisiteError, Skipped
+from ortmatrix.system import gpus
 from ortmatrix.system.scratch import USED_CONTAINERS
 
 OWNER_LABEL = "ortmatrix.owner"
 STOPPED_CURE = f"Check that the Docker engine is running. {RESUME_CURE}"
 ENGINE_ERRORS = (docker.errors.DockerException, requests.RequestException, urllib3.exceptions.HTTPError)
-AMD_DEVICES = ("/dev/kfd", "/dev/dri")
 
 
 @functools.cache
@@ -55,16 +55,17 @@ def find_image(name: str) -> Any:
 
 
 def gpu_access(hardware: str) -> dict[str, Any]:
-    """What a container needs to reach its provider's GPU."""
+    """What a container needs to reach this process's GPUs, and no others: the engine stands outside a Slurm job."""
+    devices = [gpu.device for gpu in gpus.find(hardware)] if hardware != "cpu" else []
     if hardware == "nvidia":
         if "podman" in str(client().version().get("Components", "")).lower():
             raise Skipped("Podman ignores requests for an NVIDIA GPU", "Use Docker with the NVIDIA Container Toolkit.")
-        return {"device_requests": [docker.types.DeviceRequest(count=-1, capabilities=[["gpu"]])]}
+        return {"device_requests": [docker.types.DeviceRequest(device_ids=devices, capabilities=[["gpu"]])]}
     if hardware == "amd":
         # By number: the image's own `video` and `render` groups have other numbers than the host's.
-        nodes = [path for device in map(Path, AMD_DEVICES) for path in (device, *device.glob("*")) if path.exists()]
-        groups = sorted({str(path.stat().st_gid) for path in nodes} - {"0"})
-        return {"devices": [f"{device}:{device}" for device in AMD_DEVICES], "group_add": ["video", *groups]}
+        nodes = [gpus.AMD_COMPUTE, *map(Path, devices)]
+        groups = sorted({str(path.stat().st_gid) for path in nodes if path.exists()} - {"0"})
+        return {"devices": [f"{node}:{node}" for node in nodes], "group_add": ["video", *groups]}
     return {}
 
 

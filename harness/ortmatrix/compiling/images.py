@@ -11,6 +11,7 @@ from ortmatrix.binaries.downloads import download_wheel
 from ortmatrix.compiling import engine, network
 from ortmatrix.compiling.base_image import base_image, image_digest
 from ortmatrix.compiling.diagnosis import diagnose
+from ortmatrix.compiling.disk import require_room
 from ortmatrix.errors import Failed
 from ortmatrix.plan.recipe import Recipe
 from ortmatrix.system.cache import cached, entry_path, locked
@@ -31,16 +32,38 @@ class Image:
 
 
 def cell_image(recipe: Recipe, scratch: Path) -> Image:
-    base, folder = base_image(recipe.base_image, scratch), shipped("containers")
     debian = recipe.debian_toolkit
-    paths = [folder / "install-packages.sh", *files_in(folder / "recipe"), *([folder / debian.script] if debian else [])]
+    _require_room(recipe)
+    base, folder = base_image(recipe.base_image, scratch), shipped("containers")
+    paths = [
+        folder / "install-packages.sh",
+        *files_in(folder / "recipe"),
+        *([folder / debian.script] if debian else []),
+    ]
     context = {str(path.relative_to(folder)): path for path in paths}
     arguments = {"BASE": base.id, "DEPENDENCIES": recipe.options.dependencies, "PACKAGES": " ".join(recipe.packages)}
     content = {name: file_digest(path) for name, path in context.items()}
     if debian and debian.cudnn:
         context |= _cudnn_files(debian.cudnn)
         content["cudnn"] = debian.cudnn
-    return Image(make_image((debian or recipe.toolkit).dockerfile, arguments, context, content, scratch), image_digest(base))
+    return Image(
+        make_image((debian or recipe.toolkit).dockerfile, arguments, context, content, scratch), image_digest(base)
+    )
+
+
+def _require_room(recipe: Recipe) -> None:
+    """Only for a toolkit that the engine does not have yet."""
+    if debian := recipe.debian_toolkit:
+        with engine.talking("list its images"):
+            made_before = engine.client().api.images(_repository(debian.dockerfile))
+        if not made_before:
+            require_room(debian.disk_gigabytes, f"the image with Debian's toolkit for {recipe.provider}")
+    elif not recipe.options.base_image and recipe.provider != "cpu" and not engine.find_image(recipe.base_image):
+        require_room(recipe.toolkit.disk_gigabytes, f"the image {recipe.base_image}")
+
+
+def _repository(dockerfile: str) -> str:
+    return f"ortmatrix-{dockerfile.partition('.')[0]}"
 
 
 def _cudnn_files(requirement: str) -> dict[str, Path]:
@@ -60,7 +83,7 @@ def make_image(
     dockerfile: str, arguments: dict[str, str], context: Mapping[str, Path], content: object, scratch: Path
 ) -> str:
     """`content` stands for the context's files in the key under which the image is found again."""
-    path, repository = shipped("containers") / dockerfile, f"ortmatrix-{dockerfile.partition('.')[0]}"
+    path, repository = shipped("containers") / dockerfile, _repository(dockerfile)
     tag = f"{repository}:from-{digest_of(file_digest(path), arguments, content)[:12]}"
     with locked(entry_path("images", tag), tag):
         image = engine.find_image(tag)

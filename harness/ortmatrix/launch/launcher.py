@@ -13,7 +13,7 @@ from ortmatrix.binaries.binary import Binary
 from ortmatrix.binaries.cuda import cuda_library_folders
 from ortmatrix.errors import Skipped
 from ortmatrix.launch.channel import Message
-from ortmatrix.launch.places import WORKER_FOLDER, Place, in_image, on_this_machine
+from ortmatrix.launch.places import GPU_CODE, WORKER_FOLDER, Place, in_image, on_this_machine
 from ortmatrix.launch.worker import Worker
 from ortmatrix.records import Settings
 from ortmatrix.system import machine
@@ -62,7 +62,15 @@ def prepare_launch(binary: Binary, driver: str, provider: str = "cpu", python: s
         image=binary.image,
         hardware=upstream.PROVIDERS[provider].hardware,
         libraries=cuda_library_folders(binary, python) if provider == "cuda" and not binary.image else [],
+        environment=_gpu_code_cache(binary) if provider != "cpu" else {},
     )
+
+
+def _gpu_code_cache(binary: Binary) -> dict[str, str]:
+    """Where NVIDIA's driver and MIOpen keep what they compile, so that only a binary's first worker waits for it."""
+    folder = str(cached(GPU_CODE, binary.sha256, f"GPU code of {binary.main.name}", lambda folder: None))
+    places = dict.fromkeys(("CUDA_CACHE_PATH", "MIOPEN_USER_DB_PATH", "MIOPEN_CUSTOM_CACHE_DIR"), folder)
+    return places | {"CUDA_CACHE_MAXSIZE": str(2**32)}  # the most that it allows
 
 
 def _hook() -> Path:

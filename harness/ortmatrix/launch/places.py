@@ -11,16 +11,17 @@ from pathlib import Path
 
 from ortmatrix.errors import RESUME_CURE, Failed
 from ortmatrix.launch.channel import Channel, Message
-from ortmatrix.system.cache import cache_root
+from ortmatrix.system.cache import cache_folder, cache_root
 from ortmatrix.system.shipped import PACKAGE
 
 WORKER_FOLDER = PACKAGE / "worker"
 SUPERVISOR = str(WORKER_FOLDER / "supervisor.py")
 PATIENCE_SECONDS = 60
+GPU_CODE = "gpu-code"  # the part of the cache that GPU drivers write to
 
 # Nothing else of the harness's environment reaches a binary under test: it may hold tokens.
-GPU_VARIABLES = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HSA_OVERRIDE_GFX_VERSION")
-HOST_VARIABLES = ("PATH", "LD_LIBRARY_PATH", "LANG", "LC_ALL", "TZ", *GPU_VARIABLES)
+AMD_VARIABLES = ("HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HSA_OVERRIDE_GFX_VERSION")
+HOST_VARIABLES = ("PATH", "LD_LIBRARY_PATH", "LANG", "LC_ALL", "TZ", "CUDA_VISIBLE_DEVICES", *AMD_VARIABLES)
 
 
 class Place:
@@ -102,9 +103,9 @@ def in_image(scratch: Path, image: str, hardware: str) -> Place:
             scratch,
             # The same paths inside as outside, so that requests need no translation.
             read_only={path: path for path in (cache_root(), WORKER_FOLDER)},
-            writable={scratch: scratch},
+            writable={path: path for path in (scratch, *([cache_folder(GPU_CODE)] if hardware != "cpu" else []))},
             working_dir=str(scratch),
-            environment=allowed_environment(GPU_VARIABLES),
+            environment=allowed_environment(AMD_VARIABLES),  # it gets only the visible NVIDIA GPUs, numbered anew
             auto_remove=True,
             **engine.gpu_access(hardware),
         )

@@ -11,6 +11,7 @@ from ortmatrix.launch.worker import Worker
 from ortmatrix.measure.entrant import Entrant
 from ortmatrix.measure.outputs import empty_outputs, first_difference
 from ortmatrix.records import Divergence
+from ortmatrix.system.progress import say
 from ortmatrix.worker.arrays import to_value
 from ortmatrix.workloads.workload import Workload
 
@@ -19,10 +20,14 @@ FIRST_LOSSES = 5
 LOSS_TOLERANCE = 1e-3
 SMALLEST_FALL = 1e-5  # of the loss; a smaller one may be rounding
 ESTIMATE_SECONDS = 0.02
+COMPILE_SECONDS = 1800
 
 
 def check(entrant: Entrant, workload: Workload, launcher: Launcher) -> None:
     with launcher.worker(entrant.launch) as worker:
+        if entrant.compiles_first:
+            say(f"{entrant.row.cell} compiles code for this GPU when it first runs, which may take minutes")
+            worker.timeout = max(worker.timeout, COMPILE_SECONDS)
         worker.ask("load", job=entrant.job)
         steps = _check_losses if entrant.trains else _check_outputs
         rough = steps(entrant, workload, worker)
@@ -57,11 +62,14 @@ def _check_outputs(entrant: Entrant, workload: Workload, worker: Worker) -> floa
 
 
 def _check_losses(entrant: Entrant, workload: Workload, worker: Worker) -> float:
-    losses, seconds = [], math.inf
+    losses, seconds, weights = [], math.inf, worker.ask("weights")["digest"]
     for _ in range(FIRST_LOSSES):
         started = time.monotonic()
         losses.append(finite_loss(worker))
         seconds = min(seconds, time.monotonic() - started)
+    # Where the weights cannot be read, a loss that never moves shows the same.
+    if worker.ask("weights")["digest"] == weights if weights else len(set(losses)) == 1:
+        raise Failed(f"the weights did not change in {FIRST_LOSSES} training steps on {entrant.row.provider}")
     if losses[-1] >= losses[0]:
         cause = f"the loss did not fall in {FIRST_LOSSES} steps: {losses[0]:.6g} to {losses[-1]:.6g}"
         if workload.spec.model is None:

@@ -20,6 +20,7 @@ class Entrant:
     launch: Launch
     job: Message
     reference: bool = False
+    compiles_first: bool = False  # its first worker waits while code for the GPU is compiled
     # Found by the check that comes before any timing:
     answer: Values = field(default_factory=dict)
     unsteady: set[str] = field(default_factory=set)  # outputs that differ from one step to the next

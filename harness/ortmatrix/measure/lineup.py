@@ -8,13 +8,14 @@ from ortmatrix.errors import Setback, Skipped, Unsupported, setback_of
 from ortmatrix.launch.launcher import Launch, Launcher, default_driver
 from ortmatrix.measure.baselines import choose_baselines, driver_beneath
 from ortmatrix.measure.comparison import Comparison
+from ortmatrix.measure.device_fit import needs_compiling
 from ortmatrix.measure.entrant import Entrant, set_back
 from ortmatrix.measure.inspected import Inspected
 from ortmatrix.measure.modes import MODES
 from ortmatrix.measure.modes.mode import Stage
 from ortmatrix.plan.plan import Plan
 from ortmatrix.records import Row
-from ortmatrix.system import machine
+from ortmatrix.system import gpus, machine
 from ortmatrix.system.digests import digest_of
 from ortmatrix.workloads.workload import Workload
 
@@ -101,8 +102,21 @@ class Lineup:
         if row.driver == "csharp" and not cell.binary.library:
             raise Unsupported("this binary has no libonnxruntime.so for C# to load", "Use a training-apis build.")
         MODES[row.mode].refuse_row(row, cell)
-        if not machine.has_hardware(provider.hardware):
-            raise Skipped(f"needs {machine.HARDWARE_NAMES[provider.hardware]}, and this machine has none")
+        if not gpus.has_hardware(provider.hardware):
+            raise Skipped(f"needs {gpus.NAMES[provider.hardware]}, and this machine has none")
+        self._needs_compiling(row)
+
+    def _needs_compiling(self, row: Row) -> bool:
+        provider = upstream.PROVIDERS[row.provider]
+        if provider.hardware == "cpu" or provider.compiles_subgraphs:
+            return provider.compiles_subgraphs
+        architectures = self.cells[row.cell].record.gpu_architectures
+        return needs_compiling(architectures, gpus.find(provider.hardware)[0].architecture)
+
+    def on_cpu(self, row: Row) -> Row:
+        """The same binary, workload and mode on the CPU provider."""
+        driver = self._own_driver(self.cells[row.cell], row.mode, "cpu")
+        return self._judged(Row(cell=row.cell, workload=row.workload, mode=row.mode, provider="cpu", driver=driver))
 
     def identity(self, workload: Workload, rows: list[Row]) -> str:
         """A finished comparison stands for as long as this does not change."""
@@ -114,6 +128,7 @@ class Lineup:
         mode, stage, entrants = MODES[rows[0].mode], Stage(self.plan, self.cells, workload, launcher), []
         for row in (row for row in rows if row.status == "ok"):
             entrant = Entrant(row.model_copy(deep=True), Launch([], {}), {}, self.cells[row.cell].record.reference)
+            entrant.compiles_first = self._needs_compiling(row)
             with entrant.bearing_setbacks():
                 mode.prepare(entrant, stage)
             entrants.append(entrant)

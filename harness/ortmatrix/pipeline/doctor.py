@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from uv import find_uv_bin
 
 from ortmatrix.errors import OrtmatrixError, PrerequisiteError
-from ortmatrix.system import machine
+from ortmatrix.system import gpus, machine
 from ortmatrix.system.cache import cache_folder
 from ortmatrix.system.index import published_versions
 from ortmatrix.system.tools import ToolError, run_tool
@@ -61,9 +61,9 @@ def _docker() -> str:
 
 
 def _gpu(hardware: str, cure: str) -> str:
-    if not machine.gpus(hardware):
+    if not gpus.names(hardware):
         raise PrerequisiteError("none found, so these cells get size and features but no times", cure)
-    return ", ".join(machine.gpus(hardware))
+    return ", ".join(gpus.names(hardware))
 
 
 def _program(name: str, cure: str) -> str:

@@ -6,6 +6,7 @@ from ortmatrix import upstream
 from ortmatrix.binaries.binary import Binary
 from ortmatrix.binaries.downloads import NoWheel
 from ortmatrix.binaries.obtain import obtain
+from ortmatrix.binaries.requirements import gpu_architectures, platform_of
 from ortmatrix.binaries.size import measure_size
 from ortmatrix.compiling.builds import LOG, built_binary, find_build
 from ortmatrix.errors import Failed, PrerequisiteError, Setback, Skipped, setback_of
@@ -13,7 +14,8 @@ from ortmatrix.launch.launcher import Launcher
 from ortmatrix.measure.entrant import SaveLog
 from ortmatrix.measure.features import identify
 from ortmatrix.measure.inspected import Inspected
-from ortmatrix.pipeline.planning import no_binary_reason, plan_cell
+from ortmatrix.measure.kernels import read_kernels
+from ortmatrix.pipeline.planning import mark_uncompiled, plan_cell
 from ortmatrix.plan.cells import Cell
 from ortmatrix.plan.plan import Plan
 from ortmatrix.records import CellRecord
@@ -37,10 +39,13 @@ def inspect_cell(
         record.build, record.sha256 = binary.build, binary.sha256
         if built:
             record.status, record.reason, record.origin, record.binary = "ok", None, "built", None
+            record.to_compile = None
             record.log = save_log(cell.id, (built / LOG).read_text())
         tick(f"Inspecting {cell.id}")
         record.size = measure_size(binary, cell.provider)
+        record.platform, record.gpu_architectures = platform_of(binary), gpu_architectures(binary)
         _probe(record, binary, launcher)
+        record.kernels = read_kernels(binary, record.providers, launcher)
     except (Setback, OSError) as error:
         setback = error if isinstance(error, Setback) else Failed(f"its files cannot be used: {error}")
         # Upstream need not have a wheel for every platform, but one that the user names has to exist.
@@ -71,7 +76,8 @@ def _built(cell: Cell, record: CellRecord, plan: Plan, scratch: Path, bundle: Pa
             return None
         folder = find_build(cell.recipe)
         if folder is None or not engine.find_image(str(built_binary(folder).image)):
-            raise Skipped(no_binary_reason(cell, plan))
+            mark_uncompiled(record, cell, plan)
+            raise Skipped(str(record.reason))
     except PrerequisiteError as error:
         raise Skipped(f"a built cell runs in its image, and {error.cause}", error.cure) from error
     return folder

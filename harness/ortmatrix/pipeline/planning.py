@@ -1,9 +1,11 @@
 """Where each cell's binary would come from. Downloads nothing and starts nothing."""
 
 from pathlib import Path
+from shlex import quote
 
 from ortmatrix.compiling.builds import find_build
 from ortmatrix.plan.cells import Cell
+from ortmatrix.plan.compile_cost import estimate_compile
 from ortmatrix.plan.plan import Plan
 from ortmatrix.records import CellRecord
 from ortmatrix.system.secrets import redact
@@ -24,12 +26,15 @@ def plan_cell(cell: Cell, plan: Plan) -> CellRecord:
     elif recipe and (plan.build or find_build(recipe, check_tree=False)):
         record.origin, record.notes = "built", recipe.notes()
     else:
-        record.status, record.reason = "skipped", no_binary_reason(cell, plan)
+        mark_uncompiled(record, cell, plan)
     return record
 
 
-def no_binary_reason(cell: Cell, plan: Plan) -> str:
-    return f"no published binary; build it with `{plan.build_command(cell)}`"
+def mark_uncompiled(record: CellRecord, cell: Cell, plan: Plan) -> None:
+    assert cell.recipe
+    command = plan.build_command
+    record.status, record.reason = "skipped", f"no published binary; build it with `{command} --only {quote(cell.id)}`"
+    record.origin, record.to_compile = None, estimate_compile(cell.recipe, command)
 
 
 def _shown(binary: str) -> str:

@@ -12,6 +12,7 @@ from ortmatrix.analysis.summary import Summary, summarize
 from ortmatrix.errors import RESUME_CURE, InputError, Setback
 from ortmatrix.launch.launcher import Launcher, default_driver, prepare_launch
 from ortmatrix.measure.comparison import measure
+from ortmatrix.measure.cpu_check import check_on_cpu
 from ortmatrix.measure.inspected import Inspected
 from ortmatrix.measure.lineup import Lineup
 from ortmatrix.pipeline.inspection import inspect_cell, require_engine_for
@@ -22,6 +23,8 @@ from ortmatrix.store.reader import has_ended, read_headers, read_run
 from ortmatrix.store.writer import RunWriter, new_run_id
 from ortmatrix.system import machine
 from ortmatrix.system.progress import say
+from ortmatrix.workloads.model_file import open_model
+from ortmatrix.workloads.needed_operators import missing_kernels
 from ortmatrix.workloads.signature import Input
 from ortmatrix.workloads.workload import Workload, needs_a_binary, prepare_workload
 
@@ -67,9 +70,14 @@ def _cut_short(outcomes: Sequence[CellRecord | Row]) -> bool:
     return any(RESUME_CURE in (each.reason or "") for each in outcomes)
 
 
-def inspect(plan: Plan) -> Summary:
+def inspect(plan: Plan, model: str | None = None) -> Summary:
+    graph = open_model(model).model if model else None
+    if model and graph is None:
+        raise InputError(f"the operators of {model} cannot be read from the .ort format", "Name its .onnx file.")
     with workspace(plan.settings) as launcher:
         cells = [inspect_cell(cell, plan, launcher, lambda name, text: None) for cell in plan.cells]
+    for record in (cell.record for cell in cells):
+        record.missing_kernels = missing_kernels(graph, record.kernels) if graph and record.kernels else None
     return Summary(cells=[cell.record for cell in cells], settings=plan.settings)
 
 
@@ -82,6 +90,8 @@ def _measure(lineup: Lineup, workloads: list[Workload], launcher: Launcher, writ
         writer.append(workload.record)
         for note in workload.record.notes:
             say(f"{workload.spec.name}: {note}")
+    for workload, rows in tasks:
+        check_on_cpu(lineup, workload, rows, launcher, writer.save_log)
     count = sum(lineup.planned_ratios(rows) for _, rows in tasks)
     writer.append(PlanRecord(comparisons=count, rows=[row for _, rows in tasks for row in rows]))
     tasks = [(workload, rows) for workload, rows in tasks if any(row.status == "ok" for row in rows)]

@@ -86,11 +86,12 @@ class Plan:
     def modes_of(self, workload: WorkloadSpec) -> list[str]:
         return [mode for mode in self.modes if workload.runs_in(mode)]
 
-    def build_command(self, cell: Cell) -> str:
+    @property
+    def build_command(self) -> str:
         matrix = ["--matrix", str(self.matrix_file)] if self.matrix_file else []
         # Under nox, `ortmatrix` itself is not on the user's PATH.
         run = "nox -s matrix --" if os.environ.get("NOX_CURRENT_SESSION") == "matrix" else "ortmatrix run"
-        return f"{run} {shlex.join(['--build', *matrix, '--only', cell.id])}"
+        return f"{run} {shlex.join(['--build', *matrix])}"
 
 
 def plan_matrix(options: Options) -> Plan:

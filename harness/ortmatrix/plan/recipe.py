@@ -116,7 +116,13 @@ class Recipe:
             and "--enable_training" not in flags
         ):
             return "CMake refuses --enable_training_apis beside this flavor's wheel: use the flavor training-apis"
-        return upstream.why_impossible(self.flavor, "+".join([self.provider, *asked]), self.version)
+        reason = upstream.why_impossible(self.flavor, "+".join([self.provider, *asked]), self.version)
+        if not reason and self.debian_toolkit and not upstream.within(self.version, self.debian_toolkit.versions):
+            return (
+                f"Debian's toolkit for {self.provider} serves only versions {self.debian_toolkit.versions}: "
+                "use `dependencies: upstream`, or name a `base_image`"
+            )
+        return reason
 
     @property
     def _implies_rocm(self) -> bool:
@@ -129,6 +135,8 @@ class Recipe:
         training_on_cuda = self.provider == "cuda" and self.flavor != "inference"
         if training_on_cuda and upstream.within(self.version, upstream.CUDA_TRAINING_IN_DOUBT):
             notes.append("CUDA training is reported not to compile at this version")
+        if self.toolkit.hardware == "amd" and self.flavor != "inference":
+            notes.append("it trains only on the CPU, as upstream's AMD providers have no AdamW kernel")
         return notes
 
     @property
@@ -139,7 +147,7 @@ class Recipe:
         return [
             cure
             for cure in CURES
-            if (not cure.providers or set(cure.providers) & set(self._built_providers))
+            if (not cure.providers or set(cure.providers) & {self.provider, *self._built_providers})
             and (not cure.flavors or self.flavor in cure.flavors)
             and cure.dependencies in ("", self.options.dependencies)
             and upstream.within(self.version, cure.versions)
@@ -178,6 +186,13 @@ class Recipe:
                 target.append(word)
         return flags, defines + [f"{name}={value}" for name, value in self.options.defines.items()]
 
+    @property
+    def architectures(self) -> list[str]:
+        """One list serves a matrix with both vendors, and AMD's names are the ones that start with gfx."""
+        amd = self.toolkit.hardware == "amd"
+        own = [name for name in map(str.lower, self.options.architectures) if name.startswith("gfx") == amd]
+        return [name.removeprefix("sm_").replace(".", "") for name in own] or list(self.toolkit.architectures)
+
     def _defines(self) -> list[str]:
         defines = self._known(upstream.COMMON_DEFINES)
         if self.options.dependencies == "system":
@@ -187,11 +202,7 @@ class Recipe:
         if self.options.precompiled_headers is not False:
             defines.append(PCH_DEFINE)
         if self.toolkit.architectures_define:
-            # One list serves a matrix with both vendors, and AMD's names are the ones that start with gfx.
-            amd = self.toolkit.hardware == "amd"
-            own = [name for name in map(str.lower, self.options.architectures) if name.startswith("gfx") == amd]
-            chosen = [name.removeprefix("sm_").replace(".", "") for name in own]
-            defines.append(f"{self.toolkit.architectures_define}={';'.join(chosen or self.toolkit.architectures)}")
+            defines.append(f"{self.toolkit.architectures_define}={';'.join(self.architectures)}")
         return defines + self._own_flags_and_defines()[1]
 
     def environment(self) -> dict[str, str]:

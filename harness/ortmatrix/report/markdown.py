@@ -33,7 +33,8 @@ def _blocks(survey: Survey) -> Iterator[str]:
     if batch.synthetic:
         yield "**Synthetic data: generated for testing. Nothing was measured.**"
     yield escape(f"From {batch.label}, {batch.newest.started:%Y-%m-%d %H:%M %Z}.")
-    yield from _table(glance(batch.summary))
+    matrix = glance(batch.summary)
+    yield from _table(matrix) if matrix.rows else map(escape, matrix.notes)
     if found := survey.findings():
         yield "## Findings"
         yield "\n".join(f"- {'**Alert:** ' * (each.level == 'alert')}{escape(each.text)}" for each in found)

@@ -1,15 +1,28 @@
 """A summary as tables of plain text, for the terminal and for Markdown."""
 
+import sys
 from collections import defaultdict
 
 from ortmatrix import upstream
 from ortmatrix.analysis.findings import describe_row
 from ortmatrix.analysis.graph_changes import graph_differences
 from ortmatrix.analysis.jobs import job_outcomes
+from ortmatrix.analysis.kernel_changes import KernelChange, kernel_changes
 from ortmatrix.analysis.sizes import SizeChange, size_changes
 from ortmatrix.analysis.summary import Result, Summary
-from ortmatrix.analysis.units import MISSING, listed, show_bytes, show_change, show_interval, show_rate, show_seconds
-from ortmatrix.records import CellRecord, Feature
+from ortmatrix.analysis.uncompiled import uncompiled
+from ortmatrix.analysis.units import (
+    MISSING,
+    listed,
+    show_bytes,
+    show_change,
+    show_duration,
+    show_interval,
+    show_rate,
+    show_seconds,
+)
+from ortmatrix.records import CPU_CHECK, CellRecord, Feature
+from ortmatrix.report import kernel_tables
 from ortmatrix.report.table import Table
 
 MOST_CELL_COLUMNS = 6
@@ -32,9 +45,27 @@ def grid(summary: Summary) -> dict[str, dict[str, CellRecord]]:
     for cell in summary.cells:
         if cell.reference and cell_state(cell, summary.results) == "not timed":
             continue  # no cell of its provider ran, so it has no part in this run
+        if cell.to_compile:
+            continue  # `to_compile` has one line for all of these
         standard = cell.id == f"{cell.flavor}-{cell.provider}@{cell.version}"
         lines[f"{cell.flavor} {cell.version}" if standard else cell.id][cell.provider] = cell
     return lines
+
+
+def grid_providers(summary: Summary) -> list[str]:
+    shown = {provider for line in grid(summary).values() for provider in line}
+    return [provider for provider in dict.fromkeys(cell.provider for cell in summary.cells) if provider in shown]
+
+
+def to_compile(summary: Summary) -> list[str]:
+    """One sentence for all the cells that need a compile, or none."""
+    found = uncompiled(summary.cells)
+    if not found:
+        return []
+    one = len(found.cells) == 1
+    cost = f"{'at least' if found.at_least else 'about'} {show_duration(found.seconds)}"
+    cells = f"{found.cells[0].id} needs" if one else f"{len(found.cells)} cells need"
+    return [f"{cells} a compile, which takes {cost} on this machine: `{found.command}`"]
 
 
 def glance(summary: Summary) -> Table:
@@ -42,9 +73,9 @@ def glance(summary: Summary) -> Table:
         size = f", {show_bytes(cell.size.runtime_bytes)}" if cell and cell.size else ""
         return cell_state(cell, summary.results) + size if cell else ""
 
-    providers = list(dict.fromkeys(cell.provider for cell in summary.cells))
+    providers = grid_providers(summary)
     rows = [[name, *(state(cells.get(provider)) for provider in providers)] for name, cells in grid(summary).items()]
-    return Table("Matrix (state, runtime size)", ["", *providers], rows)
+    return Table("Matrix (state, runtime size)", ["", *providers], rows, notes=to_compile(summary))
 
 
 def sizes(summary: Summary, changes: list[SizeChange]) -> Table:
@@ -214,7 +245,9 @@ def operators(row: Result) -> Table:
 
 
 def not_measured(summary: Summary) -> Table:
-    rows = [[cell.id, cell.status, _with_log(cell)] for cell in summary.cells if cell.status != "ok"]
+    rows = [
+        [cell.id, cell.status, _with_log(cell)] for cell in summary.cells if cell.status != "ok" and not cell.to_compile
+    ]
     working = {cell.id for cell in summary.cells if cell.status == "ok"}
     grouped: dict[tuple[str, str, str], list[Result]] = defaultdict(list)
     for row in summary.results:
@@ -223,6 +256,8 @@ def not_measured(summary: Summary) -> Table:
     for (cell, status, reason), group in grouped.items():
         modes = list(dict.fromkeys(row.mode for row in group))
         whole = len(group) == sum(row.cell == cell and row.mode in modes for row in summary.results)
+        checks = dict.fromkeys(f" On the CPU, {row.checks[CPU_CHECK]}." for row in group if CPU_CHECK in row.checks)
+        reason = f"{reason.rstrip('.')}.{''.join(checks)}" if checks else reason
         rows.append([f"{cell}: {listed(modes if whole else [describe_row(row) for row in group])}", status, reason])
     return Table("Not measured", ["what", "status", "why"], rows)
 
@@ -232,16 +267,25 @@ def _with_log(outcome: CellRecord | Result) -> str:
     return f"{outcome.reason}{log}"
 
 
+def changed_kernels(changes: list[SizeChange]) -> list[KernelChange]:
+    """Between the same pairs as the sizes."""
+    return [each for change in changes for each in kernel_changes(change.cell, change.baseline) if each.differs]
+
+
 def all_tables(summary: Summary, detailed: bool = False) -> list[Table]:
     """`detailed` is for `inspect`: every file, the evidence, and each binary against the first."""
     changes = size_changes(summary.cells, against_first=detailed)
+    kernels = changed_kernels(changes)
     tables = [
+        kernel_tables.model_gaps(summary.cells),
+        speed(summary),
         sizes(summary, changes),
-        *([native_files(summary)] if detailed else []),
+        *([native_files(summary), kernel_tables.platforms(summary.cells)] if detailed else []),
         *(where_the_bytes_went(change) for change in changes if detailed or change.components),
         *features(summary),
         *([evidence(summary)] if detailed else []),
-        speed(summary),
+        kernel_tables.providers(summary.cells),
+        kernel_tables.changed_kernels(kernels, sys.maxsize) if detailed else kernel_tables.changed_kernels(kernels),
         startup(summary),
         *(operators(row) for row in summary.results if row.operators),
         not_measured(summary),

@@ -36,6 +36,22 @@ CURES = (
         providers=("rocm",),
     ),
     Cure(
+        "MIGraphX is not told where external data lies, since the line that does so uses an undeclared member",
+        "onnxruntime/core/providers/migraphx/migraphx_execution_provider.cc",
+        r".*\.set_external_data_path\(model_path_.*",
+        "",
+        providers=("migraphx",),
+        versions="==1.19.*",
+    ),
+    Cure(
+        "the wheel holds the MIGraphX library too, which it would leave out beside ROCm's",
+        "setup.py",
+        r"(?m)^is_migraphx = False",
+        "is_migraphx = True",
+        providers=("rocm+migraphx",),
+        versions="<1.21",
+    ),
+    Cure(
         "Debian has no roctracer, so its wrapper, which only ROCm profiling uses, is emptied",
         "onnxruntime/core/providers/rocm/roctracer_manager.*",
         r"(?s).+",

@@ -10,6 +10,7 @@ class DebianToolkit:
     disk_gigabytes: int  # while the image is made, when the engine holds the toolkit twice
     defines: dict[str, tuple[str, ...]]  # by provider
     cudnn: str = ""
+    versions: str = ""  # of ORT that can use it
 
 
 _ROCTX = "/usr/lib/x86_64-linux-gnu/libroctx64.so"
@@ -33,7 +34,8 @@ DEBIAN_TOOLKITS = {
         "debian-amd.Dockerfile",
         "toolkits/amd.sh",
         disk_gigabytes=20,
-        # Debian has neither Composable Kernel, RCCL nor roctracer. CMake insists on the last two, and nothing uses them.
+        # Debian lacks Composable Kernel, RCCL and roctracer. CMake insists on the last two, which nothing uses.
         defines={"rocm": ("onnxruntime_USE_COMPOSABLE_KERNEL=OFF", f"RCCL_LIB={_ROCTX}", f"ROCTRACER_LIB={_ROCTX}")},
+        versions="<1.24",  # later ones need ROCm 7.1
     ),
 }

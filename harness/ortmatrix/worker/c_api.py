@@ -36,7 +36,8 @@ TRAINING_API = {
     "TrainingSessionGetTrainingModelOutputCount": 4, "TrainingSessionGetEvalModelOutputCount": 5,
     "TrainingSessionGetTrainingModelOutputName": 6, "TrainingSessionGetEvalModelOutputName": 7,
     "LazyResetGrad": 8, "TrainStep": 9, "EvalStep": 10, "SetLearningRate": 11, "OptimizerStep": 13,
-    "ReleaseTrainingSession": 19, "ExportModelForInferencing": 21, "SetSeed": 22,
+    "GetParametersSize": 16, "CopyParametersToBuffer": 17, "ReleaseTrainingSession": 19,
+    "ExportModelForInferencing": 21, "SetSeed": 22,
     "TrainingSessionGetTrainingModelInputCount": 23, "TrainingSessionGetEvalModelInputCount": 24,
     "TrainingSessionGetTrainingModelInputName": 25, "TrainingSessionGetEvalModelInputName": 26,
 }  # fmt: skip

@@ -8,7 +8,7 @@ from typing import Any
 
 from .c_api import DEVICE_ALLOCATOR, Api, pointers, texts
 from .driver import CPU, ERRORS_ONLY, Job
-from .values import Values
+from .values import FLOAT, Values
 
 CUDA = "CUDAExecutionProvider"
 AMD_ENTRY_POINTS = {
@@ -132,6 +132,13 @@ class CTrainer:
     def outputs(self) -> Values:
         self.step()
         return {"loss": self.api.from_ort(c_void_p(self.fetches.array[0]))}
+
+    def weights(self) -> Any:
+        count = c_size_t()
+        self.api.call("GetParametersSize", self.session, byref(count), c_bool(True))
+        tensor = {"type": FLOAT, "shape": [count.value], "data": bytearray(4 * count.value)}
+        self.api.call("CopyParametersToBuffer", self.session, self.api.to_ort(tensor), c_bool(True))
+        return tensor["data"]
 
     def evaluate(self, inputs: Values) -> Values:
         fetches, arguments = self._prepare("Eval", inputs)

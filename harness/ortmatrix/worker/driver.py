@@ -26,6 +26,9 @@ class Session(Protocol):
 
 
 class Trainer(Session, Protocol):
+    def weights(self) -> Any:
+        """The bytes of those that are trained."""
+
     def evaluate(self, inputs: Values) -> Values: ...
 
     def save_checkpoint(self, path: str) -> None: ...

@@ -40,6 +40,11 @@ def import_training(name: str) -> Any:
     return importlib.import_module(f"onnxruntime.training.{name}")
 
 
+def kernels() -> list[list[str]]:
+    """The provider, domain and operator of each. This starts every provider that the binary has."""
+    return [[each.provider, each.domain, each.op_name] for each in ort.capi._pybind_state.get_all_opkernel_def()]
+
+
 def session_options(job: Job) -> Any:
     if hasattr(ort, "set_seed"):
         ort.set_seed(job["seed"])
@@ -85,9 +90,9 @@ class PythonSession:
         """Inputs and outputs stay on the device, so that no copy is timed."""
         provider = self.job["provider"]
         binding = self.session.io_binding()
-        self.placed = {name: _place(array, provider) for name, array in self.feeds.items()}
-        for name, value in self.placed.items():
-            binding.bind_ortvalue_input(name, value)
+        # Binding copies each to the device. Making a value there fails in a build with MIGraphX alone.
+        for name, array in self.feeds.items():
+            binding.bind_cpu_input(name, array)
         for name in self.kinds:
             binding.bind_output(name, "cpu" if provider == CPU else "cuda", 0)
         binding.synchronize_inputs()
@@ -145,6 +150,9 @@ class PythonTrainer:
 
     def outputs(self) -> Values:
         return {"loss": _fetched(self.step())[0]}
+
+    def weights(self) -> Any:
+        return self.module.get_contiguous_parameters(trainable_only=True).numpy()
 
     def evaluate(self, inputs: Values) -> Values:
         self.module.eval()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import hashlib
 import importlib
 import json
 import os
@@ -95,6 +96,16 @@ class Requests:
         # Some of the wait may have fallen between the readings and the samples. Only what cannot have counts.
         outside = time.perf_counter_ns() - started - sum(times)
         return {"times": times, "waited": max(waited - outside, 0)}
+
+    def kernels(self) -> Message:
+        return {"kernels": _sibling("python_driver").kernels()}
+
+    def weights(self) -> Message:
+        """A digest of the trained weights; None where the API cannot give them, as for any but float32."""
+        try:
+            return {"digest": hashlib.sha256(self.session.weights()).hexdigest()}
+        except RuntimeError:
+            return {"digest": None}
 
     def feed(self, inputs: str) -> Message:
         """The next batch, of the same shapes. Sessions read their inputs where these lie."""

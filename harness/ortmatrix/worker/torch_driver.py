@@ -31,6 +31,9 @@ class TorchSession:
     def outputs(self) -> Values:
         return {"loss": to_value(self.step().detach().numpy())}
 
+    def weights(self) -> Any:
+        return b"".join(each.detach().numpy().tobytes() for each in self.model.parameters())
+
     def close(self) -> None:
         pass
 

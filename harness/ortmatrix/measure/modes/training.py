@@ -13,7 +13,8 @@ LEARNING_RATES = {"built-in": 1e-3, "user's": 1e-5}  # a trained model needs sma
 
 class Training(Mode):
     def needs_c(self, provider: str) -> bool:
-        return not upstream.PROVIDERS[provider].trains_from_python
+        """The Python training API takes no options for its provider."""
+        return not upstream.PROVIDERS[provider].trains_from_python or bool(upstream.PROVIDERS[provider].options)
 
     def refuse_build(self, row: Row, cell: Inspected) -> None:
         if not cell.has("training_api"):
@@ -21,6 +22,11 @@ class Training(Mode):
 
     def refuse_row(self, row: Row, cell: Inspected) -> None:
         maker_for(cell.record.version)
+        kernels = (cell.record.kernels or {}).get(row.provider)
+        known = kernels.operators if kernels and row.provider != "cpu" else None
+        if known and (lacking := [name for name in upstream.IN_PLACE_OPERATORS if name not in known]):
+            names = " and ".join(name.partition("::")[2] for name in lacking)
+            raise Unsupported(f"its {row.provider} provider has no kernel for {names}, so it would not train")
         if row.driver == "python" and not upstream.PROVIDERS[row.provider].trains_from_python:
             raise Unsupported(f"the Python training API does not take {row.provider}", "Use --driver c.")
 
@@ -29,6 +35,8 @@ class Training(Mode):
         entrant.launch, artifacts = stage.launch(row), self.artifacts(row, stage)
         if stage.workload.spec.model:
             row.notes += [f"for training, the model was {repair}" for repair in artifacts.findings.repairs]
+        if row.driver == "python" and (options := upstream.PROVIDERS[row.provider].options):
+            row.notes.append(f"Python's training API cannot set {', '.join(options)}, as --driver c does")
         # The C# binding takes session options only together with an eval model.
         files = {role: path for role, path in artifacts.files.items() if role != "eval" or row.driver == "csharp"}
         rate = self.learning_rate(stage)

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import sys
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import UTC, datetime
@@ -22,7 +23,7 @@ from ortmatrix.analysis.repeat import repeat_command
 from ortmatrix.analysis.sizes import size_changes
 from ortmatrix.analysis.summary import Result
 from ortmatrix.analysis.survey import Survey
-from ortmatrix.report import tables
+from ortmatrix.report import kernel_tables, tables
 from ortmatrix.report.dashboard import charts
 from ortmatrix.report.dashboard.drawing import Chart, draw
 from ortmatrix.report.dashboard.site import FIRST_PAGE, FOLDER, Site
@@ -67,10 +68,13 @@ def _first_page(survey: Survey, site: Site) -> dict[str, Any]:
             figure = partial(charts.ratios, title, rows, summary.settings.threshold)
             speed_charts[machine] = draw(site, f"speed-{_short_digest(machine)}", figure)
     sizes = partial(charts.sizes, f"{label}Runtime size: what one process loads", summary.cells)
+    changes = size_changes(summary.cells)
     return {
         "summary": summary,
         "grid": tables.grid(summary),
-        "changes": size_changes(summary.cells),
+        "changes": changes,
+        "providers_table": kernel_tables.providers(summary.cells),
+        "kernels_table": kernel_tables.changed_kernels(tables.changed_kernels(changes), sys.maxsize),
         "jobs": job_outcomes(summary.results),
         "timed": timed,
         "speed_charts": speed_charts,

@@ -55,6 +55,8 @@ static class Serve
             case "outputs":
                 session.WriteOutputs(path);
                 break;
+            case "weights":
+                return new { digest = ((Trainer)session).DigestOfWeights() };
             case "feed":
                 Feed(Values.Read((string)request["inputs"]));
                 break;

@@ -1,7 +1,9 @@
 // On-device training from C#: load the four artifacts, train, evaluate, save a checkpoint and export.
 
+using System;
 using System.Collections.Generic;
 using System.Linq;
+using System.Security.Cryptography;
 using Microsoft.ML.OnnxRuntime;
 
 namespace Ortmatrix;
@@ -47,6 +49,20 @@ sealed class Trainer : ISession
     {
         using var outputs = session.EvalStep(InOrder(inputs, training: false));
         new Values(session.OutputNames(training: false), outputs).Write(path);
+    }
+
+    /// <summary>A digest of the trained weights; null where the API cannot give them, as for any but float32.</summary>
+    public string DigestOfWeights()
+    {
+        try
+        {
+            using var weights = session.ToBuffer(onlyTrainable: true);
+            return Convert.ToHexString(SHA256.HashData(weights.GetTensorMutableRawData()));
+        }
+        catch (OnnxRuntimeException)
+        {
+            return null;
+        }
     }
 
     public void SaveCheckpoint(string path) => CheckpointState.SaveCheckpoint(state, path, includeOptimizerState: true);

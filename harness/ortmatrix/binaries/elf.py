@@ -1,0 +1,82 @@
+"""What a native file says of itself."""
+
+import mmap
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from elftools.common.exceptions import ELFError
+from elftools.elf.elffile import ELFFile
+from packaging.version import Version
+from pydantic import BaseModel
+
+from ortmatrix.binaries import device_code
+from ortmatrix.binaries.binary import Binary
+from ortmatrix.binaries.kernels import kernel_classes
+from ortmatrix.errors import Failed
+from ortmatrix.records import Platform
+from ortmatrix.system.cache import cached
+from ortmatrix.system.digests import file_digest
+
+REMAINDER = "headers and padding"
+MACHINES = {"EM_X86_64": "x86_64", "EM_AARCH64": "aarch64", "EM_ARM": "arm"}
+
+
+class ElfFacts(BaseModel):
+    bytes: int
+    sha256: str
+    stripped: bool
+    needs: list[str]
+    sections: dict[str, int]
+    platform: Platform
+    gpu_architectures: list[str] | None  # None where it has device code that cannot be read
+    kernel_classes: list[str]  # from its symbols
+
+
+def elf_facts(path: Path, binary: Binary) -> ElfFacts:
+    """Cached, because a provider's library takes seconds to hash."""
+    key = binary.sha256, path.parts[-3:], path.stat().st_size, list(ElfFacts.model_fields)
+    folder = cached("sizes", key, path.name, lambda into: (into / "elf.json").write_text(_read(path).model_dump_json()))
+    return ElfFacts.model_validate_json((folder / "elf.json").read_text())
+
+
+def _read(path: Path) -> ElfFacts:
+    try:
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            elf: Any = ELFFile(file)
+            sections: Counter[str] = Counter()
+            for section in elf.iter_sections():
+                if section["sh_type"] not in ("SHT_NOBITS", "SHT_NULL"):
+                    sections[section.name] += section["sh_size"]
+            needs = [tag.needed for each in elf.iter_sections("SHT_DYNAMIC") for tag in each.iter_tags("DT_NEEDED")]
+            names = elf.get_section_by_name(".strtab")
+            return ElfFacts(
+                bytes=len(data),
+                sha256=file_digest(path),
+                stripped=not any(name == ".symtab" or name.startswith(".debug_") for name in sections),
+                needs=needs,
+                sections=dict(sections) | {REMAINDER: len(data) - sum(sections.values())},
+                platform=_platform(elf, needs),
+                gpu_architectures=_gpu_architectures(elf, data),
+                kernel_classes=kernel_classes(names.data().decode("latin-1").split("\0")) if names else [],
+            )
+    except ELFError as error:
+        raise Failed(f"{path.name} is damaged or cut off ({error})", "Download or build it again.") from error
+
+
+def _platform(elf: Any, needs: list[str]) -> Platform:
+    tables = elf.iter_sections("SHT_GNU_verneed")
+    versions = [each.name for table in tables for _, needed in table.iter_versions() for each in needed]
+    glibc = [name.removeprefix("GLIBC_") for name in versions if name.startswith("GLIBC_2")]
+    return Platform(
+        machine=MACHINES.get(elf["e_machine"], str(elf["e_machine"]).removeprefix("EM_").lower()),
+        os="android" if elf.get_section_by_name(".note.android.ident") or "liblog.so" in needs else "linux",
+        glibc=max(glibc, key=Version, default=None),
+    )
+
+
+def _gpu_architectures(elf: Any, data: mmap.mmap) -> list[str] | None:
+    for name, read in device_code.READERS.items():
+        if section := elf.get_section_by_name(name):
+            return read(data, section["sh_offset"], min(section["sh_offset"] + section["sh_size"], len(data))) or None
+    return []

@@ -1,0 +1,73 @@
+"""Which operators each provider of a binary has kernels for."""
+
+import json
+from collections import defaultdict
+from pathlib import Path
+
+from ortmatrix import upstream
+from ortmatrix.binaries.binary import Binary
+from ortmatrix.binaries.elf import elf_facts
+from ortmatrix.binaries.kernels import operator_name, operators_by_provider
+from ortmatrix.errors import Setback, Skipped
+from ortmatrix.launch.launcher import Launcher, prepare_launch
+from ortmatrix.records import Kernels
+from ortmatrix.system import gpus
+from ortmatrix.system.cache import cached
+
+NO_NAMES = "its files are stripped of the kernels' names"
+
+
+def read_kernels(binary: Binary, providers: list[str], launcher: Launcher) -> dict[str, Kernels]:
+    """The Python module's own list counts where it can be had. Else the kernels' names in the files do."""
+    source, named = _from_names(binary)
+    try:
+        listed, refusal = _from_module(binary, providers, launcher), ""
+    except Setback as setback:
+        listed, refusal = {}, setback.cause
+
+    def kernels(provider: str) -> Kernels:
+        if provider in listed:
+            return Kernels(
+                operators=listed[provider], evidence=_evidence(listed[provider], named.get(provider), source)
+            )
+        if provider in named:
+            return Kernels(operators=named[provider], evidence=f"named by {source}")
+        return Kernels(operators=None, evidence=f"{NO_NAMES}, and {refusal or 'its Python module lists none'}")
+
+    return {provider: kernels(provider) for provider in providers}
+
+
+def _evidence(listed: list[str], named: list[str] | None, source: str) -> str:
+    if named is None:
+        return "listed by the Python module"
+    if unlike := sorted(set(listed) ^ set(named)):
+        return f"listed by the Python module, which differs from {source} in {', '.join(unlike)}"
+    return f"listed by the Python module, in agreement with {source}"
+
+
+def _from_names(binary: Binary) -> tuple[str, dict[str, list[str]]]:
+    if binary.kernel_classes:
+        return "the link map", operators_by_provider(binary.kernel_classes)
+    paths = [binary.main, *binary.provider_libraries.values()]
+    return "its symbols", operators_by_provider(
+        name for path in paths for name in elf_facts(path, binary).kernel_classes
+    )
+
+
+def _from_module(binary: Binary, providers: list[str], launcher: Launcher) -> dict[str, list[str]]:
+    if not binary.module:
+        raise Skipped("it has no Python module to list them")
+    # Without its GPU, ROCm aborts the process.
+    for name in providers:
+        if not gpus.has_hardware(hardware := upstream.PROVIDERS[name].hardware):
+            raise Skipped(f"its Python module lists them only by starting {name}, which needs {gpus.NAMES[hardware]}")
+
+    def ask(folder: Path) -> None:
+        with launcher.worker(prepare_launch(binary, "python", providers[-1])) as worker:
+            (folder / "kernels.json").write_text(json.dumps(worker.ask("kernels")["kernels"]))
+
+    folder = cached("probes", ("kernels", binary.sha256), f"kernels of {binary.main.name}", ask)
+    operators = defaultdict(set)
+    for provider, domain, op_type in json.loads((folder / "kernels.json").read_text()):
+        operators[provider.removesuffix("ExecutionProvider").lower()].add(operator_name(domain, op_type))
+    return {provider: sorted(names) for provider, names in operators.items()}
