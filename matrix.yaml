@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=matrix.schema.json
 # Which ONNX Runtime builds to compare. Every key is optional; `ortmatrix plan` shows the effect.
 
 versions: [1.19.2]                             # the last release with training wheels
@@ -10,6 +11,7 @@ modes: [inference, training]                   # also finetune, ortmodule
 #   - {flavor: training-apis, provider: migraphx}
 # include:
 #   - {id: mine, flavor: inference, provider: cpu, binary: dist/my.whl}
+#   - {id: web, provider: webgpu, binary: onnxruntime==1.32.0, plugin: onnxruntime-ep-webgpu==0.4.0}
 #   - {id: lto, flavor: inference, provider: cpu, build: {flags: [--enable_lto]}}
 
 # baseline: inference-cpu                      # one baseline for all providers

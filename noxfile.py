@@ -8,17 +8,21 @@ nox.needs_version = ">=2025.2.9"
 nox.options.sessions = ["lint", "tests"]
 nox.options.reuse_existing_virtualenvs = True
 nox.options.default_venv_backend = "venv"
+LOCK = "requirements-dev.lock"
 
 
 def prepare(session: nox.Session, *groups: str) -> None:
     session.env["ORT_DISABLE_TELEMETRY"] = "1"
     project = nox.project.load_toml("pyproject.toml")
     wanted = [*project["project"]["dependencies"], *nox.project.dependency_groups(project, *groups)]
+    # Those who only measure get the newest releases, which have wheels for their Python.
+    pins = ["--constraint", LOCK] if groups else []
+    installed = "\n".join([*wanted, Path(LOCK).read_text() if groups else ""])
     # Asking pip again takes seconds and a network, and a warm run should need neither.
     stamp = Path(session.virtualenv.location, "installed.txt")
-    if not stamp.exists() or stamp.read_text() != "\n".join(wanted):
-        session.install("--editable", ".", *wanted)
-        stamp.write_text("\n".join(wanted))
+    if not stamp.exists() or stamp.read_text() != installed:
+        session.install("--editable", ".", *pins, *wanted)
+        stamp.write_text(installed)
 
 
 @nox.session
@@ -36,6 +40,22 @@ def tests(session: nox.Session) -> None:
 
 
 @nox.session
+def lock(session: nox.Session) -> None:
+    """Pin what the tests, linters and benchmarks install. With `-- --upgrade`, pin the newest releases."""
+    session.install("uv")
+    groups = [f"--group={name}" for name in nox.project.load_toml("pyproject.toml")["dependency-groups"]]
+    options = [
+        "--universal",
+        "--python-version=3.11",
+        "--no-header",
+        "--no-annotate",
+        "--quiet",
+        f"--output-file={LOCK}",
+    ]
+    session.run("uv", "pip", "compile", "pyproject.toml", *groups, *options, *session.posargs)
+
+
+@nox.session
 def lint(session: nox.Session) -> None:
     """ruff, mypy and import-linter."""
     prepare(session, "lint")
@@ -47,13 +67,13 @@ def lint(session: nox.Session) -> None:
 
 def slow_tests(session: nox.Session, *files: str) -> None:
     prepare(session, "test")
-    session.run("pytest", "-m", "slow", *(f"tests/test_{name}.py" for name in files), *session.posargs)
+    session.run("pytest", "-m", "slow", *(f"tests/integration/test_{name}.py" for name in files), *session.posargs)
 
 
 @nox.session
 def builds(session: nox.Session) -> None:
-    """Compile the three flavors in Docker and compare them. Takes most of an hour on two cores."""
-    slow_tests(session, "builds")
+    """Compile the three flavors and MIGraphX in Docker, and compare them. Takes over an hour on two cores."""
+    slow_tests(session, "builds", "sharing")
 
 
 @nox.session

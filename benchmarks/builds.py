@@ -13,12 +13,12 @@ import time
 from pathlib import Path
 
 from common import Targets, ortmatrix
-from ortmatrix.compiling import engine
 from ortmatrix.compiling.source import fetch_source
 from ortmatrix.pipeline.workspace import workspace
 from ortmatrix.plan.plan import Options, plan_matrix
 from ortmatrix.plan.recipe import Source
 from ortmatrix.records import Settings
+from ortmatrix.system import engine
 from ortmatrix.system.cache import entry_path
 
 CHANGED_FILE = "onnxruntime/core/providers/cpu/nn/lrn.cc"

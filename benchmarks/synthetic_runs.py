@@ -10,14 +10,13 @@ from pathlib import Path
 import numpy as np
 
 import ortmatrix
-from ortmatrix import records, upstream
+from ortmatrix import records
 from ortmatrix.store.reader import RUN_FILE
+from ortmatrix.targets.flavors import FEATURES, FLAVORS, expected_features
 
 FIRST_NIGHT = datetime(2020, 1, 1, 2, tzinfo=UTC)
 REFERENCE = "onnxruntime-training-cpu==1.19.2"
-TWELVE_CELLS = tuple(
-    f"{flavor}-cpu@{version}" for version in ("1.20.0", "1.21.0", "1.22.0") for flavor in upstream.FLAVORS
-)
+TWELVE_CELLS = tuple(f"{flavor}-cpu@{version}" for version in ("1.20.0", "1.21.0", "1.22.0") for flavor in FLAVORS)
 STEP_SECONDS = {"mlp": 0.001, "cnn": 0.0014, "transformer": 0.0018}
 # Relative noise: of a sample, of a process's memory layout, and of the whole machine on one night.
 SAMPLE_NOISE, PROCESS_NOISE, NIGHT_NOISE = 0.03, 0.012, 0.04
@@ -84,7 +83,7 @@ class Night:
     def _cell(self, name: str) -> records.CellRecord:
         is_reference = name == self.reference
         flavor, _, version = ("training", "", "1.19.2") if is_reference else name.partition("-cpu@")
-        present = upstream.expected_features(flavor, version, has_library=True)
+        present = expected_features(flavor, version, has_library=True)
         size = int((14e6 + 5e5 * len(present)) * self.bigger.get(name, 1))
         digest = _digest(name, size, self.slower.get(name))
         sections = {".text": size - 10**6, ".rodata": 10**6}
@@ -105,7 +104,7 @@ class Night:
             providers=["cpu"],
             features={
                 each: records.Feature(present=each in present, expected=each in present, evidence="synthetic")
-                for each in upstream.FEATURES
+                for each in FEATURES
             },
         )
 

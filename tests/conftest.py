@@ -1,45 +1,4 @@
-import os
-
-import pytest
 from hypothesis import settings
-
-from support import INFERENCE, Cli, needs, write_stand_in_source
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
-
-
-@pytest.fixture(scope="session", autouse=True)
-def shared_cache(request):
-    """One cache for all tests and kept between runs, so that each wheel is downloaded once."""
-    os.environ.setdefault("ORTMATRIX_CACHE", str(request.config.cache.mkdir("ortmatrix")))
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-
-
-@pytest.fixture
-def cli(tmp_path):
-    """Runs the real command in an empty folder."""
-    return Cli(tmp_path)
-
-
-@pytest.fixture(scope="session")
-def inference_wheel():
-    from ortmatrix.binaries.obtain import obtain
-
-    return obtain(INFERENCE, "3.11")
-
-
-@pytest.fixture(scope="session")
-def engine():
-    import docker
-
-    try:
-        return docker.from_env()
-    except docker.errors.DockerException:
-        needs(False, "a Docker engine")
-
-
-@pytest.fixture
-def stand_in_source(tmp_path, inference_wheel, engine):
-    """A source tree that builds in a second, for tests of everything around the compiler."""
-    return write_stand_in_source(tmp_path / "source", inference_wheel.library)

@@ -134,6 +134,19 @@ jobs:
         with:
           pattern: bundle-@(${{ join(matrix.builds, '|') }})
           path: ${{ runner.temp }}/bundles
+      - name: Test the GPU's providers
+        if: matrix.providers[0]
+        continue-on-error: true # the rows below say what failed; this says it in a form to paste
+        timeout-minutes: 45
+        env:
+          PROVIDERS: ${{ join(matrix.providers, ' ') }}
+        run: |
+          mkdir -p "$RUNNER_TEMP/bundles"
+          for provider in $PROVIDERS; do
+            ortmatrix doctor --provider="$provider" --matrix="$MATRIX" --from "$RUNNER_TEMP/bundles" \
+              | tee -a "$GITHUB_STEP_SUMMARY" || failed=1
+          done
+          exit "${failed:-0}"
       - name: Measure
         timeout-minutes: 300
         env:

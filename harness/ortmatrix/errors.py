@@ -45,6 +45,7 @@ class Setback(OrtmatrixError):
     """Stops one cell or row. The run goes on, and the setback travels to the report as its status."""
 
     status: ClassVar[Literal["unsupported", "skipped", "failed"]]
+    resumable: ClassVar[bool] = False
 
     def __init__(self, cause: str, cure: str = "", log: str = "") -> None:
         super().__init__(cause, cure)
@@ -69,12 +70,19 @@ class Failed(Setback):
     status = "failed"
 
 
+class CutOff(Failed):
+    """The machine's fault, and not the binary's. A run that has one stays open."""
+
+    resumable = True
+
+    def __str__(self) -> str:
+        return f"{super().__str__().rstrip('.')}. Run again with --resume."
+
+
 def setback_of(status: str) -> type[Setback]:
     return next(kind for kind in (Unsupported, Skipped, Failed) if kind.status == status)
 
 
-# For a setback that is the machine's and not the binary's. A run that has one stays open.
-RESUME_CURE = "Run again with --resume."
 DISK_FULL_CURE = "Free some space (`ortmatrix cache prune`), or move the cache with ORTMATRIX_CACHE."
 
 
@@ -82,5 +90,5 @@ def suggest(typed: str, choices: Iterable[str]) -> str:
     """The cure for a name that is not among the choices."""
     names = list(choices)
     close = difflib.get_close_matches(typed.lower(), names, n=1)
-    listed = f"Choose from: {', '.join(names[:20])}{', ...' * (len(names) > 20)}."
+    listed = f"Choose from: {', '.join(names[:20])}{', ...' if names[20:] else ''}."
     return f"Did you mean '{close[0]}'? {listed}" if close else listed

@@ -3,9 +3,11 @@
 A new field needs a default, so that stored runs keep opening.
 """
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import AwareDatetime, BaseModel, Field, PositiveInt
+
+from ortmatrix.targets.providers import short_name
 
 FORMAT = 1
 CPU_CHECK = "on the CPU"  # among a row's checks
@@ -30,6 +32,7 @@ class Settings(BaseModel):
     timeout: float = 120.0
     operators: bool = False
     tf32: bool = False
+    software_gpu: bool = False
     seed: int = 0
     max_memory_bytes: int | None = None  # for each CPU worker; by default most of what is free
 
@@ -120,6 +123,13 @@ class Build(BaseModel):
     needed_libraries: dict[str, int] | None = None  # those that load with libonnxruntime.so, and their bytes
 
 
+class Plugin(BaseModel):
+    source: str
+    sha256: str
+    providers: list[str] = []  # by ORT's names
+    refusal: str | None = None  # why it brought none
+
+
 class CellRecord(BaseModel):
     kind: Literal["cell"] = "cell"
     id: str
@@ -129,6 +139,7 @@ class CellRecord(BaseModel):
     stated_version: str | None = None  # the matrix's, where the binary turned out to be another
     status: Status = "ok"
     reason: str | None = None
+    resumable: bool = False  # the machine was at fault, so --resume tries again
     origin: Origin | None = None
     binary: str | None = None  # the requirement, path or URL
     sha256: str | None = None
@@ -136,7 +147,8 @@ class CellRecord(BaseModel):
     named_baseline: bool = False
     size: Size | None = None
     providers: list[str] = []
-    other_providers: list[str] = []
+    other_providers: list[str] = []  # those that ortmatrix has no entry for, as the binary spells them
+    plugins: list[Plugin] = []
     features: dict[str, Feature] = {}
     kernels: dict[str, Kernels] | None = None  # by provider
     missing_kernels: dict[str, list[str] | None] | None = None  # of the model that `inspect` was given
@@ -146,6 +158,21 @@ class CellRecord(BaseModel):
     to_compile: CompileEstimate | None = None
     notes: list[str] = []
     log: str | None = None  # relative to the run's folder
+
+    @property
+    def all_providers(self) -> list[str]:
+        return [*self.providers, *map(short_name, self.other_providers)]
+
+    @property
+    def usable_providers(self) -> list[str]:
+        """Those with an entry, and those that were asked for by giving their plugin."""
+        from_plugins = (short_name(name) for plugin in self.plugins for name in plugin.providers)
+        return list(dict.fromkeys([*self.providers, *from_plugins]))
+
+    @property
+    def hashes(self) -> list[str | None]:
+        """Of all that runs."""
+        return [self.sha256, *(plugin.sha256 for plugin in self.plugins)]
 
 
 class WorkloadRecord(BaseModel):
@@ -175,25 +202,77 @@ class Divergence(BaseModel):
     without_optimizations: Literal["agree", "differ"] | None = None
 
 
-class RowKey(BaseModel):
+SettingValue = int | str
+
+
+class Variant(NamedTuple):
+    """What sets a row apart: its key in the plan, the store, the analysis and the history."""
+
     cell: str
     workload: str
     mode: str
     provider: str
     driver: str
+    settings: tuple[tuple[str, SettingValue], ...] = ()
 
     @property
-    def key(self) -> tuple[str, str, str, str, str]:
-        return self.cell, self.workload, self.mode, self.provider, self.driver
+    def words(self) -> list[str]:
+        return [*self[:5], *(f"{name}={value}" for name, value in self.settings)]
+
+
+class RowKey(BaseModel):
+    """A variant, as it is stored."""
+
+    cell: str
+    workload: str
+    mode: str
+    provider: str
+    driver: str
+    settings: dict[str, SettingValue] = {}
+
+    @classmethod
+    def of(cls, variant: Variant, **more: Any) -> Self:
+        return cls(**variant._asdict() | {"settings": dict(variant.settings)}, **more)
+
+    @property
+    def variant(self) -> Variant:
+        return Variant(self.cell, self.workload, self.mode, self.provider, self.driver, tuple(self.settings.items()))
+
+    @property
+    def threads(self) -> int:
+        return int(self.settings.get("threads", 1))
+
+
+class Device(BaseModel):
+    name: str
+    kind: Literal["cpu", "gpu", "software"]
+
+
+class Clock(BaseModel):
+    """A device's steps by two clocks, from before the timing."""
+
+    step_seconds: float  # until the provider says that a step is done
+    wall_seconds: float  # until its outputs can be had on the host
+    copies: bool  # each timed step copies its inputs from the host, and its outputs back
+
+    @property
+    def agrees(self) -> bool:
+        return self.wall_seconds <= self.step_seconds * 1.15
 
 
 class Row(RowKey):
-    """What became of one cell on one workload, mode, provider and driver, apart from its times."""
+    """What became of one variant, apart from its times."""
 
     status: Status = "ok"
     reason: str | None = None
+    resumable: bool = False  # the machine was at fault, so --resume measures it again
     baseline: str | None = None
     baseline_driver: str | None = None
+    baseline_provider: str | None = None
+    baseline_workload: str | None = None
+    baseline_settings: dict[str, SettingValue] | None = None
+    device: Device | None = None
+    clock: Clock | None = None
     outputs: Literal["agree", "differ"] | None = None
     divergence: Divergence | None = None
     losses: list[float] | None = None
@@ -204,6 +283,25 @@ class Row(RowKey):
     notes: list[str] = []
     log: str | None = None
 
+    @property
+    def baseline_variant(self) -> Variant | None:
+        if not (self.baseline and self.baseline_workload and self.baseline_provider and self.baseline_driver):
+            return None
+        settings = tuple((self.baseline_settings or {}).items())
+        return Variant(
+            self.baseline, self.baseline_workload, self.mode, self.baseline_provider, self.baseline_driver, settings
+        )
+
+    @property
+    def has_baseline(self) -> bool:
+        """Other than itself."""
+        return self.baseline_variant not in (None, self.variant)
+
+    def set_baseline(self, variant: Variant) -> None:
+        self.baseline, self.baseline_workload = variant.cell, variant.workload
+        self.baseline_provider, self.baseline_driver = variant.provider, variant.driver
+        self.baseline_settings = dict(variant.settings)
+
 
 class PlanRecord(BaseModel):
     """Written before anything is timed."""
@@ -213,10 +311,10 @@ class PlanRecord(BaseModel):
     rows: list[Row]
 
 
-class Process(BaseModel):
-    cell: str
-    provider: str
-    driver: str
+class Process(RowKey):
+    workload: str = ""
+    mode: str = ""
+    steps_per_sample: PositiveInt | None = None  # where it is not the set's
     load_seconds: float
     first_step_seconds: float
     peak_memory_bytes: int

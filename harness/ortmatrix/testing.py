@@ -9,8 +9,9 @@ from pathlib import Path
 from ortmatrix.analysis.batch import read_batch
 from ortmatrix.analysis.findings import findings
 from ortmatrix.analysis.gate import CONDITIONS, exit_status, violations
-from ortmatrix.analysis.summary import Summary
+from ortmatrix.analysis.result import Summary
 from ortmatrix.errors import Exit, InputError, OrtmatrixError, suggest
+from ortmatrix.report.sentences import sentences, violation
 
 __all__ = ["assert_gate", "measure", "stored"]
 
@@ -40,12 +41,12 @@ def assert_gate(summary: Summary, fail_on: str | Iterable[str] = DEFAULT_CONDITI
     for name in conditions:
         if name not in CONDITIONS:
             raise InputError(f"unknown condition '{name}'", suggest(name, CONDITIONS))
-    problems = violations(summary, conditions)
+    problems = [violation(*each) for each in violations(summary, conditions)]
     problems += {Exit.FAILED: ["something failed"], Exit.NOTHING_MEASURED: ["nothing was measured"]}.get(
         exit_status(summary), []
     )
     if not summary.finished:
         problems.append("a run is unfinished, or a shard is missing")
     if problems:
-        told = [each.text for each in findings(summary, against_first=summary.run is None)]
+        told = [each.text for each in sentences(findings(summary))]
         raise AssertionError("\n".join([*problems, "", *told]))

@@ -7,10 +7,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from ortmatrix.analysis.findings import Finding, findings
-from ortmatrix.analysis.summary import UNFINISHED, Result, Summary, summarize
+from ortmatrix.analysis.finding import Finding, alert
+from ortmatrix.analysis.findings import findings
+from ortmatrix.analysis.result import Result, Summary
+from ortmatrix.analysis.summary import summarize
 from ortmatrix.errors import InputError, suggest
-from ortmatrix.records import CellRecord, RunRecord
+from ortmatrix.records import CellRecord, RunRecord, Variant
 from ortmatrix.store.reader import UnreadableRun, read_header, read_headers, read_run, run_folders
 
 Stored = tuple[Path, RunRecord]
@@ -51,7 +53,7 @@ class Batch:
     @property
     def label(self) -> str:
         name = f"batch {self.newest.batch}" if len(self.runs) > 1 else f"run {self.newest.id}"
-        return f"{'synthetic ' * self.synthetic}{name} on {'; '.join(self.machines)}"
+        return f"{'synthetic ' if self.synthetic else ''}{name} on {'; '.join(self.machines)}"
 
     @cached_property
     def cells(self) -> list[tuple[Run, CellRecord]]:
@@ -66,10 +68,10 @@ class Batch:
     @cached_property
     def rows(self) -> list[tuple[Run, Result]]:
         """Each row once for every machine that tried it, and once in all where none could."""
-        by_machine: dict[tuple[str, ...], dict[str, tuple[Run, Result]]] = defaultdict(dict)
+        by_machine: dict[Variant, dict[str, tuple[Run, Result]]] = defaultdict(dict)
         for run in self.runs:
             for row in run.summary.results:
-                places, machine = by_machine[row.key], run.header.machine.name
+                places, machine = by_machine[row.variant], run.header.machine.name
                 if _tried(row) or machine not in places or not _tried(places[machine][1]):
                     places[machine] = run, row
         rows = []
@@ -88,17 +90,16 @@ class Batch:
             "finished": all(run.summary.finished for run in self.runs),
             "damaged_lines": sum(run.summary.damaged_lines for run in self.runs),
         }
-        return self.runs[-1].summary.model_copy(update=together)
+        return Summary(**dict(self.runs[-1].summary) | together)
 
     def findings(self) -> list[Finding]:
-        alerts = [f"Shard {name} is missing: it was planned, and stored no run." for name in self.missing]
+        alerts = [alert("shard_missing", name=name) for name in self.missing]
         for run in self.runs:
-            name = f"Shard {run.header.shard}" if run.header.shard else f"Run {run.header.id}"
             if run.state == "unfinished":
-                alerts.append(f"{name} is unfinished: it was stopped, or is still going.")
+                alerts.append(alert("run_unfinished", header=run.header))
             elif run.state == "failed" and len(self.runs) > 1:
-                alerts.append(f"{name} had failures on {run.header.machine.name}.")
-        return [Finding("alert", text) for text in alerts] + findings(self.summary)
+                alerts.append(alert("run_had_failures", header=run.header))
+        return alerts + findings(self.summary)
 
 
 def _reach(cell: CellRecord) -> int:
@@ -106,7 +107,7 @@ def _reach(cell: CellRecord) -> int:
 
 
 def _tried(row: Result) -> bool:
-    return row.status in ("ok", "failed") or row.reason == UNFINISHED
+    return row.status in ("ok", "failed") or row.unfinished
 
 
 def require_runs(results: Path) -> None:

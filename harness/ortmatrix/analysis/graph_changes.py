@@ -25,18 +25,3 @@ def operator_changes(ours: dict[str, OperatorProfile], theirs: dict[str, Operato
         earlier = {f"baseline_{name}": value for name, value in before}
         changes.append(OperatorChange(op=op, added_seconds=now.seconds - before.seconds, **dict(now), **earlier))
     return sorted(changes, key=lambda change: -abs(change.added_seconds))
-
-
-def graph_differences(changes: list[OperatorChange], on_gpu: bool) -> list[str]:
-    """How the optimized graph differs from the baseline's, in phrases."""
-    found = []
-    for change in changes:
-        if not change.baseline_nodes:
-            found.append(f"gains {change.nodes} {change.op}")
-        elif not change.nodes:
-            found.append(f"loses {change.baseline_nodes} {change.op}")
-        elif change.nodes != change.baseline_nodes:
-            found.append(f"has {change.nodes} {change.op} instead of {change.baseline_nodes}")
-        if on_gpu and change.cpu_nodes:
-            found.append(f"runs {change.cpu_nodes} {change.op} on the CPU")
-    return found

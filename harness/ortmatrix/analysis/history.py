@@ -11,7 +11,6 @@ from typing import Literal, NamedTuple
 
 from ortmatrix.analysis.batch import Run
 from ortmatrix.analysis.steps import find_levels
-from ortmatrix.analysis.units import listed, show_bytes, show_seconds
 from ortmatrix.records import RunRecord
 
 CONFIRMING_NIGHTS = 3
@@ -26,14 +25,7 @@ class SeriesKey(NamedTuple):
     provider: str
     driver: str
     unit: Literal["ratio", "seconds", "bytes"]
-
-    @property
-    def subject(self) -> str:
-        return "runtime size" if self.unit == "bytes" else f"{self.workload} {self.mode}"
-
-    def show(self, value: float) -> str:
-        shown = {"ratio": f"{value:.3f}× reference", "seconds": show_seconds(value), "bytes": show_bytes(value)}
-        return shown[self.unit]
+    software: str = ""  # the device, where that is a software one
 
 
 class Conditions(NamedTuple):
@@ -41,7 +33,7 @@ class Conditions(NamedTuple):
 
     model: str | None = None
     inputs: str | None = None
-    settings: tuple[int, bool] | None = None
+    settings: tuple[object, ...] | None = None
     reference: str | None = None
     hardware: tuple[str, ...] | None = None
 
@@ -98,13 +90,13 @@ class Series:
     points: list[Point] = field(default_factory=list)
 
     @property
-    def breaks(self) -> list[tuple[Point, str]]:
+    def breaks(self) -> list[tuple[Point, list[str]]]:
         """The first night after each break in the line, and what changed."""
         found = []
         for earlier, later in pairwise(self.points):
             if earlier.conditions != later.conditions:
                 values = zip(Conditions._fields, earlier.conditions, later.conditions, strict=True)
-                found.append((later, listed([name for name, old, new in values if old != new])))
+                found.append((later, [name for name, old, new in values if old != new]))
         return found
 
     @cached_property
@@ -181,7 +173,7 @@ def _times(run: Run) -> Iterator[tuple[SeriesKey, Point]]:
         conditions = Conditions(
             workload.model_sha256,
             workload.inputs_sha256,
-            (header.settings.threads, header.settings.tf32),
+            (row.variant.settings, header.settings.tf32),
             reference=(cells[row.reference].sha256 or row.reference) if row.reference else None,
             hardware=None if row.reference else (machine.cpu, str(machine.cores), *machine.gpus),
         )
@@ -189,7 +181,9 @@ def _times(run: Run) -> Iterator[tuple[SeriesKey, Point]]:
         # A baseline's noise is that of its time, which says nothing about its ratio to the reference.
         noise = 0.0 if row.reference and not row.is_compared else row.noise or 0.0
         value, error = row.reference_ratio or row.seconds_per_step, noise / math.sqrt(len(row.set_seconds))
-        key = SeriesKey(*where, "ratio" if row.reference else "seconds")
+        key = SeriesKey(
+            *where, "ratio" if row.reference else "seconds", row.device.name if row.device and row.on_software else ""
+        )
         yield key, Point(header, value, error, cell.id, cell.sha256, conditions)
 
 

@@ -1,9 +1,18 @@
 """Sets two binaries' sizes against each other, like with like."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from ortmatrix.analysis.finding import Finding, fact
 from ortmatrix.binaries.cuda import cuda_versions
 from ortmatrix.records import CellRecord, NativeFile
+
+
+class Cuda(NamedTuple):
+    """Major versions."""
+
+    cuda: str
+    cudnn: str | None
 
 
 @dataclass(frozen=True)
@@ -15,7 +24,7 @@ class SizeChange:
     baseline_bytes: int
     sections: dict[str, int]  # added bytes, largest change first; each of the two sums to the whole change
     components: dict[str, int] | None
-    caveats: list[str]
+    caveats: list[Finding]
 
     @property
     def added(self) -> int:
@@ -41,16 +50,16 @@ def size_change(cell: CellRecord, baseline: CellRecord) -> SizeChange:
     unlike = ("module" in roles[0]) != ("module" in roles[1])
     by_library = unlike and all("library" in each for each in roles)
     ours, theirs = (_compared_files(each, by_library) for each in (cell, baseline))
-    caveats = ["one is a Python module and the other a bare library"] if unlike and not by_library else []
+    caveats = [fact("module_beside_library")] if unlike and not by_library else []
     caveats += [
-        f"{each.id} is not stripped" for each, files in ((cell, ours), (baseline, theirs)) if not files[0].stripped
+        fact("not_stripped", cell=each) for each, files in ((cell, ours), (baseline, theirs)) if not files[0].stripped
     ]
-    if cell.version != baseline.version:
-        caveats.append(f"the versions differ ({cell.version} and {baseline.version})")
+    if cell.version and baseline.version and cell.version != baseline.version:
+        caveats.append(fact("versions_differ", versions=[cell.version, baseline.version]))
     if _links_system(cell) != _links_system(baseline):
-        caveats.append("one links to the system's onnx, protobuf and abseil, and so leaves them out")
+        caveats.append(fact("one_links_to_the_system"))
     if cuda_of(cell) and cuda_of(baseline) and cuda_of(cell) != cuda_of(baseline):
-        caveats.append(f"they are built for different CUDA libraries ({cuda_of(cell)}; {cuda_of(baseline)})")
+        caveats.append(fact("cuda_differs_in_size", libraries=[cuda_of(cell), cuda_of(baseline)]))
     known = all(any(file.components for file in files) for files in (ours, theirs))
     return SizeChange(
         cell,
@@ -64,10 +73,10 @@ def size_change(cell: CellRecord, baseline: CellRecord) -> SizeChange:
     )
 
 
-def cuda_of(cell: CellRecord) -> str | None:
+def cuda_of(cell: CellRecord) -> Cuda | None:
     """The CUDA libraries that a cell loads: a confound in size and in speed."""
     cuda, cudnn = cuda_versions([name for file in _files(cell) if file.loaded for name in file.needs])
-    return f"CUDA {cuda}" + (f", cuDNN {cudnn}" if cudnn else "") if cuda else None
+    return Cuda(cuda, cudnn) if cuda else None
 
 
 def _files(cell: CellRecord) -> list[NativeFile]:

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from ortmatrix.records import Process
+from ortmatrix.targets.providers import waits_count
 
 Verdict = Literal["baseline", "same", "slower", "faster", "inconclusive"]
 
@@ -22,11 +23,11 @@ CONTRADICTION, FEWEST_SETS_TO_CONTRADICT = 0.05, 6
 LONGEST_SUGGESTION_SECONDS = 24 * 3600
 
 
-def sample_times(process: Process, threads: int) -> tuple[Any, float]:
+def sample_times(process: Process) -> tuple[Any, float]:
     """Nanoseconds by turn and sample, and their mean without the time spent waiting for a core."""
     samples = np.array(process.turns, dtype=float)
     turns = samples.sum(axis=1)
-    if threads == 1 and process.provider == "cpu" and len(process.waits) == len(samples):
+    if waits_count(process.provider, process.threads) and len(process.waits) == len(samples):
         turns = np.where(process.waits < turns, turns - process.waits, turns)
     # A long step cannot dodge being descheduled, but the kernel says for how long it was.
     return turns[:, None] if samples.shape[1] == 1 else samples, float(turns.sum() / samples.size)

@@ -24,6 +24,7 @@ class Binary:
     build: Build | None = None
     components: dict[str, dict[str, int]] = field(default_factory=dict)  # by role, from the linker's maps
     kernel_classes: list[str] | None = None  # from the same maps
+    plugins: dict[str, Path] = field(default_factory=dict)  # by the name of the provider that each brings
 
     @property
     def image(self) -> str | None:
@@ -41,7 +42,7 @@ class Binary:
         """By the provider's name. The one named `shared` is only their way into the runtime."""
         beside = [path for path in self.files if path.parent == self.main.parent and path.suffix == ".so"]
         found = {path.stem.removeprefix(PROVIDER_PREFIX): path for path in beside if PROVIDER_PREFIX in path.name}
-        return {name: path for name, path in found.items() if name != "shared"}
+        return {name: path for name, path in found.items() if name != "shared"} | self.plugins
 
 
 def elf_machine(path: Path) -> int | None:

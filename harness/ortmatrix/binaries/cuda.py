@@ -3,10 +3,10 @@
 import re
 from pathlib import Path
 
-from ortmatrix import upstream
 from ortmatrix.binaries.binary import Binary
 from ortmatrix.binaries.elf import elf_facts
 from ortmatrix.binaries.environments import environment, site_packages
+from ortmatrix.targets import companions
 
 
 def cuda_versions(needs: list[str]) -> tuple[str | None, str | None]:
@@ -17,16 +17,17 @@ def cuda_versions(needs: list[str]) -> tuple[str | None, str | None]:
 
 def cuda_requirements(needs: list[str]) -> list[str]:
     cuda, cudnn = cuda_versions(needs)
-    if cuda not in upstream.CUDA_PACKAGES:
+    if cuda not in companions.CUDA_PACKAGES:
         return []  # the machine's own libraries have to serve
-    requirements = [upstream.CUDA_PACKAGES[cuda].format(name) for name in upstream.CUDA_LIBRARIES]
-    versions = upstream.CUDNN_VERSIONS.get((cuda, cudnn), f"=={cudnn}.*" if cudnn else "")
+    requirements = [companions.CUDA_PACKAGES[cuda].format(name) for name in companions.CUDA_LIBRARIES]
+    versions = companions.CUDNN_VERSIONS.get((cuda, cudnn), f"=={cudnn}.*" if cudnn else "")
     return [*requirements, f"nvidia-cudnn-cu{cuda}{versions}"]
 
 
-def cuda_library_folders(binary: Binary, python: str) -> list[Path]:
-    provider = binary.provider_libraries.get("cuda")
-    requirements = cuda_requirements(elf_facts(provider, binary).needs) if provider else []
+def cuda_library_folders(binary: Binary, provider: str, python: str) -> list[Path]:
+    """None for a provider whose library does not link to CUDA."""
+    library = binary.provider_libraries.get(provider)
+    requirements = cuda_requirements(elf_facts(library, binary).needs) if library else []
     if not requirements:
         return []
     interpreter = environment(python, requirements, requirements, f"the CUDA libraries ({requirements[-1]})")

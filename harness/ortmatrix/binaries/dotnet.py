@@ -5,10 +5,10 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from ortmatrix import upstream
 from ortmatrix.binaries.environments import conda_prefix
 from ortmatrix.errors import Setback, Skipped
 from ortmatrix.system.tools import run_tool
+from ortmatrix.targets import companions
 
 DOTNET_ENVIRONMENT = {
     "DOTNET_CLI_TELEMETRY_OPTOUT": "1",
@@ -25,10 +25,10 @@ def dotnet_sdk() -> Path:
     if found := shutil.which("dotnet"):
         with suppress(Setback):
             listed = run_tool([found, "--list-sdks"], "list the .NET SDKs", env=DOTNET_ENVIRONMENT)
-            if any(int(major) >= upstream.DOTNET_MAJOR for major in re.findall(r"^(\d+)\.", listed, re.M)):
+            if any(int(major) >= companions.DOTNET_MAJOR for major in re.findall(r"^(\d+)\.", listed, re.M)):
                 return Path(found).resolve().parent
     try:
-        return conda_prefix([f"dotnet-sdk={upstream.DOTNET_MAJOR}"], "the .NET SDK") / "lib" / "dotnet"
+        return conda_prefix([f"dotnet-sdk={companions.DOTNET_MAJOR}"], "the .NET SDK") / "lib" / "dotnet"
     except Setback as setback:
-        cure = f"Put a .NET SDK ({upstream.DOTNET_MAJOR} or later) on the PATH, or let micromamba reach conda-forge."
+        cure = f"Put a .NET SDK ({companions.DOTNET_MAJOR} or later) on the PATH, or let micromamba reach conda-forge."
         raise Skipped(setback.cause, cure, setback.log) from setback

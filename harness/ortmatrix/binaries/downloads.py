@@ -3,6 +3,7 @@
 import hashlib
 import platform
 import re
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urlsplit
 
@@ -32,13 +33,21 @@ def download_wheel(requirement: str, python: str) -> tuple[Path, str]:
         try:
             run_tool([*PIP, "download", *options, "--dest", folder, pinned], f"download {pinned}", cure)
         except ToolError as error:
-            if re.search(r"from versions: \d", error.log):
+            if _index_lacks(pinned, python):
                 raise _no_wheel(pinned, python) from error
             raise
         (folder / "sha256").write_text(file_digest(next(folder.glob("*.whl"))))
 
     folder = cached("wheels", (pinned, python, platform.machine()), pinned, download)
     return next(folder.glob("*.whl")), (folder / "sha256").read_text()
+
+
+def _index_lacks(pinned: str, python: str) -> bool:
+    """False also where the index does not answer, or does not know the package at all."""
+    requirement = Requirement(pinned)
+    with suppress(ToolError):
+        return not any(requirement.specifier.filter(published_versions(requirement.name, python)))
+    return False
 
 
 def _pin(text: str, python: str) -> str:

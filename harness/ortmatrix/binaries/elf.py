@@ -40,6 +40,19 @@ def elf_facts(path: Path, binary: Binary) -> ElfFacts:
     return ElfFacts.model_validate_json((folder / "elf.json").read_text())
 
 
+def exports(path: Path, symbol: str) -> bool:
+    try:
+        with path.open("rb") as file:
+            tables: Any = ELFFile(file).iter_sections("SHT_GNU_HASH")
+            return any(table.get_symbol(symbol) for table in tables)
+    except ELFError as error:
+        raise _damaged(path, error) from error
+
+
+def _damaged(path: Path, error: ELFError) -> Failed:
+    return Failed(f"{path.name} is damaged or cut off ({error})", "Download or build it again.")
+
+
 def _read(path: Path) -> ElfFacts:
     try:
         with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
@@ -61,7 +74,7 @@ def _read(path: Path) -> ElfFacts:
                 kernel_classes=kernel_classes(names.data().decode("latin-1").split("\0")) if names else [],
             )
     except ELFError as error:
-        raise Failed(f"{path.name} is damaged or cut off ({error})", "Download or build it again.") from error
+        raise _damaged(path, error) from error
 
 
 def _platform(elf: Any, needs: list[str]) -> Platform:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
-from ortmatrix import upstream
 from ortmatrix.binaries.archives import check_zip, unpack
 from ortmatrix.binaries.binary import Binary, distinct_files, elf_machine, find_library, find_module, runs_here
 from ortmatrix.binaries.downloads import download_url, download_wheel
@@ -15,18 +14,14 @@ from ortmatrix.errors import Failed
 from ortmatrix.plan.cells import is_url
 from ortmatrix.system.cache import cached
 from ortmatrix.system.digests import digest_of, file_digest
+from ortmatrix.targets.releases import NEEDS_NUMPY_1, within
 
 
 def obtain(named: str, python: str, extras: Sequence[str] = ()) -> Binary:
     """`named` is a requirement, an absolute path or a URL. `extras` are installed beside a wheel."""
-    if is_url(named):
-        path, sha256 = download_url(named)
-    elif not named.startswith("/"):
-        path, sha256 = download_wheel(named, python)
-    elif Path(named).is_dir():
+    if named.startswith("/") and Path(named).is_dir():
         return _from_folder(Path(named), python)
-    else:
-        path, sha256 = Path(named), file_digest(Path(named))
+    path, sha256 = fetch(named, python)
     if path.suffix == ".whl":
         return _from_wheel(path, sha256, python, extras)
     if elf_machine(path) is not None:
@@ -37,6 +32,13 @@ def obtain(named: str, python: str, extras: Sequence[str] = ()) -> Binary:
     return _from_folder(folder, python, package=path)
 
 
+def fetch(named: str, python: str) -> tuple[Path, str]:
+    """The file, and its SHA-256."""
+    if is_url(named):
+        return download_url(named)
+    return (Path(named), file_digest(Path(named))) if named.startswith("/") else download_wheel(named, python)
+
+
 def _from_wheel(wheel: Path, sha256: str, python: str, extras: Sequence[str]) -> Binary:
     try:
         name, version, _, tags = parse_wheel_filename(wheel.name)
@@ -45,7 +47,7 @@ def _from_wheel(wheel: Path, sha256: str, python: str, extras: Sequence[str]) ->
     check_zip(wheel)
     made_for = {f"3.{tag.interpreter[3:]}" for tag in tags if tag.interpreter.startswith("cp3") and tag.abi != "abi3"}
     python = python if python in made_for or not made_for else min(made_for)
-    pins = [*extras, *(["numpy<2"] if upstream.within(str(version), upstream.NEEDS_NUMPY_1) else [])]
+    pins = [*extras, *(["numpy<2"] if within(str(version), NEEDS_NUMPY_1) else [])]
     interpreter = environment(python, [wheel, *pins], (sha256, pins), " ".join([f"{name} {version}", *extras]))
     files = _installed_files(site_packages(interpreter), wheel.name.partition("-")[0])
     module = find_module(files)

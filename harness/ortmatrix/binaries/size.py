@@ -4,10 +4,10 @@ import re
 from pathlib import Path
 from typing import Literal
 
-from ortmatrix import upstream
 from ortmatrix.binaries.binary import PROVIDER_PREFIX, Binary, runs_here
 from ortmatrix.binaries.elf import elf_facts
 from ortmatrix.records import NativeFile, Size
+from ortmatrix.targets.providers import split_providers
 
 UNATTRIBUTED = "linker tables and padding"
 # glibc, the compiler's own libraries and a GPU vendor's: whoever ships ORT does not ship these.
@@ -18,16 +18,13 @@ ALWAYS_THERE = re.compile(
 
 
 def measure_size(binary: Binary, provider: str) -> Size:
-    gpus = [name for name in upstream.split_providers(provider) if name != "cpu"]
-    wanted = {f"{PROVIDER_PREFIX}{name}.so" for name in [*gpus, *(["shared"] if gpus else [])]}
-    files = []
-    for path in binary.files:
+    loaded, files = _loaded(binary, split_providers(provider)), []
+    for path in dict.fromkeys([*binary.files, *binary.plugins.values()]):
         if path in (binary.module, binary.library) or (".so" in path.suffixes and runs_here(path)):
             role = _role(path, binary)
-            loaded = path == binary.main or (path.name in wanted and path.parent == binary.main.parent)
             components = _with_remainder(binary.components[role], path) if role in binary.components else None
             facts = elf_facts(path, binary).model_dump(include=set(NativeFile.model_fields))
-            files.append(NativeFile(name=path.name, role=role, loaded=loaded, components=components, **facts))
+            files.append(NativeFile(name=path.name, role=role, loaded=path in loaded, components=components, **facts))
     return Size(
         runtime_bytes=sum(file.bytes for file in files if file.loaded),
         library_bytes=binary.library.stat().st_size if binary.library else None,
@@ -44,7 +41,7 @@ def _role(path: Path, binary: Binary) -> Literal["module", "library", "provider"
         return "module"
     if path == binary.library:
         return "library"
-    return "provider" if path.name.startswith(PROVIDER_PREFIX) else "other"
+    return "provider" if path.name.startswith(PROVIDER_PREFIX) or path in binary.plugins.values() else "other"
 
 
 def _with_remainder(parts: dict[str, int], path: Path) -> dict[str, int]:
@@ -55,13 +52,24 @@ def _dependency_bytes(binary: Binary) -> int | None:
     """None where a library that it needs is neither in its package nor known from its build."""
     if binary.build and binary.build.needed_libraries is not None:
         return sum(size for name, size in binary.build.needed_libraries.items() if not ALWAYS_THERE.fullmatch(name))
-    packaged, needed = {path.name: path for path in binary.files}, [binary.main]
-    for path in needed:  # which grows
-        for name in elf_facts(path, binary).needs:
-            if ALWAYS_THERE.fullmatch(name):
-                continue
+    needed, lacking = _with_needed([binary.main], binary)
+    return None if lacking else sum(path.stat().st_size for path in needed[1:])
+
+
+def _loaded(binary: Binary, providers: list[str]) -> list[Path]:
+    own = [path for name, path in binary.provider_libraries.items() if name in providers]
+    bridge = binary.main.with_name(f"{PROVIDER_PREFIX}shared.so")
+    needs_bridge = bridge in binary.files and any(path not in binary.plugins.values() for path in own)
+    return _with_needed([binary.main, *own, *([bridge] if needs_bridge else [])], binary)[0]
+
+
+def _with_needed(paths: list[Path], binary: Binary) -> tuple[list[Path], list[str]]:
+    """These files and the package's libraries that load with them; and the needed libraries that it lacks."""
+    packaged, found, lacking = {path.name: path for path in binary.files}, list(paths), []
+    for path in found:  # which grows
+        for name in (name for name in elf_facts(path, binary).needs if not ALWAYS_THERE.fullmatch(name)):
             if name not in packaged:
-                return None
-            if packaged[name] not in needed:
-                needed.append(packaged[name])
-    return sum(path.stat().st_size for path in needed[1:])
+                lacking.append(name)
+            elif packaged[name] not in found:
+                found.append(packaged[name])
+    return found, lacking

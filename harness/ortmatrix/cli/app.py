@@ -9,7 +9,7 @@ from typing import Any
 
 import typer
 
-from ortmatrix.cli import fleet, housekeeping, measuring, planning, results
+from ortmatrix.cli import doctor, fleet, housekeeping, measuring, planning, results
 from ortmatrix.cli.console import complain, show_progress
 from ortmatrix.errors import DISK_FULL_CURE, Exit, OrtmatrixError
 
@@ -31,7 +31,7 @@ COMMANDS: tuple[Any, ...] = (
     measuring.bisect,
     fleet.slurm,
     *results.COMMANDS,
-    housekeeping.doctor,
+    doctor.doctor,
     housekeeping.init,
 )
 for command in COMMANDS:

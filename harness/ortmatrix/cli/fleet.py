@@ -30,8 +30,8 @@ from ortmatrix.records import FORMAT
 from ortmatrix.report.table import Table
 
 if TYPE_CHECKING:
-    from ortmatrix.analysis.summary import Summary
-    from ortmatrix.fleet.slurm import Job
+    from ortmatrix.analysis.result import Summary
+    from ortmatrix.fleet.slurm import SlurmJob
     from ortmatrix.pipeline.run import RunOptions
 
 Sbatch = Annotated[
@@ -117,7 +117,7 @@ def _summaries(results: Path, batch: str) -> dict[str, "Summary"]:
 
 
 def _show_jobs(
-    batch: str, jobs: list["Job"], statuses: dict[str, Exit], summaries: dict[str, "Summary"], common: Common
+    batch: str, jobs: list["SlurmJob"], statuses: dict[str, Exit], summaries: dict[str, "Summary"], common: Common
 ) -> None:
     end_progress()
     if common.json:

@@ -8,17 +8,18 @@ from typing import Annotated
 import typer
 
 import ortmatrix
-from ortmatrix.analysis.units import plural, show_bytes
 from ortmatrix.cli.console import show, show_json, show_table, tell
 from ortmatrix.cli.options import Hardware, Json, choice, hardware_kinds
-from ortmatrix.errors import Exit, InputError, PrerequisiteError
+from ortmatrix.errors import InputError, PrerequisiteError
 from ortmatrix.plan.plan import Options, plan_matrix
 from ortmatrix.report.table import Table
+from ortmatrix.report.units import plural, show_bytes
 from ortmatrix.system.cache import cache_root, discard, entries
 from ortmatrix.system.scratch import census
 from ortmatrix.system.shipped import shipped
 
 DAY = 24 * 3600
+SCHEMA = "matrix.schema.json"
 
 cache = typer.Typer(help="List or prune the cache of wheels, environments and builds.", no_args_is_help=True)
 
@@ -33,19 +34,6 @@ def version_option(
     version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
     pass
-
-
-def doctor(json: Json = False) -> None:
-    """What this machine can build and run, and the cure for what it cannot."""
-    from ortmatrix.pipeline.doctor import examine
-
-    checks = examine()
-    if json:
-        show_json({"checks": [check.model_dump() for check in checks]})
-    else:
-        rows = [[check.name, check.needed_for, "yes" if check.ok else "no", check.detail] for check in checks]
-        show_table(Table("This machine", ["what", "needed for", "there", "detail"], rows))
-    raise typer.Exit(Exit.PREREQUISITE if any(check.required and not check.ok for check in checks) else Exit.DONE)
 
 
 def init(
@@ -63,7 +51,7 @@ def init(
     elif hardware or install:
         raise InputError("--hardware and --install describe a workflow", "Add --ci github.")
     else:
-        _write_new(matrix, shipped("matrix.yaml").read_text(), "Move it away first, or name another with --matrix.")
+        _write_matrix(matrix, shipped("matrix.yaml").read_text(), "Move it away first, or name another with --matrix.")
         show("`ortmatrix plan` shows what it would run.")
 
 
@@ -74,7 +62,7 @@ def _init_github(matrix: Path, hardware: list[str], install: str | None) -> None
     install = install or origin.own_requirement(Path.cwd())
     _write_new(github.WORKFLOW, github.workflow_text(matrix, hardware, install), "Move it away first.")
     if kept is None:
-        _write_new(matrix, github.matrix_text(), "Name another with --matrix.")
+        _write_matrix(matrix, github.matrix_text(), "Name another with --matrix.")
     else:
         show(f"Kept {matrix}.")
         if not any(cell.reference for cell in kept.cells):
@@ -86,6 +74,13 @@ def _init_github(matrix: Path, hardware: list[str], install: str | None) -> None
     if gpus := [kind for kind in hardware if kind != "cpu"]:
         show(f"It waits for self-hosted runners labelled {' and '.join(gpus)}. Take any you lack out of HARDWARE.")
     show("For the dashboard, set the repository's Settings > Pages > Source to GitHub Actions.")
+
+
+def _write_matrix(path: Path, text: str, cure: str) -> None:
+    """Its first line points editors to the schema beside it."""
+    _write_new(path, text, cure)
+    if not os.path.lexists(path.with_name(SCHEMA)):
+        _write_new(path.with_name(SCHEMA), shipped(SCHEMA).read_text(), cure)
 
 
 def _write_new(path: Path, text: str, cure: str) -> None:

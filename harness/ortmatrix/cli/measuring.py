@@ -27,7 +27,7 @@ from ortmatrix.plan import spelling
 from ortmatrix.plan.plan import plan_binaries, plan_matrix
 
 if TYPE_CHECKING:
-    from ortmatrix.analysis.summary import Summary
+    from ortmatrix.analysis.result import Summary
     from ortmatrix.pipeline.run import RunOptions
 
 Binaries = Annotated[
@@ -108,7 +108,7 @@ def bisect(
         parse(name, re.sub(r"^onnxruntime[\w-]*", "", end), spelling.version)
         for name, end in (("GOOD", good), ("BAD", bad))
     ]
-    from ortmatrix.pipeline import bisection
+    from ortmatrix.search import bisection
 
     # In a folder of their own, so that the last trial does not become the dashboard's latest run.
     trials = replace(run_options(common, Storing()), results=common.results / "bisect")
@@ -143,16 +143,18 @@ def update_dashboard(results: Path) -> None:
 
 def show_findings(summary: "Summary", title: str = "Findings") -> None:
     from ortmatrix.analysis.findings import findings
+    from ortmatrix.report.sentences import sentences
 
-    found = findings(summary, against_first=summary.run is None)
+    found = sentences(findings(summary))
     show_list(title, [(each.text, "bold red" if each.level == "alert" else "") for each in found])
 
 
 def show_violations(summary: "Summary", common: Common) -> None:
     from ortmatrix.analysis.gate import violations
+    from ortmatrix.report.sentences import violation
 
-    for violation in violations(summary, common.gates()):
-        tell(f"--fail-on {violation}", "bold red")
+    for each in violations(summary, common.gates()):
+        tell(f"--fail-on {violation(*each)}", "bold red")
 
 
 def _show_summary(summary: "Summary", common: Common) -> None:

@@ -11,10 +11,10 @@ from typing import Annotated, Any, TypeVar
 
 from typer import Option
 
-from ortmatrix import upstream
 from ortmatrix.errors import InputError
 from ortmatrix.fleet.shards import HARDWARE
 from ortmatrix.plan import spelling
+from ortmatrix.plan.pairs import AXES
 from ortmatrix.plan.plan import Options
 from ortmatrix.records import Settings
 from ortmatrix.system.secrets import redact
@@ -35,6 +35,14 @@ def _many(name: str, metavar: str, help: str) -> Any:
     return Option(name, metavar=metavar, help=f"{help} Repeatable.", show_default=False)
 
 
+Plugins = Annotated[
+    list[str] | None, _many("--plugin", "SOURCE", "A plugin provider to register: a pip requirement or a library.")
+]
+SoftwareGpu = Annotated[
+    bool, Option("--software-gpu", help="Without a GPU, let webgpu run on SwiftShader, a software device.")
+]
+
+
 @dataclass(frozen=True)
 class Common:
     json: Json = False
@@ -42,9 +50,12 @@ class Common:
     only: Annotated[list[str] | None, _many("--only", "GLOB", "Only these cells; without @, any version.")] = None
     skip: Annotated[list[str] | None, _many("--skip", "GLOB", "Leave out these cells.")] = None
     provider: Annotated[
-        str | None,
-        Option(metavar="NAME", help="For binaries that are named: cpu by default. For a matrix: only its cells."),
+        list[str] | None,
+        _many(
+            "--provider", "NAME", "For named binaries, where they run: cpu by default. For a matrix: only its cells."
+        ),
     ] = None
+    plugin: Plugins = None
     python: Annotated[str | None, Option(metavar="X.Y", help="The Python for published wheels. [default: 3.11]")] = None
     threshold: Annotated[str, Option(metavar="PERCENT", help="The difference that is too small to matter.")] = (
         f"{DEFAULTS.threshold:g}"
@@ -90,6 +101,11 @@ class Measuring:
     budget: Annotated[
         str, Option(metavar="SECONDS", help="For one cell against the baseline on one workload and mode.")
     ] = f"{DEFAULTS.budget:g}"
+    across: Annotated[
+        str | None,
+        Option(metavar="AXIS", help=f"What is compared: {', '.join(AXES)}. [default: the first with several values]"),
+    ] = None
+    software_gpu: SoftwareGpu = False
     operators: Annotated[bool, Option("--operators", help="Attribute each difference to operators.")] = False
     tf32: Annotated[bool, Option("--tf32", help="Let NVIDIA GPUs round float32 products to TF32.")] = False
     max_memory: Annotated[
@@ -178,6 +194,7 @@ def plan_options(common: Common, measuring: Measuring | None = None, source: Fro
         threads=measuring.threads,
         operators=measuring.operators,
         tf32=measuring.tf32,
+        software_gpu=measuring.software_gpu,
         max_memory_bytes=int(_positive("--max-memory", memory, spelling.byte_size, 1e15)) if memory else None,
     )
     return Options(
@@ -185,9 +202,9 @@ def plan_options(common: Common, measuring: Measuring | None = None, source: Fro
         build=source.build,
         only=common.only or [],
         skip=common.skip or [],
-        provider=choice("--provider", common.provider, upstream.CELL_PROVIDERS, "provider")
-        if common.provider
-        else None,
+        providers=list(dict.fromkeys(parse("--provider", each, spelling.provider) for each in _split(common.provider))),
+        plugins=common.plugin or [],
+        across=choice("--across", measuring.across, AXES, "axis") if measuring.across else None,
         python=parse("--python", common.python, spelling.python_version) if common.python else None,
         workloads=_split(measuring.workload),
         model=measuring.model,

@@ -6,8 +6,6 @@ from typing import Annotated
 
 import typer
 
-from ortmatrix import upstream
-from ortmatrix.analysis.units import plural, show_bytes, show_duration
 from ortmatrix.cli.console import end_progress, show, show_json, show_table
 from ortmatrix.cli.options import (
     Common,
@@ -24,7 +22,9 @@ from ortmatrix.pipeline.planning import plan_cell
 from ortmatrix.plan.plan import Plan, plan_matrix
 from ortmatrix.records import FORMAT, CellRecord
 from ortmatrix.report.table import Table
-from ortmatrix.system import gpus
+from ortmatrix.report.units import plural, show_bytes, show_duration
+from ortmatrix.system.devices import has_hardware
+from ortmatrix.targets.providers import hardware_of
 
 
 @with_option_groups
@@ -78,8 +78,9 @@ def _intent(cell: CellRecord, planned: Plan) -> str:
         if planned.build
         else "use its cached build"
     )
-    hardware = upstream.PROVIDERS[upstream.split_providers(cell.provider)[0]].hardware
-    lacking = [] if gpus.has_hardware(hardware) else [f"size and features only, without {gpus.NAMES[hardware]}"]
+    hardware = hardware_of(cell.provider)
+    timed = has_hardware(hardware) or (hardware.software and planned.settings.software_gpu)
+    lacking = [] if timed else [f"size and features only, without {hardware.needs}"]
     return "; ".join([how, *lacking, *cell.notes])
 
 

@@ -7,10 +7,10 @@ from typing import Annotated
 
 import typer
 
-from ortmatrix.analysis.units import plural
 from ortmatrix.cli.console import show, show_json
 from ortmatrix.cli.options import Json, Results, choice
 from ortmatrix.errors import InputError
+from ortmatrix.report.units import plural
 
 FORMATS = ["html", "md", "csv", "pytest-benchmark", "bmf", "github-action-benchmark"]
 

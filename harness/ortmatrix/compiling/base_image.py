@@ -8,14 +8,14 @@ from typing import Any
 
 import docker
 
-from ortmatrix import upstream
-from ortmatrix.compiling import engine
 from ortmatrix.errors import Skipped
+from ortmatrix.system import engine
 from ortmatrix.system.cache import entry_path, locked
 from ortmatrix.system.progress import say
 from ortmatrix.system.tools import ToolError, run_tool
+from ortmatrix.targets.toolkits import DEBIAN_IMAGE, DEBIAN_SUITE
 
-BOOTSTRAPPED = f"ortmatrix-base:{upstream.DEBIAN_SUITE}"
+BOOTSTRAPPED = f"ortmatrix-base:{DEBIAN_SUITE}"
 BOOTSTRAP_CURE = (
     "Bootstrapping needs apt, Debian's keyring and, for a user who is not root, the uidmap package. "
     "ORTMATRIX_DEBIAN_MIRROR names a mirror; `base_image` names an image that you have."
@@ -23,7 +23,7 @@ BOOTSTRAP_CURE = (
 
 
 def base_image(name: str, scratch: Path) -> Any:
-    is_debian = name == upstream.DEBIAN_IMAGE
+    is_debian = name == DEBIAN_IMAGE
     with locked(entry_path("images", name), name):
         image = engine.find_image(name) or (engine.find_image(BOOTSTRAPPED) if is_debian else None)
         if image:
@@ -45,9 +45,9 @@ def image_digest(image: Any) -> str:
 
 
 def _bootstrap(scratch: Path) -> Any:
-    say(f"No registry answers: making a Debian {upstream.DEBIAN_SUITE} base from its packages")
+    say(f"No registry answers: making a Debian {DEBIAN_SUITE} base from its packages")
     archive, mirror = scratch / "base.tar", os.environ.get("ORTMATRIX_DEBIAN_MIRROR")
-    options = ["--variant=apt", "--include=ca-certificates", upstream.DEBIAN_SUITE, str(archive)]
+    options = ["--variant=apt", "--include=ca-certificates", DEBIAN_SUITE, str(archive)]
     try:
         with tempfile.TemporaryDirectory(dir=scratch) as folder:
             run_tool([_mmdebstrap(Path(folder)), *options, *filter(None, [mirror])], "bootstrap a Debian base")

@@ -6,10 +6,10 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from ortmatrix.binaries.archives import unpack
-from ortmatrix.compiling import engine
 from ortmatrix.compiling.builds import read_manifest
 from ortmatrix.errors import Failed, Setback, setback_of
 from ortmatrix.records import Status
+from ortmatrix.system import engine
 from ortmatrix.system.cache import LABEL, cached
 from ortmatrix.system.digests import digest_of, file_digest
 from ortmatrix.system.progress import say

@@ -7,10 +7,9 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from ortmatrix import upstream
 from ortmatrix.binaries.downloads import download_wheel
 from ortmatrix.binaries.kernels import kernel_classes
-from ortmatrix.compiling import engine, network
+from ortmatrix.compiling import network
 from ortmatrix.compiling.builds import LOG, MANIFEST, Manifest
 from ortmatrix.compiling.components import read_components
 from ortmatrix.compiling.diagnosis import diagnose
@@ -21,11 +20,13 @@ from ortmatrix.compiling.source import Tree, fetch_source
 from ortmatrix.errors import Failed, Unsupported
 from ortmatrix.plan.recipe import Recipe, tree_version
 from ortmatrix.records import Build
+from ortmatrix.system import engine
 from ortmatrix.system.cache import cached, locked
 from ortmatrix.system.digests import digest_of, file_digest
 from ortmatrix.system.index import ca_bundle
 from ortmatrix.system.progress import say, tick, warn
 from ortmatrix.system.secrets import redact
+from ortmatrix.targets import companions
 
 MAPS = {"library": "libonnxruntime.so*.map", "module": "onnxruntime_pybind11_state*.map"}
 
@@ -124,7 +125,7 @@ class Compilation:
             if bundle := ca_bundle():
                 read_only[Path(bundle).resolve()] = environment["PIP_CERT"] = "/etc/ssl/certs/ca-certificates.crt"
         elif "--enable_training" in build.flags:
-            read_only[download_wheel(upstream.TENSORBOARD, "3.11")[0].parent] = "/tensorboard"
+            read_only[download_wheel(companions.TENSORBOARD, "3.11")[0].parent] = "/tensorboard"
         ccache = cached("ccache", "shared", "compiled objects", lambda folder: None) / "objects"
         ccache.mkdir(exist_ok=True)
         command = ["python3", "/opt/recipe/compile.py", *build.command]

@@ -3,8 +3,8 @@
 import shutil
 from contextlib import suppress
 
-from ortmatrix.compiling import engine
 from ortmatrix.errors import Skipped
+from ortmatrix.system import engine
 
 
 def require_room(gigabytes: int, image: str) -> None:

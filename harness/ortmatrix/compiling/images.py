@@ -8,12 +8,13 @@ from pathlib import Path
 
 from ortmatrix.binaries.archives import unpack
 from ortmatrix.binaries.downloads import download_wheel
-from ortmatrix.compiling import engine, network
+from ortmatrix.compiling import network
 from ortmatrix.compiling.base_image import base_image, image_digest
 from ortmatrix.compiling.diagnosis import diagnose
 from ortmatrix.compiling.disk import require_room
 from ortmatrix.errors import Failed
 from ortmatrix.plan.recipe import Recipe
+from ortmatrix.system import engine
 from ortmatrix.system.cache import cached, entry_path, locked
 from ortmatrix.system.digests import digest_of, file_digest, files_in
 from ortmatrix.system.index import ca_bundle

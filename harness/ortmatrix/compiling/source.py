@@ -9,7 +9,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ortmatrix import upstream
 from ortmatrix.binaries.archives import unpack
 from ortmatrix.errors import Failed
 from ortmatrix.plan.recipe import Source
@@ -18,6 +17,7 @@ from ortmatrix.system.digests import digest_of, file_digest
 from ortmatrix.system.progress import say, warn
 from ortmatrix.system.secrets import redact
 from ortmatrix.system.tools import ToolError, run_tool
+from ortmatrix.targets.toolkits import DEBIAN_IMAGE, DEBIAN_SOURCE_SHA256, DEBIAN_SOURCE_VERSION
 
 # Runs in the Debian base, whose own sources list names the mirror.
 DEBIAN_FETCH = r"""
@@ -42,7 +42,7 @@ def fetch_source(source: Source, scratch: Path) -> Tree:
         return Tree(Path(source.location), tree_digest(Path(source.location)))
     if source.kind == "git":
         return _from_git(source)
-    sha256 = upstream.DEBIAN_SOURCE_SHA256
+    sha256 = DEBIAN_SOURCE_SHA256
     folder = cached("sources", sha256, "Debian's source", lambda target: _from_debian(target, scratch))
     return Tree(folder / "tree", sha256)
 
@@ -120,10 +120,11 @@ def _fetch(git: list[str], source: Source, local_ref: str) -> None:
 
 
 def _from_debian(folder: Path, scratch: Path) -> None:
-    from ortmatrix.compiling import engine, network
+    from ortmatrix.compiling import network
     from ortmatrix.compiling.base_image import base_image
+    from ortmatrix.system import engine
 
-    image, doing = base_image(upstream.DEBIAN_IMAGE, scratch), "fetch Debian's source"
+    image, doing = base_image(DEBIAN_IMAGE, scratch), "fetch Debian's source"
     say("Fetching Debian's source of ONNX Runtime")
     as_root = {
         "user": "0:0",
@@ -140,8 +141,8 @@ def _from_debian(folder: Path, scratch: Path) -> None:
     finally:
         engine.remove_container(container)
     archive = next(folder.glob("*.orig.tar.*"))
-    if file_digest(archive) != upstream.DEBIAN_SOURCE_SHA256:
-        cause = f"Debian's {archive.name} is not the {upstream.DEBIAN_SOURCE_VERSION} source that this recipe is for"
+    if file_digest(archive) != DEBIAN_SOURCE_SHA256:
+        cause = f"Debian's {archive.name} is not the {DEBIAN_SOURCE_VERSION} source that this recipe is for"
         raise Failed(cause, "Upgrade ortmatrix, or unpack it and use `source: {path: DIR}`.")
     unpack(archive, folder / "unpacked")
     next((folder / "unpacked").iterdir()).rename(folder / "tree")

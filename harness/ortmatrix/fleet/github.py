@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 
-from ortmatrix import upstream
 from ortmatrix.errors import InputError
 from ortmatrix.system.secrets import redact
 from ortmatrix.system.shipped import shipped
+from ortmatrix.targets.releases import DEFAULT_VERSION, PACKAGES, published_requirement
 
 WORKFLOW = Path(".github/workflows/ortmatrix-nightly.yml")
 
@@ -38,7 +38,7 @@ def _literal(text: str) -> str:
 
 def matrix_text() -> str:
     """The built-in matrix, with every wheel that upstream publishes for it pinned as a reference."""
-    wheels = [upstream.published_requirement(*kind, upstream.DEFAULT_VERSION) for kind in upstream.PACKAGES]
+    wheels = [published_requirement(*kind, DEFAULT_VERSION) for kind in PACKAGES]
     return "".join(
         [
             re.sub(r"^# reference:.*\n", "", shipped("matrix.yaml").read_text(), flags=re.M),

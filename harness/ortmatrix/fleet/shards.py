@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ortmatrix import upstream
 from ortmatrix.errors import InputError, suggest
 from ortmatrix.plan.cells import Cell, may_join
 from ortmatrix.plan.plan import Plan
 from ortmatrix.system.digests import digest_of
+from ortmatrix.targets.hardware import FLEET_HARDWARE
+from ortmatrix.targets.providers import hardware_of, split_providers
 
-HARDWARE = list(dict.fromkeys(provider.hardware for provider in upstream.PROVIDERS.values()))
+HARDWARE = FLEET_HARDWARE
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,7 @@ def describe_jobs(plan: Plan, hardware: Sequence[str]) -> dict[str, list[dict[st
                 "hardware": shard.hardware,
                 "workload": shard.plan.workloads[0].name,
                 "cells": [cell.id for cell in shard.plan.cells],
+                "providers": _device_providers(shard),
                 "builds": [job_name(cell.id) for cell in shard.plan.cells if job_name(cell.id) in builds],
             }
             for shard in shards_of(plan, hardware)
@@ -94,8 +96,15 @@ def describe_jobs(plan: Plan, hardware: Sequence[str]) -> dict[str, list[dict[st
     }
 
 
+def _device_providers(shard: Shard) -> list[str]:
+    cells = [cell for cell in shard.plan.cells if _is_timed_on(cell, [shard.hardware])]
+    return sorted({name for cell in cells for name in split_providers(cell.provider)} - {"cpu"})
+
+
 def _hardware_of(cell: Cell) -> str:
-    return upstream.PROVIDERS[upstream.split_providers(cell.provider)[0]].hardware
+    """A GPU of any vendor is looked for on the CPU's runners."""
+    name = hardware_of(cell.provider).name
+    return name if name in HARDWARE else HARDWARE[0]
 
 
 def _is_possible(cell: Cell) -> bool:

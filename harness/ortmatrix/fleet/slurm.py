@@ -29,7 +29,7 @@ SbatchOptions = Mapping[str, Mapping[str, str | bool]]  # by hardware
 
 
 @dataclass
-class Job:
+class SlurmJob:
     shard: str
     id: str | None = None
     state: str = "PENDING"
@@ -60,9 +60,9 @@ def parse_sbatch_options(typed: Sequence[str]) -> SbatchOptions:
     return {kind: options[""] | options[kind] for kind in HARDWARE}
 
 
-def run_jobs(shards: list[Shard], work: Callable[[Shard], None], options: SbatchOptions, logs: Path) -> list[Job]:
+def run_jobs(shards: list[Shard], work: Callable[[Shard], None], options: SbatchOptions, logs: Path) -> list[SlurmJob]:
     """Calls `work` on a node for each shard. Whatever stops this command also cancels its jobs."""
-    jobs: list[Job] = []
+    jobs: list[SlurmJob] = []
     try:
         for shard in shards:
             jobs.append(_submit(shard, work, options[shard.hardware], logs))
@@ -76,7 +76,7 @@ def run_jobs(shards: list[Shard], work: Callable[[Shard], None], options: Sbatch
     return jobs
 
 
-def _submit(shard: Shard, work: Callable[[Shard], None], options: Mapping[str, str | bool], logs: Path) -> Job:
+def _submit(shard: Shard, work: Callable[[Shard], None], options: Mapping[str, str | bool], logs: Path) -> SlurmJob:
     import submitit
     from submitit.core.utils import FailedJobError
 
@@ -96,12 +96,12 @@ def _submit(shard: Shard, work: Callable[[Shard], None], options: Mapping[str, s
         submitted = executor.submit(work, shard)
     except FailedJobError as error:
         warn(f"{shard.name}: Slurm refused the job")
-        return Job(shard.name, state=REFUSED, refusal=" ".join(str(error).split()))
+        return SlurmJob(shard.name, state=REFUSED, refusal=" ".join(str(error).split()))
     say(f"{shard.name}: submitted as job {submitted.job_id}")
-    return Job(shard.name, submitted.job_id, log=submitted.paths.stdout)
+    return SlurmJob(shard.name, submitted.job_id, log=submitted.paths.stdout)
 
 
-def _wait(jobs: list[Job]) -> None:
+def _wait(jobs: list[SlurmJob]) -> None:
     started = time.monotonic()
     while waiting := [job for job in jobs if job.state not in ENDED]:
         time.sleep(min(1 + (time.monotonic() - started) / 20, LONGEST_PAUSE_SECONDS))
@@ -111,7 +111,7 @@ def _wait(jobs: list[Job]) -> None:
             if job.state in ENDED:
                 say(f"{job.shard}: {job.state.lower()}")
             elif job is waiting[0]:
-                why = f" ({reason})" * (reason != "None")
+                why = f" ({reason})" if reason != "None" else ""
                 tick(f"{len(waiting)} of {len(jobs)} jobs left; {job.shard} is {job.state.lower()}{why}")
 
 

@@ -3,22 +3,25 @@
 import itertools
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from ortmatrix import upstream
 from ortmatrix.binaries.binary import Binary
 from ortmatrix.binaries.cuda import cuda_library_folders
 from ortmatrix.errors import Skipped
 from ortmatrix.launch.channel import Message
-from ortmatrix.launch.places import GPU_CODE, WORKER_FOLDER, Place, in_image, on_this_machine
+from ortmatrix.launch.supervisors import GPU_CODE, SupervisorLink, in_image, on_this_machine
 from ortmatrix.launch.worker import Worker
 from ortmatrix.records import Settings
 from ortmatrix.system import machine
 from ortmatrix.system.cache import cached
+from ortmatrix.system.shipped import WORKER_FOLDER
 from ortmatrix.system.tools import run_tool
+from ortmatrix.targets.drivers import PYTHON, C
+from ortmatrix.targets.hardware import Hardware
+from ortmatrix.targets.providers import CPU, Provider
 
 STARTUP_SECONDS = 60  # --timeout is for loads and steps, not for a cold import
 MEMORY_SHARE = 0.8
@@ -39,38 +42,42 @@ class Launch:
     command: list[str]
     hello: Message
     image: str | None = None
-    hardware: str = "cpu"
+    hardware: Hardware = CPU.hardware
     libraries: list[Path] = field(default_factory=list)
     environment: dict[str, str] = field(default_factory=dict)
 
 
 def default_driver(binary: Binary) -> str:
-    return "python" if binary.module else "c"
+    return PYTHON.name if binary.module else C.name
 
 
 def worker_command(interpreter: str | Path) -> list[str]:
     return [str(interpreter), "-I", "-X", "utf8", str(WORKER_FOLDER / "start.py")]
 
 
-def prepare_launch(binary: Binary, driver: str, provider: str = "cpu", python: str = "3.11") -> Launch:
-    borrows = driver == "c" and not binary.library
-    own_python = binary.python if driver == "python" or borrows else None
-    runtime = binary.library or binary.module
+def prepare_launch(
+    binary: Binary, driver: str, provider: Provider = CPU, python: str = "3.11", device: Mapping[str, str] | None = None
+) -> Launch:
+    """`device` is the environment that takes the worker to the provider's device."""
+    borrows = driver == C.name and not binary.library
+    own_python = binary.python if driver == PYTHON.name or borrows else None
+    hello = {"driver": driver, "site": binary.site, "runtime": binary.library or binary.module}
     return Launch(
         command=worker_command("python3" if binary.image else own_python or sys.executable),
-        hello={"driver": driver, "site": binary.site, "runtime": runtime, "hook": _hook() if borrows else None},
+        hello=hello | {"hook": _hook() if borrows else None, "plugin": binary.plugins.get(provider.name)},
         image=binary.image,
-        hardware=upstream.PROVIDERS[provider].hardware,
-        libraries=cuda_library_folders(binary, python) if provider == "cuda" and not binary.image else [],
-        environment=_gpu_code_cache(binary) if provider != "cpu" else {},
+        hardware=provider.hardware,
+        libraries=[] if binary.image else cuda_library_folders(binary, provider.name, python),
+        environment={**(device or {}), **_code_cache(binary, provider.hardware)},
     )
 
 
-def _gpu_code_cache(binary: Binary) -> dict[str, str]:
-    """Where NVIDIA's driver and MIOpen keep what they compile, so that only a binary's first worker waits for it."""
-    folder = str(cached(GPU_CODE, binary.sha256, f"GPU code of {binary.main.name}", lambda folder: None))
-    places = dict.fromkeys(("CUDA_CACHE_PATH", "MIOPEN_USER_DB_PATH", "MIOPEN_CUSTOM_CACHE_DIR"), folder)
-    return places | {"CUDA_CACHE_MAXSIZE": str(2**32)}  # the most that it allows
+def _code_cache(binary: Binary, hardware: Hardware) -> dict[str, str]:
+    """Where a GPU's driver keeps what it compiles, so that only a binary's first worker waits for that."""
+    return {
+        name: str(cached(GPU_CODE, binary.sha256, f"GPU code of {binary.main.name}", lambda folder: None))
+        for name in hardware.code_cache_variables
+    }
 
 
 def _hook() -> Path:
@@ -87,14 +94,23 @@ def _hook() -> Path:
 class Launcher:
     def __init__(self, scratch: Path, settings: Settings) -> None:
         self.scratch, self.settings = scratch, settings
-        self.places: dict[tuple[str | None, str], Place] = {}
+        self.supervisors: dict[tuple[str | None, str], SupervisorLink] = {}
         self.numbers = itertools.count()
 
-    def job(self, provider: str = "cpu", **more: object) -> Message:
-        """A load request with the settings that every binary gets alike."""
-        facts = upstream.PROVIDERS[provider]
-        settings = {"threads": self.settings.threads, "seed": self.settings.seed}
-        return {"provider": facts.ort_name, "provider_options": facts.options, **settings, **more}
+    def job(self, provider: Provider = CPU, threads: int | None = None, **more: object) -> Message:
+        """A load request. It tells the worker all that the worker needs to know of the provider."""
+        threads = threads or self.settings.threads
+        return {
+            "provider": provider.ort_name,
+            "provider_options": {
+                name: text.replace("{threads}", str(threads)) for name, text in provider.options.items()
+            },
+            "device_memory": asdict(provider.memory) if provider.memory else None,
+            "c_api": {"name": provider.c_name, "function": provider.c_function, "options": provider.c_options},
+            "threads": threads,
+            "seed": self.settings.seed,
+            **more,
+        }
 
     @contextmanager
     def folder(self) -> Iterator[Path]:
@@ -106,14 +122,12 @@ class Launcher:
         finally:
             shutil.rmtree(folder, ignore_errors=True)
 
-    def place(self, launch: Launch) -> Place:
-        key = (launch.image, launch.hardware if launch.image else "")
-        if key not in self.places or not self.places[key].alive:
-            image = launch.image
-            self.places[key] = (
-                in_image(self.scratch, image, launch.hardware) if image else on_this_machine(self.scratch)
-            )
-        return self.places[key]
+    def supervisor(self, launch: Launch) -> SupervisorLink:
+        image, hardware = launch.image, launch.hardware.name
+        key = (image, hardware if image else "")
+        if key not in self.supervisors or not self.supervisors[key].alive:
+            self.supervisors[key] = in_image(self.scratch, image, hardware) if image else on_this_machine(self.scratch)
+        return self.supervisors[key]
 
     @contextmanager
     def starting(self, launch: Launch) -> Iterator[Worker]:
@@ -128,9 +142,9 @@ class Launcher:
                 "command": launch.command,
                 "env": environment,
                 "libraries": launch.libraries,
-                "max_memory": limit if launch.hardware == "cpu" else None,
+                "max_memory": limit if launch.hardware is CPU.hardware else None,
             }
-            with Worker(self.place(launch), start, folder, self.settings.timeout) as worker:
+            with Worker(self.supervisor(launch), start, folder, self.settings.timeout) as worker:
                 worker.send("hello", **launch.hello)
                 yield worker
 
@@ -145,5 +159,5 @@ class Launcher:
             yield worker
 
     def close(self) -> None:
-        for place in self.places.values():
-            place.close()
+        for supervisor in self.supervisors.values():
+            supervisor.close()

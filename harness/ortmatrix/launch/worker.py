@@ -7,9 +7,9 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, Self
 
-from ortmatrix.errors import Failed, Setback, Unsupported
+from ortmatrix.errors import CutOff, Failed, Setback, Unsupported
 from ortmatrix.launch.channel import Channel, Message
-from ortmatrix.launch.places import Place
+from ortmatrix.launch.supervisors import SupervisorLink
 from ortmatrix.worker.arrays import to_array
 from ortmatrix.worker.values import Values, read_values
 
@@ -25,6 +25,7 @@ _UNSUPPORTED = {
     r"No Op registered for (\w+)": "this binary does not know the operator {}",
     r"gradient builder has not been registered:? *(\w+)": "the operator {} has no gradient",
     r"ortmatrix cannot read (.*)": "ortmatrix cannot read {}",
+    r"Unknown provider name": "the C API does not take this provider by its name",
     r"NOT_IMPLEMENTED : (.{1,300})": "not implemented in this binary: {}",
 }
 _OUT_OF_MEMORY = re.compile(r"bad_alloc|Failed to allocate memory|MemoryError|Unable to allocate|[Oo]ut of memory")
@@ -32,7 +33,13 @@ _OUT_OF_MEMORY = re.compile(r"bad_alloc|Failed to allocate memory|MemoryError|Un
 _WHERE_IN_THE_SOURCE = re.compile(
     r"\[ONNXRuntimeError] : \d+ : |/\S+\.(cc|h):\d+ [^(]{0,200}\([^)]*\)( const)?( \[.*?])?"
 )
-_DOING = {"hello": "starting", "load": "loading", "turn": "taking a step", "outputs": "taking a step"}
+_DOING = {
+    "hello": "starting",
+    "load": "loading",
+    "turn": "taking a step",
+    "outputs": "taking a step",
+    "clock": "taking a step",
+}
 
 
 def explain(message: str, doing: str) -> Setback:
@@ -47,14 +54,14 @@ def explain(message: str, doing: str) -> Setback:
 
 
 class Worker:
-    def __init__(self, place: Place, start: Message, folder: Path, timeout: float) -> None:
-        self.place, self.folder, self.timeout = place, folder, timeout
+    def __init__(self, supervisor: SupervisorLink, start: Message, folder: Path, timeout: float) -> None:
+        self.supervisor, self.folder, self.timeout = supervisor, folder, timeout
         self.doing = "starting"
         self.ending: Message | None = None
         ours, theirs = socket.socketpair()
         self.channel = Channel(ours)
         with closing(theirs):
-            self.pid = place.ask({"do": "start", "folder": folder, **start}, [theirs.fileno()])["pid"]
+            self.pid = supervisor.ask({"do": "start", "folder": folder, **start}, [theirs.fileno()])["pid"]
 
     def __enter__(self) -> Self:
         return self
@@ -101,19 +108,19 @@ class Worker:
 
     def pause(self) -> None:
         """An idle thread pool spins, and would slow whichever worker has the turn."""
-        self.place.ask({"do": "stop", "pid": self.pid})
+        self.supervisor.ask({"do": "stop", "pid": self.pid})
 
     def resume(self) -> None:
-        self.place.ask({"do": "continue", "pid": self.pid})
+        self.supervisor.ask({"do": "continue", "pid": self.pid})
 
-    def pin(self, cores: list[int]) -> None:
-        self.place.ask({"do": "pin", "pid": self.pid, "cores": cores})
+    def pin(self, cores: list[int], one_each: bool) -> None:
+        self.supervisor.ask({"do": "pin", "pid": self.pid, "cores": cores, "one_each": one_each})
 
     def end(self) -> Message:
         if self.ending is None:
             self.ending = {"status": None, "output": ""}
             try:
-                self.ending = self.place.ask({"do": "end", "pid": self.pid})
+                self.ending = self.supervisor.ask({"do": "end", "pid": self.pid})
             except Failed:
                 pass  # the supervisor is gone, and its workers with it
             finally:
@@ -123,7 +130,7 @@ class Worker:
     def _death(self) -> Failed:
         status, output = self.end()["status"], self.end()["output"]
         if status is None:
-            return Failed(self.place.lost)
+            return CutOff(self.supervisor.lost)
         if status >= 0:
             last = output.strip().rpartition("\n")[2][:300]
             return Failed(f"exited with status {status} while {self.doing}{f': {last}' if last else ''}", log=output)

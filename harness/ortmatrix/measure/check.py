@@ -8,7 +8,8 @@ import numpy as np
 from ortmatrix.errors import Failed
 from ortmatrix.launch.launcher import Launcher
 from ortmatrix.launch.worker import Worker
-from ortmatrix.measure.entrant import Entrant
+from ortmatrix.measure.clock import check_clock
+from ortmatrix.measure.measurement import Measurement
 from ortmatrix.measure.outputs import empty_outputs, first_difference
 from ortmatrix.records import Divergence
 from ortmatrix.system.progress import say
@@ -23,18 +24,22 @@ ESTIMATE_SECONDS = 0.02
 COMPILE_SECONDS = 1800
 
 
-def check(entrant: Entrant, workload: Workload, launcher: Launcher) -> None:
-    with launcher.worker(entrant.launch) as worker:
-        if entrant.compiles_first:
-            say(f"{entrant.row.cell} compiles code for this GPU when it first runs, which may take minutes")
+def check(measurement: Measurement, workload: Workload, launcher: Launcher) -> None:
+    with launcher.worker(measurement.launch) as worker:
+        if measurement.compiles_first:
+            say(f"{measurement.row.cell} compiles code for this GPU when it first runs, which may take minutes")
             worker.timeout = max(worker.timeout, COMPILE_SECONDS)
-        worker.ask("load", job=entrant.job)
-        steps = _check_losses if entrant.trains else _check_outputs
-        rough = steps(entrant, workload, worker)
-        if samples := min(int(ESTIMATE_SECONDS / rough), 100):
+        worker.ask("load", job=measurement.job)
+        steps = _check_losses if measurement.trains else _check_outputs
+        rough = steps(measurement, workload, worker)
+        if not measurement.provider.is_ort_cpu:
+            check_clock(measurement, worker)
+        if measurement.job.get("fetch"):  # this worker's own steps would only be queued
+            rough = measurement.fetching_seconds
+        elif samples := min(int(ESTIMATE_SECONDS / rough), 100):
             rough = min(worker.ask("turn", warm_up=0, samples=samples, steps_per_sample=1)["times"]) / 1e9
-        entrant.step_seconds = max(rough, 1e-7)
-        entrant.memory_bytes = worker.ask("close")["peak_memory_bytes"]
+        measurement.step_seconds = max(rough, 1e-7)
+        measurement.memory_bytes = worker.ask("close")["peak_memory_bytes"]
 
 
 def finite_loss(worker: Worker) -> float:
@@ -44,24 +49,24 @@ def finite_loss(worker: Worker) -> float:
     return loss
 
 
-def _check_outputs(entrant: Entrant, workload: Workload, worker: Worker) -> float:
-    entrant.answer = worker.outputs()
+def _check_outputs(measurement: Measurement, workload: Workload, worker: Worker) -> float:
+    measurement.answer = worker.outputs()
     started = time.monotonic()
     again = worker.outputs()
     seconds = time.monotonic() - started
     tolerance = workload.record.tolerance
-    changed = {name for name, value in entrant.answer.items() if first_difference(again, {name: value}, tolerance)}
-    entrant.unsteady = changed | set(workload.random_outputs)
+    changed = {name for name, value in measurement.answer.items() if first_difference(again, {name: value}, tolerance)}
+    measurement.unsteady = changed | set(workload.random_outputs)
     if workload.random_outputs:
-        entrant.row.notes.append(f"not compared, being random: {', '.join(sorted(workload.random_outputs))}")
+        measurement.row.notes.append(f"not compared, being random: {', '.join(sorted(workload.random_outputs))}")
     if unexplained := changed - set(workload.random_outputs):
-        entrant.row.notes.append(f"changes from one step to the next: {', '.join(sorted(unexplained))}")
-    if empty := empty_outputs(entrant.answer):
-        entrant.row.notes.append(f"empty output: {', '.join(empty)}; try larger inputs with --shape")
+        measurement.row.notes.append(f"changes from one step to the next: {', '.join(sorted(unexplained))}")
+    if empty := empty_outputs(measurement.answer):
+        measurement.row.notes.append(f"empty output: {', '.join(empty)}; try larger inputs with --shape")
     return seconds
 
 
-def _check_losses(entrant: Entrant, workload: Workload, worker: Worker) -> float:
+def _check_losses(measurement: Measurement, workload: Workload, worker: Worker) -> float:
     losses, seconds, weights = [], math.inf, worker.ask("weights")["digest"]
     for _ in range(FIRST_LOSSES):
         started = time.monotonic()
@@ -69,34 +74,34 @@ def _check_losses(entrant: Entrant, workload: Workload, worker: Worker) -> float
         seconds = min(seconds, time.monotonic() - started)
     # Where the weights cannot be read, a loss that never moves shows the same.
     if worker.ask("weights")["digest"] == weights if weights else len(set(losses)) == 1:
-        raise Failed(f"the weights did not change in {FIRST_LOSSES} training steps on {entrant.row.provider}")
+        raise Failed(f"the weights did not change in {FIRST_LOSSES} training steps on {measurement.row.provider}")
     if losses[-1] >= losses[0]:
         cause = f"the loss did not fall in {FIRST_LOSSES} steps: {losses[0]:.6g} to {losses[-1]:.6g}"
         if workload.spec.model is None:
             raise Failed(cause)
-        entrant.row.notes.append(cause)  # on the user's model it need not be the binary's fault
-    entrant.row.losses, entrant.answer = losses, {"losses": to_value(np.array(losses))}
-    entrant.unsteady = {"losses"} if workload.random_outputs else set()
+        measurement.row.notes.append(cause)  # on the user's model it need not be the binary's fault
+    measurement.row.losses, measurement.answer = losses, {"losses": to_value(np.array(losses))}
+    measurement.unsteady = {"losses"} if workload.random_outputs else set()
     return seconds
 
 
-def compare_answers(entrant: Entrant, workload: Workload) -> None:
-    row, baseline = entrant.row, entrant.baseline
+def compare_answers(measurement: Measurement, workload: Workload) -> None:
+    row, baseline = measurement.row, measurement.baseline
     row.outputs = row.divergence = None
-    if baseline is None or baseline is entrant:
+    if baseline is None or baseline is measurement:
         return
     if set(baseline.answer) - baseline.unsteady:
-        tolerance = max(workload.record.tolerance, LOSS_TOLERANCE if entrant.trains else 0)
+        tolerance = max(workload.record.tolerance, LOSS_TOLERANCE if measurement.trains else 0)
         row.divergence = (
-            first_difference(entrant.answer, baseline.answer, tolerance, baseline.unsteady)
-            or _unsteady_alone(entrant, baseline)
+            first_difference(measurement.answer, baseline.answer, tolerance, baseline.unsteady)
+            or _unsteady_alone(measurement, baseline)
             or unlike_falls(row.losses, baseline.row.losses)
         )
         row.outputs = "differ" if row.divergence else "agree"
 
 
-def _unsteady_alone(entrant: Entrant, baseline: Entrant) -> Divergence | None:
-    names = sorted(entrant.unsteady - baseline.unsteady)
+def _unsteady_alone(measurement: Measurement, baseline: Measurement) -> Divergence | None:
+    names = sorted(measurement.unsteady - baseline.unsteady)
     detail = "changing from one step to the next, which the baseline's does not"
     return Divergence(output=names[0], difference=None, detail=detail) if names else None
 

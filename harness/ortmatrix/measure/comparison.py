@@ -7,15 +7,17 @@ from dataclasses import dataclass
 
 from ortmatrix.errors import Skipped
 from ortmatrix.launch.launcher import Launcher
-from ortmatrix.measure.baselines import choose_baselines, driver_beneath
 from ortmatrix.measure.check import check, compare_answers
-from ortmatrix.measure.entrant import Entrant, SaveLog, set_back
+from ortmatrix.measure.clock import align_clocks
+from ortmatrix.measure.divergence import locate_divergence
+from ortmatrix.measure.measurement import Measurement, SaveLog, set_back
 from ortmatrix.measure.operators import profile
-from ortmatrix.measure.parting import trace
 from ortmatrix.measure.turns import take_turns
+from ortmatrix.plan.pairs import Pairing
 from ortmatrix.records import ComparisonRecord, SetRecord
 from ortmatrix.system import machine
 from ortmatrix.system.progress import tick
+from ortmatrix.targets.drivers import driver_beneath
 from ortmatrix.workloads.workload import Workload
 
 MOST_AT_ONCE = 8  # with more, a round is too long for the machine to stay the same through it
@@ -26,40 +28,41 @@ LONE_SHARE = 0.5  # of the budget, for a row that has nothing to be compared wit
 @dataclass
 class Comparison:
     workload: Workload
-    entrants: list[Entrant]
-    named_baseline: str | None
-    across_drivers: bool
+    measurements: list[Measurement]
+    pairing: Pairing
     identity: str
-    prove: Callable[[list[Entrant]], None] = lambda entrants: None
+    prove: Callable[[list[Measurement]], None] = lambda measurements: None
 
-    def alive(self) -> list[Entrant]:
-        return [entrant for entrant in self.entrants if entrant.ok]
+    def alive(self) -> list[Measurement]:
+        return [measurement for measurement in self.measurements if measurement.ok]
 
     def pair(self) -> None:
+        """As planned, but where a baseline has dropped out."""
         self._skip_lone_layers()
-        alive = self.alive()
-        places = choose_baselines([entrant.row for entrant in alive], self.named_baseline, self.across_drivers)
-        for entrant, place in zip(alive, places, strict=True):
-            entrant.baseline = alive[place]
-            entrant.row.baseline, entrant.row.baseline_driver = alive[place].row.cell, alive[place].row.driver
-            compare_answers(entrant, self.workload)
+        alive = {measurement.row.variant: measurement for measurement in self.alive()}
+        for variant, baseline in self.pairing.baselines(list(alive)).items():
+            alive[variant].baseline = alive[baseline]
+            alive[variant].row.set_baseline(baseline)
+            compare_answers(alive[variant], self.workload)
 
     def _skip_lone_layers(self) -> None:
         """Only the row beneath vouches for a layer's answers and, on a GPU, for its provider."""
-        standing = {entrant.row.key for entrant in self.alive()}
-        for entrant in self.alive():
-            driver = driver_beneath(entrant.row)
-            if driver and (*entrant.row.key[:-1], driver) not in standing:
-                entrant.row = set_back(entrant.row, Skipped(f"it is set against its {driver} row, which did not run"))
+        standing = {measurement.row.variant for measurement in self.alive()}
+        for measurement in self.alive():
+            row = measurement.row
+            driver = driver_beneath(row.mode, row.driver)
+            if driver and row.variant._replace(driver=driver) not in standing:
+                measurement.row = set_back(row, Skipped(f"it is set against its {driver} row, which did not run"))
 
 
 def measure(comparison: Comparison, launcher: Launcher, save_log: SaveLog) -> Iterator[SetRecord | ComparisonRecord]:
     """The sets as they are measured, then the record that closes them."""
     started = time.monotonic()
-    for entrant in comparison.alive():
-        tick(f"{entrant.row.workload}, {entrant.row.mode}: checking {entrant.row.cell}")
-        with entrant.bearing_setbacks():
-            check(entrant, comparison.workload, launcher)
+    for measurement in comparison.alive():
+        tick(f"{measurement.row.workload}, {measurement.row.mode}: checking {measurement.row.cell}")
+        with measurement.catching_errors():
+            check(measurement, comparison.workload, launcher)
+    align_clocks(comparison.alive())
     checking = time.monotonic() - started
     comparison.prove(comparison.alive())
     while True:
@@ -72,26 +75,25 @@ def measure(comparison: Comparison, launcher: Launcher, save_log: SaveLog) -> It
         if not _orphans(comparison):
             break
     seconds = time.monotonic() - started
-    for entrant in comparison.entrants:
-        row = entrant.row
-        if row.divergence and entrant.baseline and not entrant.trains:
+    for measurement in comparison.measurements:
+        row = measurement.row
+        if row.divergence and measurement.baseline and not measurement.trains:
             tick(f"{row.workload}: finding where {row.cell} parts from its baseline")
-            trace(entrant, entrant.baseline, row.divergence, comparison.workload, launcher)
-        if row.status == "failed" or entrant.log:
-            row.log = save_log("-".join(row.key), f"{entrant.log}\n{row.reason}\n".lstrip())
-    for entrant in comparison.entrants:
-        entrant.baseline = None  # a baseline is its own, and that cycle would keep its outputs in memory
-    rows = [entrant.row for entrant in comparison.entrants]
+            locate_divergence(measurement, measurement.baseline, row.divergence, comparison.workload, launcher)
+        row.log = measurement.keep_log(save_log)
+    for measurement in comparison.measurements:
+        measurement.baseline = None  # a baseline is its own, and that cycle would keep its outputs in memory
+    rows = [measurement.row for measurement in comparison.measurements]
     yield ComparisonRecord(attempt=attempt, identity=comparison.identity, seconds=seconds, rows=rows)
 
 
 def _orphans(comparison: Comparison) -> bool:
-    return any(entrant.baseline and not entrant.baseline.ok for entrant in comparison.alive())
+    return any(measurement.baseline and not measurement.baseline.ok for measurement in comparison.alive())
 
 
-def _profile_if_needed(group: list[Entrant], launcher: Launcher) -> None:
+def _profile_if_needed(group: list[Measurement], launcher: Launcher) -> None:
     able = [each for each in group if each.ok and each.can_be_profiled]
-    wanted = [each for each in able if launcher.settings.operators or each.launch.hardware != "cpu"]
+    wanted = [each for each in able if launcher.settings.operators or not each.provider.is_ort_cpu]
     if wanted:
         tick(f"{wanted[0].row.workload}, {wanted[0].row.mode}: profiling")
         profile(wanted, launcher)
@@ -112,16 +114,16 @@ def _time(comparison: Comparison, launcher: Launcher, spent: float, attempt: str
                 return
 
 
-def _groups(entrants: list[Entrant]) -> list[list[Entrant]]:
+def _groups(measurements: list[Measurement]) -> list[list[Measurement]]:
     """As many at once as fit in memory, each with its baseline and with the reference for its provider."""
     room = machine.available_memory() * MEMORY_SHARE
-    groups: list[list[Entrant]] = []
-    for entrant in sorted(entrants, key=lambda each: each.baseline is each):
-        references = [each for each in entrants if each.reference and each.row.provider == entrant.row.provider]
-        party = [each for each in entrants if each in (entrant, entrant.baseline, *references[:1])]
+    groups: list[list[Measurement]] = []
+    for measurement in sorted(measurements, key=lambda each: each.baseline is each):
+        references = [each for each in measurements if each.reference and each.row.provider == measurement.row.provider]
+        party = [each for each in measurements if each in (measurement, measurement.baseline, *references[:1])]
         if any(set(party) <= set(group) for group in groups):
             continue
-        joined = [each for each in entrants if groups and each in {*groups[-1], *party}]
+        joined = [each for each in measurements if groups and each in {*groups[-1], *party}]
         if joined and len(joined) <= MOST_AT_ONCE and sum(each.memory_bytes for each in joined) <= room:
             groups[-1] = joined
         else:

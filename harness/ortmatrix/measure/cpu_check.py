@@ -2,51 +2,55 @@
 
 from ortmatrix.launch.launcher import Launcher
 from ortmatrix.measure.check import check, compare_answers
-from ortmatrix.measure.entrant import Entrant, SaveLog
-from ortmatrix.measure.lineup import Lineup
+from ortmatrix.measure.measurement import Measurement, SaveLog
+from ortmatrix.measure.rows import RowPlanner
 from ortmatrix.records import CPU_CHECK, Row
 from ortmatrix.system.progress import tick
+from ortmatrix.targets.drivers import MODES
 from ortmatrix.workloads.workload import Workload
 
-MODES = ("inference", "training")
 
-
-def check_on_cpu(lineup: Lineup, workload: Workload, rows: list[Row], launcher: Launcher, save_log: SaveLog) -> None:
+def check_on_cpu(
+    planner: RowPlanner, workload: Workload, rows: list[Row], launcher: Launcher, save_log: SaveLog
+) -> None:
     """Writes the outcome into the rows of such builds."""
     timed = {row.cell for row in rows if row.status == "ok"}
-    untimed = [row for row in rows if row.cell not in timed and row.provider != "cpu" and row.mode in MODES]
-    untimed = [row for row in untimed if lineup.cells[row.cell].record.origin == "built"]
-    twins = {row.cell: twin for row in untimed if (twin := lineup.on_cpu(row)).status == "ok"}
-    peers = {cell: _peer(twin, rows, lineup) for cell, twin in twins.items()}
-    wanted = list({row.key: row for row in [*peers.values(), *twins.values()] if row}.values())
+    untimed = [row for row in rows if row.cell not in timed and row.provider != "cpu" and MODES[row.mode].cpu_check]
+    untimed = [row for row in untimed if planner.cells[row.cell].record.origin == "built"]
+    twins = {row.cell: twin for row in untimed if (twin := planner.on_cpu(row)).status == "ok"}
+    peers = {cell: _peer(twin, rows, planner) for cell, twin in twins.items()}
+    wanted = list({row.variant: row for row in [*peers.values(), *twins.values()] if row}.values())
     if not wanted:
         return
-    entrants = {entrant.row.key: entrant for entrant in lineup.comparison(workload, wanted, launcher).entrants}
-    for entrant in (each for each in entrants.values() if each.ok):
-        tick(f"{entrant.row.workload}, {entrant.row.mode}: checking {entrant.row.cell} on the CPU")
-        with entrant.bearing_setbacks():
-            check(entrant, workload, launcher)
+    measurements = {
+        measurement.row.variant: measurement
+        for measurement in planner.comparison(workload, wanted, launcher).measurements
+    }
+    for measurement in (each for each in measurements.values() if each.ok):
+        tick(f"{measurement.row.workload}, {measurement.row.mode}: checking {measurement.row.cell} on the CPU")
+        with measurement.catching_errors():
+            check(measurement, workload, launcher)
     for row in (row for row in untimed if row.cell in twins):
-        entrant, peer = entrants[twins[row.cell].key], peers[row.cell]
-        entrant.baseline = entrants[peer.key] if peer and entrants[peer.key].ok else None
-        _record(row, entrant, workload, save_log)
+        measurement, peer = measurements[twins[row.cell].variant], peers[row.cell]
+        measurement.baseline = measurements[peer.variant] if peer and measurements[peer.variant].ok else None
+        _record(row, measurement, workload, save_log)
 
 
-def _peer(twin: Row, rows: list[Row], lineup: Lineup) -> Row | None:
+def _peer(twin: Row, rows: list[Row], planner: RowPlanner) -> Row | None:
     """The CPU cell that is most like it."""
-    cell = lineup.cells[twin.cell].record
+    cell = planner.cells[twin.cell].record
 
     def unlikeness(row: Row) -> tuple[bool, ...]:
-        other = lineup.cells[row.cell].record
+        other = planner.cells[row.cell].record
         return other.version != cell.version, other.origin != cell.origin, other.flavor != cell.flavor
 
     return min((row for row in rows if row.status == "ok" and row.provider == "cpu"), key=unlikeness, default=None)
 
 
-def _record(row: Row, twin: Entrant, workload: Workload, save_log: SaveLog) -> None:
+def _record(row: Row, twin: Measurement, workload: Workload, save_log: SaveLog) -> None:
     if twin.row.status == "failed":
-        row.status, row.reason = "failed", f"on its CPU provider: {twin.row.reason}"
-        row.log = save_log("-".join(row.key), f"{twin.log}\n{row.reason}\n".lstrip())
+        row.status, row.reason, row.resumable = "failed", f"on its CPU provider: {twin.row.reason}", twin.row.resumable
+        row.log = twin.keep_log(save_log)
         return
     if not twin.ok:
         row.checks[CPU_CHECK] = f"it did not run: {twin.row.reason}"
@@ -61,4 +65,5 @@ def _record(row: Row, twin: Entrant, workload: Workload, save_log: SaveLog) -> N
     row.checks[CPU_CHECK] = f"its {answers} {relation} those of {twin.baseline.row.cell}"
     if found := twin.row.divergence:
         found.detail += ", on the CPU provider"
-        row.outputs, row.divergence, row.baseline = "differ", found, twin.baseline.row.cell
+        row.outputs, row.divergence = "differ", found
+        row.set_baseline(twin.baseline.row.variant)

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import onnx
 
-from ortmatrix.errors import Failed, Setback
+from ortmatrix.errors import CutOff, Failed, Setback
 from ortmatrix.launch.launcher import Launch, Launcher
 from ortmatrix.launch.worker import Worker
 from ortmatrix.measure.check import finite_loss
-from ortmatrix.measure.entrant import Entrant
+from ortmatrix.measure.measurement import Measurement
 from ortmatrix.worker.arrays import to_array, to_value
 from ortmatrix.worker.values import read_values, write_values
 from ortmatrix.workloads.artifacts import Artifacts
@@ -27,10 +27,10 @@ class Cycle:
     """Leaves the export and the trained checkpoint in its folder."""
 
     def __init__(
-        self, entrant: Entrant, artifacts: Artifacts, workload: Workload, launcher: Launcher, folder: Path
+        self, measurement: Measurement, artifacts: Artifacts, workload: Workload, launcher: Launcher, folder: Path
     ) -> None:
         assert workload.examples and workload.spec.finetune
-        self.entrant, self.artifacts, self.launcher, self.folder = entrant, artifacts, launcher, folder
+        self.measurement, self.artifacts, self.launcher, self.folder = measurement, artifacts, launcher, folder
         self.examples = Examples.read(workload.examples, workload.record.batch)
         self.epochs, self.tolerance = workload.spec.finetune.epochs, workload.record.tolerance
         self.input_names = list(read_values(str(artifacts.inputs)))
@@ -39,9 +39,9 @@ class Cycle:
         self.sample = self.examples.held_out()[0]
 
     def run(self, inference_cell: str, inference: Launch) -> None:
-        checks = self.entrant.row.checks
-        with self.launcher.worker(self.entrant.launch) as worker:
-            worker.ask("load", job=self.entrant.job | {"artifacts": self.artifacts.files})
+        checks = self.measurement.row.checks
+        with self.launcher.worker(self.measurement.launch) as worker:
+            worker.ask("load", job=self.measurement.job | {"artifacts": self.artifacts.files})
             progress = self._train(worker)
             evaluated = self._evaluate(worker, self.sample)
             worker.ask("export", path=self.folder / EXPORT, outputs=[LOGITS])
@@ -61,7 +61,7 @@ class Cycle:
         if after == before:
             raise Failed(f"after {steps} training steps the eval model's loss is still {before[0]:.6g}")
         if after[0] > before[0]:  # it need not be the binary's fault
-            self.entrant.row.notes.append("the held-out loss rose; try a lower learning_rate, or fewer epochs")
+            self.measurement.row.notes.append("the held-out loss rose; try a lower learning_rate, or fewer epochs")
         count = sum(len(batch[LABELS]) for batch in self.examples.held_out())
         return (
             f"{steps} steps took the loss on {count} held-out examples from {before[0]:.3g} to {after[0]:.3g}, "
@@ -81,7 +81,7 @@ class Cycle:
 
     def _match_losses(self, trained: float, evaluated: Any) -> str:
         if self.normalizes_batches:
-            self.entrant.row.notes.append("BatchNormalization uses each batch's statistics only while training")
+            self.measurement.row.notes.append("BatchNormalization uses each batch's statistics only while training")
             return ""
         gap = self._gap(trained, evaluated, "the training model's loss differs from the eval model's")
         return f"; the eval model gave the training model's loss {gap}"
@@ -92,9 +92,9 @@ class Cycle:
         return [finite_loss(worker) for _ in range(RESUMED_STEPS)]
 
     def _resume(self, uninterrupted: list[float]) -> str:
-        files = self.entrant.job["artifacts"] | {"checkpoint": self.folder / TRAINED}
-        with self.launcher.worker(self.entrant.launch) as worker:
-            worker.ask("load", job=self.entrant.job | {"artifacts": files})
+        files = self.measurement.job["artifacts"] | {"checkpoint": self.folder / TRAINED}
+        with self.launcher.worker(self.measurement.launch) as worker:
+            worker.ask("load", job=self.measurement.job | {"artifacts": files})
             resumed = self._go_on(worker)
         gap = self._gap(resumed, uninterrupted, "the losses after the checkpoint differ from the uninterrupted run's")
         return f"from the checkpoint, a new process gave the next {RESUMED_STEPS} losses of the uninterrupted run {gap}"
@@ -108,6 +108,8 @@ class Cycle:
             with self.launcher.worker(launch) as worker:
                 worker.ask("load", job=job)
                 logits = to_array(worker.outputs()[LOGITS])
+        except CutOff:
+            raise
         except Setback as setback:
             raise Failed(f"{cell} cannot run the export: {setback.cause}", setback.cure, setback.log) from setback
         gap = self._gap(logits, expected, f"in {cell}, the export's logits differ from the eval model's")

@@ -6,15 +6,16 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from ortmatrix import upstream
 from ortmatrix.binaries.binary import Binary
 from ortmatrix.errors import Setback
 from ortmatrix.launch.launcher import Launch, Launcher, default_driver, prepare_launch
 from ortmatrix.launch.worker import Worker
+from ortmatrix.measure.artifact_maker import makers
 from ortmatrix.plan.plan import WorkloadSpec
 from ortmatrix.records import Feature
 from ortmatrix.system.cache import cached, discard
 from ortmatrix.system.digests import file_digest
+from ortmatrix.targets.flavors import FEATURES
 from ortmatrix.workloads.artifacts import training_artifacts
 from ortmatrix.workloads.probe_models import write_probe_models
 from ortmatrix.workloads.workload import code_digest, prepare_workload
@@ -55,7 +56,7 @@ def _probe_all(binary: Binary, launcher: Launcher) -> Identity:
         worker = stack.enter_context(launcher.starting(launch))
         greeting = launcher.greeting(worker)
         version = greeting["version"].partition("+")[0]
-        for name in upstream.FEATURES:
+        for name in FEATURES:
             if worker.ending:  # a probe may kill its process, and must not take the others along
                 worker = stack.enter_context(launcher.worker(launch))
             try:
@@ -82,7 +83,7 @@ def _training_api(offered: bool, version: str, launch: Launch, launcher: Launche
     if not offered:
         return Feature(present=False, evidence=f"{entry} is {'null' if entry == 'GetTrainingApi' else 'absent'}")
     try:
-        artifacts = training_artifacts(prepare_workload(WorkloadSpec("mlp")), version, launcher)
+        artifacts = training_artifacts(prepare_workload(WorkloadSpec("mlp")), version, makers(launcher))
     except Setback as setback:
         return Feature(present=True, evidence=f"{entry} is there; no step was taken, as {setback.cause}")
     with launcher.worker(launch) as worker:

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from ortmatrix import upstream
 from ortmatrix.binaries.binary import Binary
 from ortmatrix.records import CellRecord
+from ortmatrix.targets.flavors import FLAVORS
+from ortmatrix.targets.providers import SUFFIX, Provider, provider_named, short_name
 
 
 @dataclass(frozen=True)
@@ -16,4 +17,8 @@ class Inspected:
         """As probed or, for a cell without a binary, as its flavor promises."""
         if feature in self.record.features:
             return self.record.features[feature].present is not False
-        return self.record.flavor is None or feature in upstream.FLAVORS[self.record.flavor].features
+        return self.record.flavor is None or feature in FLAVORS[self.record.flavor].features
+
+    def provider(self, name: str) -> Provider:
+        own_names = {short_name(each): f"{each}{SUFFIX}" for each in self.record.other_providers}
+        return provider_named(name, own_names.get(name))

@@ -4,15 +4,15 @@ import json
 from collections import defaultdict
 from pathlib import Path
 
-from ortmatrix import upstream
 from ortmatrix.binaries.binary import Binary
 from ortmatrix.binaries.elf import elf_facts
 from ortmatrix.binaries.kernels import operator_name, operators_by_provider
 from ortmatrix.errors import Setback, Skipped
 from ortmatrix.launch.launcher import Launcher, prepare_launch
 from ortmatrix.records import Kernels
-from ortmatrix.system import gpus
 from ortmatrix.system.cache import cached
+from ortmatrix.system.devices import has_hardware
+from ortmatrix.targets.providers import provider_named, short_name
 
 NO_NAMES = "its files are stripped of the kernels' names"
 
@@ -58,16 +58,17 @@ def _from_module(binary: Binary, providers: list[str], launcher: Launcher) -> di
     if not binary.module:
         raise Skipped("it has no Python module to list them")
     # Without its GPU, ROCm aborts the process.
-    for name in providers:
-        if not gpus.has_hardware(hardware := upstream.PROVIDERS[name].hardware):
-            raise Skipped(f"its Python module lists them only by starting {name}, which needs {gpus.NAMES[hardware]}")
+    built_in = [name for name in providers if name not in binary.plugins]
+    for name in built_in:
+        if not has_hardware(hardware := provider_named(name).hardware):
+            raise Skipped(f"its Python module lists them only by starting {name}, which needs {hardware.needs}")
 
     def ask(folder: Path) -> None:
-        with launcher.worker(prepare_launch(binary, "python", providers[-1])) as worker:
+        with launcher.worker(prepare_launch(binary, "python", provider_named(built_in[-1]))) as worker:
             (folder / "kernels.json").write_text(json.dumps(worker.ask("kernels")["kernels"]))
 
     folder = cached("probes", ("kernels", binary.sha256), f"kernels of {binary.main.name}", ask)
     operators = defaultdict(set)
     for provider, domain, op_type in json.loads((folder / "kernels.json").read_text()):
-        operators[provider.removesuffix("ExecutionProvider").lower()].add(operator_name(domain, op_type))
+        operators[short_name(provider)].add(operator_name(domain, op_type))
     return {provider: sorted(names) for provider, names in operators.items()}

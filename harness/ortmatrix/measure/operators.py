@@ -11,48 +11,49 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from ortmatrix import upstream
 from ortmatrix.errors import Failed
 from ortmatrix.launch.launcher import Launcher
-from ortmatrix.measure.entrant import Entrant
+from ortmatrix.measure.measurement import Measurement
 from ortmatrix.measure.turns import ProcessSet, Turn
 from ortmatrix.records import OperatorProfile
+from ortmatrix.targets.providers import CPU
 
 PROFILE_SECONDS, FEWEST_ROUNDS, MOST_ROUNDS = 1.0, 3, 30
-CPU = upstream.PROVIDERS["cpu"].ort_name
 
 
-def profile(entrants: list[Entrant], launcher: Launcher) -> None:
-    """Fills in each row's profile, in turns like the timing. A row with no node on its GPU fails."""
+def profile(measurements: list[Measurement], launcher: Launcher) -> None:
+    """Fills in each row's profile, in turns like the timing. A row with no node on its provider fails."""
     with ExitStack() as stack:
-        folders = [stack.enter_context(launcher.folder()) for _ in entrants]
+        folders = [stack.enter_context(launcher.folder()) for _ in measurements]
         doubles = [
-            replace(entrant, row=entrant.row.model_copy(), job=entrant.job | {"profile": folder / "profile"})
-            for entrant, folder in zip(entrants, folders, strict=True)
+            replace(
+                measurement, row=measurement.row.model_copy(), job=measurement.job | {"profile": folder / "profile"}
+            )
+            for measurement, folder in zip(measurements, folders, strict=True)
         ]
         processes = ProcessSet(doubles, launcher, stack, random.Random())
-        deadline = time.monotonic() + PROFILE_SECONDS * len(entrants)
+        deadline = time.monotonic() + PROFILE_SECONDS * len(measurements)
         for done in range(MOST_ROUNDS):
             if done < FEWEST_ROUNDS or time.monotonic() < deadline:
-                processes.round(Turn(warm_up=0, samples=2, steps_per_sample=1))
+                processes.round(dict.fromkeys(doubles, Turn(warm_up=0, samples=2, steps_per_sample=1)))
         processes.finish()
-        for entrant, double, folder in zip(entrants, doubles, folders, strict=True):
-            with entrant.bearing_setbacks():
-                _record(entrant, double, sorted(folder.glob("profile*.json")))
+        for measurement, double, folder in zip(measurements, doubles, folders, strict=True):
+            with measurement.catching_errors():
+                _record(measurement, double, sorted(folder.glob("profile*.json")))
 
 
-def _record(entrant: Entrant, double: Entrant, files: list[Path]) -> None:
-    row, on_gpu = entrant.row, entrant.launch.hardware != "cpu"
+def _record(measurement: Measurement, double: Measurement, files: list[Path]) -> None:
+    row, on_device = measurement.row, not measurement.provider.is_ort_cpu
     with suppress(json.JSONDecodeError):
         row.profile = read_profile(files) if double.ok and files else None
     if row.profile is None:
         cause = f"the profiled run gave no profile{f': {double.row.reason}' if double.row.reason else ''}"
-        if on_gpu:
+        if on_device:
             raise Failed(f"nothing shows that {row.provider} was used, as {cause}", log=double.log)
         row.notes.append(cause)
         return
     nodes = sum(each.nodes for each in row.profile.values())
-    if on_gpu:
+    if on_device:
         row.provider_share = 1 - sum(each.cpu_nodes for each in row.profile.values()) / nodes if nodes else 0.0
         if not row.provider_share:
             raise Failed(f"no node ran on {row.provider}: the whole model fell back to the CPU")
@@ -70,7 +71,7 @@ def read_profile(files: list[Path]) -> dict[str, OperatorProfile]:
         for event in filter(_is_kernel, events):
             nodes[event["args"]["op_name"]][file, event["name"]] = event["args"]["provider"]
     return {
-        op: OperatorProfile(seconds=seconds[op], nodes=len(placed), cpu_nodes=list(placed.values()).count(CPU))
+        op: OperatorProfile(seconds=seconds[op], nodes=len(placed), cpu_nodes=list(placed.values()).count(CPU.ort_name))
         for op, placed in nodes.items()
     }
 

@@ -3,7 +3,7 @@
 import math
 import random
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 
@@ -11,29 +11,30 @@ from ortmatrix.launch.channel import Message
 from ortmatrix.launch.launcher import Launcher
 from ortmatrix.launch.worker import Worker
 from ortmatrix.measure.check import finite_loss
-from ortmatrix.measure.entrant import Entrant
+from ortmatrix.measure.measurement import Measurement
 from ortmatrix.records import Process, SetRecord
 from ortmatrix.system import machine
 from ortmatrix.system.progress import tick
+from ortmatrix.targets.providers import CPU, waits_count
 
 TURN_SECONDS = 0.005
 SAMPLE_SECONDS = 1e-4  # shorter steps are timed several at once: reading the clock would show
 COLD_CACHE_SECONDS = 0.01  # a shorter step feels that the last turn was another's
 LONG_STEP_SECONDS = 0.03  # the machine changes within a longer step, so whole steps are too coarse for turns
+UNLIKE = 4  # steps that differ by this factor get turns of their own
 FEWEST_SETS, WANTED_SETS, MOST_SETS = 3, 8, 40
 
 
 @dataclass(frozen=True)
 class Turn:
-    """The same for all binaries, so that trained weights stay alike."""
-
     warm_up: int
     samples: int
     steps_per_sample: int
 
     @classmethod
-    def fit(cls, entrants: list[Entrant], threads: int) -> "Turn":
-        steps = [entrant.step_seconds for entrant in entrants]
+    def fit(cls, measurements: list[Measurement]) -> "Turn":
+        steps = [measurement.step_seconds for measurement in measurements]
+        threads = max(measurement.row.threads for measurement in measurements)
         # A pool's thread may wait a whole time slice for its core, and the turn has to outlast that.
         seconds = TURN_SECONDS * min(threads, 2)
         steps_per_sample = math.ceil(SAMPLE_SECONDS / max(steps))
@@ -41,37 +42,51 @@ class Turn:
         return cls(warm_up, max(1, round(seconds / (max(steps) * steps_per_sample)) - warm_up), steps_per_sample)
 
 
+Turns = Mapping[Measurement, Turn]
+
+
+def fit_turns(measurements: list[Measurement]) -> Turns:
+    """The same for all, so that trained weights stay alike. But one short step beside a long one would run cold."""
+    steps = [measurement.step_seconds for measurement in measurements]
+    if measurements[0].trains or max(steps) < UNLIKE * min(steps):
+        return dict.fromkeys(measurements, Turn.fit(measurements))
+    return {measurement: Turn.fit([measurement]) for measurement in measurements}
+
+
 class ProcessSet:
-    """A fresh process for each entrant, all loaded, and all stopped but the one whose turn it is."""
+    """A fresh process for each measurement, all loaded, and all stopped but the one whose turn it is."""
 
-    def __init__(self, entrants: list[Entrant], launcher: Launcher, stack: ExitStack, shuffler: random.Random) -> None:
-        self.entrants, self.shuffler = entrants, shuffler
-        self.workers: dict[Entrant, Worker] = {}
-        self.processes: dict[Entrant, Process] = {}
-        self.can_interleave = launcher.settings.threads == 1
-        for entrant in self.shuffled():
-            with entrant.bearing_setbacks():
-                self.workers[entrant] = stack.enter_context(launcher.starting(entrant.launch))
-        for entrant in self.shuffled():
-            with entrant.bearing_setbacks():
-                launcher.greeting(self.workers[entrant])
-        cores = shuffler.sample(machine.cores(), min(launcher.settings.threads, len(machine.cores())))
-        for entrant in self.shuffled():
-            with entrant.bearing_setbacks():
-                self._load(entrant, cores)
+    def __init__(
+        self, measurements: list[Measurement], launcher: Launcher, stack: ExitStack, shuffler: random.Random
+    ) -> None:
+        self.measurements, self.shuffler = measurements, shuffler
+        self.workers: dict[Measurement, Worker] = {}
+        self.processes: dict[Measurement, Process] = {}
+        self.can_interleave = all(waits_count(each.row.provider, each.row.threads) for each in measurements)
+        for measurement in self.shuffled():
+            with measurement.catching_errors():
+                self.workers[measurement] = stack.enter_context(launcher.starting(measurement.launch))
+        for measurement in self.shuffled():
+            with measurement.catching_errors():
+                launcher.greeting(self.workers[measurement])
+        cores = shuffler.sample(machine.cores(), len(machine.cores()))
+        for measurement in self.shuffled():
+            with measurement.catching_errors():
+                self._load(measurement, cores[: measurement.row.threads])
 
-    def shuffled(self) -> list[Entrant]:
-        alive = [entrant for entrant in self.entrants if entrant.ok]
+    def shuffled(self) -> list[Measurement]:
+        alive = [measurement for measurement in self.measurements if measurement.ok]
         return self.shuffler.sample(alive, len(alive))
 
-    def _load(self, entrant: Entrant, cores: list[int]) -> None:
-        worker = self.workers[entrant]
-        loaded = worker.ask("load", job=entrant.job)
-        self.can_interleave &= entrant.launch.hardware == "cpu" and loaded["sees_waits"]
-        if entrant.launch.hardware == "cpu":  # a GPU's driver needs threads of its own
-            worker.pin(cores)
-        self.processes[entrant] = Process(
-            **entrant.row.model_dump(include={"cell", "provider", "driver"}),
+    def _load(self, measurement: Measurement, cores: list[int]) -> None:
+        worker = self.workers[measurement]
+        loaded = worker.ask("load", job=measurement.job)
+        self.can_interleave &= loaded["sees_waits"]
+        if measurement.launch.hardware is CPU.hardware:  # a GPU's driver needs threads of its own
+            # Another provider may start its threads later, and they would all get the main thread's core.
+            worker.pin(cores, one_each=measurement.provider.is_ort_cpu)
+        self.processes[measurement] = Process.of(
+            measurement.row.variant,
             load_seconds=loaded["seconds"],
             first_step_seconds=worker.ask("turn", warm_up=0, samples=1, steps_per_sample=1)["times"][0] / 1e9,
             peak_memory_bytes=0,
@@ -79,66 +94,68 @@ class ProcessSet:
         )
         worker.pause()
 
-    def round(self, turn: Turn) -> None:
-        for entrant in self.shuffled():
-            with entrant.bearing_setbacks():
-                worker = self.workers[entrant]
+    def round(self, turns: Turns) -> None:
+        for measurement in self.shuffled():
+            with measurement.catching_errors():
+                worker = self.workers[measurement]
                 worker.resume()
-                reply = worker.ask("turn", **vars(turn))
+                reply = worker.ask("turn", **vars(turns[measurement]))
                 worker.pause()
-                self._keep(entrant, reply)
+                self._keep(measurement, reply)
 
-    def interleaved_round(self, turn: Turn) -> None:
+    def interleaved_round(self, turns: Turns) -> None:
         """All step at once on their one core. The kernel gives the turns, and says how long each one waited."""
-        for entrant in self.shuffled():
-            with entrant.bearing_setbacks():
-                self.workers[entrant].resume()
-                self.workers[entrant].send("turn", linger=True, **vars(turn))
-        for entrant in self.shuffled():
-            with entrant.bearing_setbacks():
-                worker = self.workers[entrant]
-                self._keep(entrant, worker.receive(worker.timeout * len(self.workers)))
-        for entrant in self.shuffled():
-            with entrant.bearing_setbacks():
-                self.workers[entrant].pause()
+        for measurement in self.shuffled():
+            with measurement.catching_errors():
+                self.workers[measurement].resume()
+                self.workers[measurement].send("turn", linger=True, **vars(turns[measurement]))
+        for measurement in self.shuffled():
+            with measurement.catching_errors():
+                worker = self.workers[measurement]
+                self._keep(measurement, worker.receive(worker.timeout * len(self.workers)))
+        for measurement in self.shuffled():
+            with measurement.catching_errors():
+                self.workers[measurement].pause()
 
-    def _keep(self, entrant: Entrant, reply: Message) -> None:
-        self.processes[entrant].turns.append(reply["times"])
-        self.processes[entrant].waits.append(reply["waited"])
+    def _keep(self, measurement: Measurement, reply: Message) -> None:
+        self.processes[measurement].turns.append(reply["times"])
+        self.processes[measurement].waits.append(reply["waited"])
 
     def finish(self) -> list[Process]:
-        for entrant in self.shuffled():
-            with entrant.bearing_setbacks():
-                worker = self.workers[entrant]
+        for measurement in self.shuffled():
+            with measurement.catching_errors():
+                worker = self.workers[measurement]
                 worker.resume()
-                if entrant.trains:
+                if measurement.trains:
                     finite_loss(worker)
-                self.processes[entrant].peak_memory_bytes = worker.ask("close")["peak_memory_bytes"]
-        return [self.processes[entrant] for entrant in self.entrants if entrant.ok]
+                self.processes[measurement].peak_memory_bytes = worker.ask("close")["peak_memory_bytes"]
+        return [self.processes[measurement] for measurement in self.measurements if measurement.ok]
 
 
-def take_turns(entrants: list[Entrant], launcher: Launcher, seconds: float, attempt: str) -> Iterator[SetRecord]:
+def take_turns(
+    measurements: list[Measurement], launcher: Launcher, seconds: float, attempt: str
+) -> Iterator[SetRecord]:
     """Sets of processes until the time is spent. The clock alone decides when to stop, never the samples."""
-    deadline, shuffler, turn = (
-        time.monotonic() + seconds,
-        random.Random(),
-        Turn.fit(entrants, launcher.settings.threads),
-    )
-    label = f"{entrants[0].row.workload}, {entrants[0].row.mode}"
+    deadline, shuffler, turns = time.monotonic() + seconds, random.Random(), fit_turns(measurements)
+    steps_per_sample = {each.row.variant: turn.steps_per_sample for each, turn in turns.items()}
+    shared = min(steps_per_sample.values())
+    label = f"{measurements[0].row.workload}, {measurements[0].row.mode}"
     done, closing = 0, 0.0
-    while any(entrant.ok for entrant in entrants):
+    while any(measurement.ok for measurement in measurements):
         started = time.monotonic()
         tick(f"{label}: set {done + 1} of fresh processes, {max(deadline - started, 0):.0f} s left")
         with ExitStack() as stack:
-            processes = ProcessSet(entrants, launcher, stack, shuffler)
+            processes = ProcessSet(measurements, launcher, stack, shuffler)
             loaded = time.monotonic()
             overhead = loaded - started + closing
             until = loaded + _window(seconds, deadline - started, overhead, done)
-            round_seconds = _take_rounds(processes, turn, until)
+            round_seconds = _take_rounds(processes, turns, until)
             timed = time.monotonic()
             finished = processes.finish()
         closing = time.monotonic() - timed
-        yield SetRecord(attempt=attempt, steps_per_sample=turn.steps_per_sample, processes=finished)
+        for process in (each for each in finished if steps_per_sample[each.variant] != shared):
+            process.steps_per_sample = steps_per_sample[process.variant]
+        yield SetRecord(attempt=attempt, steps_per_sample=shared, processes=finished)
         done += 1
         if done >= FEWEST_SETS and deadline - time.monotonic() < overhead + max(round_seconds, (until - loaded) / 3):
             return
@@ -151,15 +168,15 @@ def _window(total: float, left: float, overhead: float, done: int) -> float:
     return max(left / sets_left - overhead, 10 * TURN_SECONDS)
 
 
-def _take_rounds(processes: ProcessSet, turn: Turn, until: float) -> float:
+def _take_rounds(processes: ProcessSet, turns: Turns, until: float) -> float:
     """At least one round. Gives the last one's length."""
-    steps = [entrant.step_seconds for entrant in processes.shuffled()]
+    steps = [measurement.step_seconds for measurement in processes.shuffled()]
     # Where one is far slower, the others would only linger.
     alike_and_long = len(steps) > 1 and min(steps) >= max(LONG_STEP_SECONDS, max(steps) / 2)
     take_round = processes.interleaved_round if alike_and_long and processes.can_interleave else processes.round
     while True:
         started = time.monotonic()
-        take_round(turn)
+        take_round(turns)
         now = time.monotonic()
         if now + (now - started) / 2 >= until or not processes.shuffled():
             return now - started

@@ -54,7 +54,7 @@ def _index() -> str:
 
 
 def _docker() -> str:
-    from ortmatrix.compiling import engine
+    from ortmatrix.system import engine
 
     with engine.talking("give its version"):
         return f"engine {engine.client().version()['Version']}"

@@ -1,30 +1,36 @@
 """Gets a cell's binary, sizes it and probes it."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from ortmatrix import upstream
 from ortmatrix.binaries.binary import Binary
 from ortmatrix.binaries.downloads import NoWheel
 from ortmatrix.binaries.obtain import obtain
+from ortmatrix.binaries.plugins import obtain_plugin
 from ortmatrix.binaries.requirements import gpu_architectures, platform_of
 from ortmatrix.binaries.size import measure_size
 from ortmatrix.compiling.builds import LOG, built_binary, find_build
 from ortmatrix.errors import Failed, PrerequisiteError, Setback, Skipped, setback_of
 from ortmatrix.launch.launcher import Launcher
-from ortmatrix.measure.entrant import SaveLog
 from ortmatrix.measure.features import identify
 from ortmatrix.measure.inspected import Inspected
 from ortmatrix.measure.kernels import read_kernels
-from ortmatrix.pipeline.planning import mark_uncompiled, plan_cell
+from ortmatrix.measure.measurement import SaveLog
+from ortmatrix.measure.plugins import probe_plugin
+from ortmatrix.pipeline.planning import mark_uncompiled, plan_cell, shown_source
 from ortmatrix.plan.cells import Cell
 from ortmatrix.plan.plan import Plan
 from ortmatrix.records import CellRecord
 from ortmatrix.system.progress import tick
+from ortmatrix.targets.flavors import expected_features, flavor_with
+from ortmatrix.targets.providers import PROVIDERS, SUFFIX, short_name
+from ortmatrix.targets.releases import same_release
 
 
 def require_engine_for(plan: Plan) -> None:
     if plan.build and any(plan_cell(cell, plan).origin == "built" for cell in plan.cells):
-        from ortmatrix.compiling import engine
+        from ortmatrix.system import engine
 
         engine.client()
 
@@ -45,12 +51,15 @@ def inspect_cell(
         record.size = measure_size(binary, cell.provider)
         record.platform, record.gpu_architectures = platform_of(binary), gpu_architectures(binary)
         _probe(record, binary, launcher)
-        record.kernels = read_kernels(binary, record.providers, launcher)
+        if cell.plugins:
+            binary = _with_plugins(record, binary, cell.plugins, plan.python, launcher)
+            record.size = measure_size(binary, cell.provider)
+        record.kernels = read_kernels(binary, record.usable_providers, launcher)
     except (Setback, OSError) as error:
         setback = error if isinstance(error, Setback) else Failed(f"its files cannot be used: {error}")
         # Upstream need not have a wheel for every platform, but one that the user names has to exist.
         record.status = "failed" if isinstance(setback, NoWheel) and not cell.published else setback.status
-        record.reason = str(setback)
+        record.reason, record.resumable = str(setback), setback.resumable
         if record.status == "failed" or setback.log:
             record.log = save_log(cell.id, f"{setback.log}\n{setback}\n".lstrip())
         return Inspected(record)
@@ -63,9 +72,9 @@ def _built(cell: Cell, record: CellRecord, plan: Plan, scratch: Path, bundle: Pa
         return None
     if record.status == "unsupported" or (record.status == "skipped" and not bundle):
         raise setback_of(record.status)(str(record.reason))
-    from ortmatrix.compiling import engine
     from ortmatrix.compiling.bundle import import_build
     from ortmatrix.compiling.compile import Compilation
+    from ortmatrix.system import engine
 
     try:
         if imported := bundle and import_build(cell.id, bundle):
@@ -83,19 +92,33 @@ def _built(cell: Cell, record: CellRecord, plan: Plan, scratch: Path, bundle: Pa
     return folder
 
 
+def _add_providers(record: CellRecord, ort_names: list[str]) -> None:
+    reported = {*record.providers, *map(short_name, ort_names)}
+    record.providers = [name for name in PROVIDERS if name in reported]
+    others = (name.removesuffix(SUFFIX) for name in ort_names if short_name(name) not in PROVIDERS)
+    record.other_providers = list(dict.fromkeys([*record.other_providers, *others]))
+
+
+def _with_plugins(
+    record: CellRecord, binary: Binary, sources: Sequence[str], python: str, launcher: Launcher
+) -> Binary:
+    paths: dict[str, Path] = {}
+    for source in dict.fromkeys(sources):
+        library = obtain_plugin(source, python, for_container=bool(binary.image))
+        plugin = probe_plugin(shown_source(source), library, binary, str(record.version), launcher)
+        record.plugins.append(plugin)
+        _add_providers(record, plugin.providers)
+        paths |= dict.fromkeys(map(short_name, plugin.providers), library.path)
+    return replace(binary, plugins=paths)
+
+
 def _probe(record: CellRecord, binary: Binary, launcher: Launcher) -> None:
     identity = identify(binary, launcher)
-    known = {provider.ort_name: name for name, provider in upstream.PROVIDERS.items()}
-    record.providers = [name for ort_name, name in known.items() if ort_name in identity.providers]
-    record.other_providers = [
-        name.removesuffix("ExecutionProvider") for name in identity.providers if name not in known
-    ]
+    _add_providers(record, identity.providers)
     record.features = identity.features
-    if record.origin != "published" and not upstream.same_release(record.version, identity.version):
+    if record.origin != "published" and not same_release(record.version, identity.version):
         record.stated_version, record.version = record.version, identity.version
-    record.flavor = record.flavor or upstream.flavor_with(
-        {name for name, each in identity.features.items() if each.present}
-    )
-    expected = upstream.expected_features(record.flavor, identity.version, has_library=bool(binary.library))
+    record.flavor = record.flavor or flavor_with({name for name, each in identity.features.items() if each.present})
+    expected = expected_features(record.flavor, identity.version, has_library=bool(binary.library))
     for name, feature in record.features.items():
         feature.expected = name in expected

@@ -22,7 +22,7 @@ def plan_cell(cell: Cell, plan: Plan) -> CellRecord:
     if recipe:
         record.build = recipe.describe()
     if cell.binary and not (recipe and plan.build):
-        record.origin, record.binary = "published" if cell.published else "given", _shown(cell.binary)
+        record.origin, record.binary = "published" if cell.published else "given", shown_source(cell.binary)
     elif recipe and (plan.build or find_build(recipe, check_tree=False)):
         record.origin, record.notes = "built", recipe.notes()
     else:
@@ -37,7 +37,7 @@ def mark_uncompiled(record: CellRecord, cell: Cell, plan: Plan) -> None:
     record.origin, record.to_compile = None, estimate_compile(cell.recipe, command)
 
 
-def _shown(binary: str) -> str:
+def shown_source(binary: str) -> str:
     """Results get published, so they do not say more of a path than they must."""
     path = Path(binary)
     return str(path.relative_to(Path.cwd())) if path.is_relative_to(Path.cwd()) else redact(binary)

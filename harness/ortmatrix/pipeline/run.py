@@ -1,6 +1,6 @@
 """The main job: get each cell's binary, inspect it, measure it, and store what arrives."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -8,13 +8,14 @@ from pathlib import Path
 from shlex import join
 
 import ortmatrix
-from ortmatrix.analysis.summary import Summary, summarize
-from ortmatrix.errors import RESUME_CURE, InputError, Setback
+from ortmatrix.analysis.result import Summary
+from ortmatrix.analysis.summary import summarize
+from ortmatrix.errors import InputError, Setback, suggest
 from ortmatrix.launch.launcher import Launcher, default_driver, prepare_launch
 from ortmatrix.measure.comparison import measure
 from ortmatrix.measure.cpu_check import check_on_cpu
 from ortmatrix.measure.inspected import Inspected
-from ortmatrix.measure.lineup import Lineup
+from ortmatrix.measure.rows import RowPlanner
 from ortmatrix.pipeline.inspection import inspect_cell, require_engine_for
 from ortmatrix.pipeline.workspace import workspace
 from ortmatrix.plan.plan import Plan
@@ -23,6 +24,7 @@ from ortmatrix.store.reader import has_ended, read_headers, read_run
 from ortmatrix.store.writer import RunWriter, new_run_id
 from ortmatrix.system import machine
 from ortmatrix.system.progress import say
+from ortmatrix.targets.providers import PROVIDERS, split_providers
 from ortmatrix.workloads.model_file import open_model
 from ortmatrix.workloads.needed_operators import missing_kernels
 from ortmatrix.workloads.signature import Input
@@ -53,12 +55,15 @@ def run(plan: Plan, options: RunOptions) -> Summary:
         for cell in plan.cells:
             cells[cell.id] = inspect_cell(cell, plan, launcher, writer.save_log, options.bundle)
             writer.append(cells[cell.id].record)
+        if unknown := _unknown_provider(cells.values()):
+            writer.discard()
+            raise unknown
         for spec in plan.workloads:
             with suppress(Setback):  # no binary works, which the cells already say
                 if spec.name not in workloads:
                     workloads[spec.name] = prepare_workload(spec, lambda model: _signature(model, cells, launcher))
         ready = [workloads[spec.name] for spec in plan.workloads if spec.name in workloads]
-        _measure(Lineup(plan, cells), ready, launcher, writer)
+        _measure(RowPlanner(plan, cells), ready, launcher, writer)
         summary = summarize(read_run(writer.folder))
         summary.finished = not _cut_short([*summary.cells, *summary.results])
         if summary.finished:
@@ -66,8 +71,17 @@ def run(plan: Plan, options: RunOptions) -> Summary:
     return summary
 
 
+def _unknown_provider(cells: Iterable[Inspected]) -> InputError | None:
+    """A name without an entry counts only if a binary reports it."""
+    probed = [cell.record for cell in cells if cell.binary]
+    known = [*PROVIDERS, *(name for cell in probed for name in cell.all_providers)]
+    for name in (name for cell in probed for name in split_providers(cell.provider) if name not in known):
+        return InputError(f"unknown provider '{name}': no binary here reports it", suggest(name, dict.fromkeys(known)))
+    return None
+
+
 def _cut_short(outcomes: Sequence[CellRecord | Row]) -> bool:
-    return any(RESUME_CURE in (each.reason or "") for each in outcomes)
+    return any(each.resumable for each in outcomes)
 
 
 def inspect(plan: Plan, model: str | None = None) -> Summary:
@@ -81,28 +95,28 @@ def inspect(plan: Plan, model: str | None = None) -> Summary:
     return Summary(cells=[cell.record for cell in cells], settings=plan.settings)
 
 
-def _measure(lineup: Lineup, workloads: list[Workload], launcher: Launcher, writer: RunWriter) -> None:
+def _measure(planner: RowPlanner, workloads: list[Workload], launcher: Launcher, writer: RunWriter) -> None:
     finished = {record.identity for record in read_run(writer.folder).comparisons if not _cut_short(record.rows)}
     tasks = [
-        (each, lineup.rows(each.spec.name, mode)) for each in workloads for mode in lineup.plan.modes_of(each.spec)
+        (each, planner.rows(each.spec.name, mode)) for each in workloads for mode in planner.plan.modes_of(each.spec)
     ]
     for workload in workloads:
         writer.append(workload.record)
         for note in workload.record.notes:
             say(f"{workload.spec.name}: {note}")
     for workload, rows in tasks:
-        check_on_cpu(lineup, workload, rows, launcher, writer.save_log)
-    count = sum(lineup.planned_ratios(rows) for _, rows in tasks)
+        check_on_cpu(planner, workload, rows, launcher, writer.save_log)
+    count = sum(row.has_baseline and row.status == "ok" for _, rows in tasks for row in rows)
     writer.append(PlanRecord(comparisons=count, rows=[row for _, rows in tasks for row in rows]))
     tasks = [(workload, rows) for workload, rows in tasks if any(row.status == "ok" for row in rows)]
     for number, (workload, rows) in enumerate(tasks, start=1):
         step = f"[{number}/{len(tasks)}] {workload.spec.name}, {rows[0].mode}"
-        if lineup.identity(workload, rows) in finished:
+        if planner.identity(workload, rows) in finished:
             say(f"{step}: already measured")
             continue
         names = list(dict.fromkeys(row.cell for row in rows if row.status == "ok"))
         say(f"{step}: {', '.join(names) if len(names) <= 4 else f'{len(names)} cells'}")
-        for record in measure(lineup.comparison(workload, rows, launcher), launcher, writer.save_log):
+        for record in measure(planner.comparison(workload, rows, launcher), launcher, writer.save_log):
             writer.append(record)
 
 

@@ -34,7 +34,7 @@ def _remove_containers(scratch: Path) -> bool:
     """False where the engine does not answer. A later command then tries again."""
     marker = scratch / USED_CONTAINERS
     if marker.exists():
-        from ortmatrix.compiling import engine
+        from ortmatrix.system import engine
 
         if engine.remove_containers_of(scratch):
             marker.unlink(missing_ok=True)

@@ -6,13 +6,12 @@ import itertools
 import os
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.version import Version
 
-from ortmatrix import upstream
 from ortmatrix.errors import InputError, Setback, suggest
 from ortmatrix.plan.matrix import BuildSection, ExcludeSection, IncludeSection, Matrix, local_path
 from ortmatrix.plan.recipe import Recipe, locate_source, own_version
@@ -20,6 +19,9 @@ from ortmatrix.plan.yaml_file import Document, Location
 from ortmatrix.system.index import published_versions
 from ortmatrix.system.progress import warn
 from ortmatrix.system.secrets import redact
+from ortmatrix.targets.providers import CPU, split_providers
+from ortmatrix.targets.releases import DEFAULT_VERSION, PACKAGES, RELEASES, published_requirement
+from ortmatrix.targets.toolkits import BUILT_PROVIDERS
 
 MAX_CELLS = 2000
 FILE_ENDINGS = re.compile(r"\.(whl|so(\.\d+)*|tgz|tar(\.\w+)?|zip|nupkg)$", re.I)
@@ -35,6 +37,7 @@ class Cell:
     published: bool = False  # the binary is upstream's own for this flavor, provider and version
     recipe: Recipe | None = None
     reference: bool = False
+    plugins: tuple[str, ...] = ()  # each named as a binary is
 
 
 def is_url(text: str) -> bool:
@@ -63,7 +66,7 @@ def locate_binary(typed: str, folder: Path) -> str:
         cure = "Give a pip requirement such as onnxruntime==1.19.2, a wheel, a library, a folder or an archive."
         raise InputError(f"'{typed}' is neither a file nor a pip requirement", cure) from error
     pinned = re.fullmatch(r"==(\d+\.[\d.]+)", str(requirement.specifier))
-    if pinned and requirement.name in dict(upstream.PACKAGES.values()):
+    if pinned and requirement.name in dict(PACKAGES.values()):
         check_release(pinned[1], "3.11")
     return str(requirement)
 
@@ -103,7 +106,7 @@ def select(cells: list[Cell], only: Sequence[str], skip: Sequence[str]) -> list[
 
 
 def _package_provider(binary: str | None) -> str | None:
-    providers = {package: provider for (_, provider), (package, _) in upstream.PACKAGES.items()}
+    providers = {package: provider for (_, provider), (package, _) in PACKAGES.items()}
     return providers.get(str(binary).partition("==")[0])
 
 
@@ -111,12 +114,12 @@ def may_join(reference: Cell, cells: Iterable[Cell]) -> bool:
     """Only a probe can tell the provider of a reference that is not one of upstream's packages."""
     provider = _package_provider(reference.binary)
     others = (cell for cell in cells if not cell.reference)
-    return provider is None or any(provider in upstream.split_providers(cell.provider) for cell in others)
+    return provider is None or any(provider in split_providers(cell.provider) for cell in others)
 
 
 def check_release(version: str, python: str) -> None:
     """The index is asked only about a version that the table of releases lacks."""
-    wanted, known = Version(version), [Version(release) for release in upstream.RELEASES]
+    wanted, known = Version(version), [Version(release) for release in RELEASES]
     if wanted in known:
         return
     try:
@@ -145,7 +148,7 @@ class Expansion:
                 self._check_release(version, ("versions", index))
         cells = {cell.id: cell for cell in self._without_excluded(self._product())}
         added: list[tuple[Location, Cell]] = [
-            (("include", index), cell)
+            (("include", index), replace(cell, plugins=self._plugins(entry, ("include", index, "plugin"))))
             for index, entry in enumerate(self.matrix.include)
             for cell in self._included(entry, ("include", index))
         ]
@@ -183,6 +186,9 @@ class Expansion:
         except InputError as error:
             raise self.document.error(location, error.cause, error.cure) from error
 
+    def _plugins(self, entry: IncludeSection, location: Location) -> tuple[str, ...]:
+        return tuple(self._locate(typed, location) for typed in entry.plugin)
+
     def _versions(self, build: BuildSection, asked: Iterable[str], location: Location) -> list[str | None]:
         source, versions = build.source, list({Version(version): version for version in asked}.values())
         own = own_version(source, self.folder)
@@ -192,23 +198,24 @@ class Expansion:
         if (own or source.ref) and (len(versions) > 1 or (own and versions and Version(versions[0]) != Version(own))):
             cause = f"this source is {own or source.ref}, but the matrix asks for {', '.join(versions)}"
             raise self.document.error((*location, "source"), cause, "Leave the version out: the source has its own.")
-        return [*versions] or [own if own or source.ref else upstream.DEFAULT_VERSION]
+        return [*versions] or [own if own or source.ref else DEFAULT_VERSION]
 
     def _cell(self, flavor: str, provider: str, version: str | None, build: BuildSection, name: str | None) -> Cell:
         source = locate_source(build.source, version, self.folder)
+        built = provider if provider in BUILT_PROVIDERS else CPU.name  # a plugin brings the others
         # A published wheel stands in only for a plain build of a release.
         plain = BuildSection(source=build.source, dependencies=build.dependencies, parallel=build.parallel)
         stock = build.model_dump() == plain.model_dump() and not (build.source.git or build.source.ref)
         has_wheel = version and stock and source.kind != "path"
-        binary = upstream.published_requirement(flavor, provider, str(version)) if has_wheel else None
-        recipe = Recipe(flavor, provider, version, source, build)
+        binary = published_requirement(flavor, built, str(version)) if has_wheel else None
+        recipe = Recipe(flavor, built, version, source, build)
         name = name or f"{flavor}-{provider}@{version or source.ref}"
         return Cell(name, provider, flavor, version, binary, published=bool(binary), recipe=recipe)
 
     def _product(self) -> list[Cell]:
         matrix = self.matrix
         # The default gives way to a source's own version even where the file spells it out.
-        asked = [] if matrix.versions == [upstream.DEFAULT_VERSION] else matrix.versions
+        asked = [] if matrix.versions == [DEFAULT_VERSION] else matrix.versions
         versions = self._versions(matrix.build, asked, ("build",))
         flavors, providers = dict.fromkeys(matrix.flavors), dict.fromkeys(matrix.providers)
         self._check_count(len(versions) * len(flavors) * len(providers), ("versions",))
@@ -231,7 +238,7 @@ class Expansion:
         if entry.binary:
             binary, name, version = self._locate(entry.binary, (*location, "binary")), entry.id, entry.version
             if entry.flavor and not name:
-                version = version or _version_in(binary) or next(iter(self.matrix.versions), upstream.DEFAULT_VERSION)
+                version = version or _version_in(binary) or next(iter(self.matrix.versions), DEFAULT_VERSION)
                 name = f"{entry.flavor}-{entry.provider}@{version}"
             return [Cell(name or redact(entry.binary), entry.provider, entry.flavor, version, binary)]
         build = entry.build.over(self.matrix.build) if entry.build else self.matrix.build

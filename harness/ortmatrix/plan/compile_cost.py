@@ -1,8 +1,8 @@
 """What a compile is likely to cost on this machine."""
 
-from ortmatrix import upstream
 from ortmatrix.plan.recipe import Recipe
 from ortmatrix.records import CompileEstimate
+from ortmatrix.targets.providers import split_providers
 
 # Processor minutes, rounded from the builds in docs/building.md.
 CORE = 24
@@ -13,7 +13,7 @@ EVERY_CELL = 4
 
 
 def estimate_compile(recipe: Recipe, command: str) -> CompileEstimate:
-    providers, version = upstream.split_providers(recipe.provider), recipe.version or recipe.source.ref
+    providers, version = split_providers(recipe.provider), recipe.version or recipe.source.ref
     minutes = {
         "core": CORE,
         recipe.flavor: MORE_FOR_FLAVOR[recipe.flavor],

@@ -3,17 +3,32 @@
 import os
 import re
 import shlex
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, Field, PositiveInt, ValidationError, model_validator
-from pydantic_core import ErrorDetails
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetCoreSchemaHandler,
+    PositiveInt,
+    ValidationError,
+    WithJsonSchema,
+    model_validator,
+)
+from pydantic_core import CoreSchema, ErrorDetails, core_schema
 
-from ortmatrix import upstream
 from ortmatrix.errors import InputError, suggest
 from ortmatrix.plan import spelling
+from ortmatrix.plan.pairs import AXES
 from ortmatrix.plan.yaml_file import Document, Location, read_yaml
+from ortmatrix.targets.flavors import FLAVORS
+from ortmatrix.targets.providers import PROVIDERS
+from ortmatrix.targets.toolkits import BUILT_PROVIDERS, TOOLKITS
 
 FREE_KEYS = ("shapes", "defines")  # what stands under these is the user's own text
 OWN_FLAGS = {
@@ -27,8 +42,16 @@ class UnknownKey(ValueError):
     """Its arguments are the cause, the cure and the key."""
 
 
-def _choice(choices: Iterable[str], what: str) -> BeforeValidator:
-    return BeforeValidator(lambda typed: spelling.choose(typed, choices, what))
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """Takes any spelling of one of the choices, and offers them to editors."""
+
+    choices: Collection[str]
+    what: str
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        chosen = partial(spelling.choose, choices=self.choices, what=self.what)
+        return core_schema.no_info_before_validator_function(chosen, core_schema.literal_schema([*self.choices]))
 
 
 def _listed(split: Callable[[str], list[str]] = lambda text: [text]) -> BeforeValidator:
@@ -64,11 +87,14 @@ def _defines(value: Any) -> Any:
 Names = _listed(spelling.split_list)
 Text = Annotated[str, Field(min_length=1, max_length=2000, pattern=r"^[^\x00-\x1f]*$")]
 Version = Annotated[str, BeforeValidator(spelling.version)]
-FlavorName = Annotated[str, _choice(upstream.FLAVORS, "flavor")]
-ProviderName = Annotated[str, _choice(upstream.CELL_PROVIDERS, "provider")]
+FlavorName = Annotated[str, Choice(FLAVORS, "flavor")]
+ProviderName = Annotated[str, Choice(BUILT_PROVIDERS, "provider")]
+AnyProviderName = Annotated[str, BeforeValidator(spelling.provider), Field(examples=list(PROVIDERS))]
 
 
 class Section(BaseModel):
+    model_config = ConfigDict(use_attribute_docstrings=True)  # they become the schema's descriptions
+
     @classmethod
     def from_text(cls, text: str) -> dict[str, Any]:
         """What the section means where it is one word instead of a mapping."""
@@ -107,16 +133,23 @@ class SourceSection(Section):
 
 class BuildSection(Section):
     source: SourceSection = SourceSection()
-    dependencies: Annotated[str, _choice(["upstream", "system"], "dependencies")] = "upstream"
-    config: Annotated[str, _choice(["Release", "RelWithDebInfo", "MinSizeRel", "Debug"], "build type")] = "Release"
+    """git for upstream's tag, debian, {git: URL, ref: REF} or {path: DIR}."""
+    dependencies: Annotated[str, Choice(["upstream", "system"], "dependencies")] = "upstream"
+    """Downloaded by ORT's CMake, or Debian's libraries and GPU toolkits."""
+    config: Annotated[str, Choice(["Release", "RelWithDebInfo", "MinSizeRel", "Debug"], "build type")] = "Release"
     flags: Annotated[list[Text], BeforeValidator(_flags)] = []
+    """More flags for build.py."""
     defines: Annotated[dict[Text, str], BeforeValidator(_defines)] = {}
+    """CMake defines."""
     compiler: Annotated[str, Field(pattern=r"^(gcc|clang)(-\d+)?$")] | None = None
     architectures: Annotated[list[Text], Names] = []
+    """GPU architectures, such as 80 and gfx90a."""
     base_image: Text | None = None
     packages: Annotated[list[Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9+.=:~-]*$")]], Names] = []
+    """More apt packages for the image."""
     precompiled_headers: bool | None = None
     share_objects: bool = True
+    """Whether objects that other cells compiled are used."""
     parallel: PositiveInt | None = None
 
     def over(self, general: "BuildSection") -> "BuildSection":
@@ -141,7 +174,7 @@ def _layers(typed: Any) -> Any:
 
 
 class FinetuneSection(Section):
-    layers: Annotated[int | None, BeforeValidator(_layers)] = 0
+    layers: Annotated[int | None, BeforeValidator(_layers), WithJsonSchema({"type": "string"})] = 0
     classes: Annotated[int, Field(ge=2, le=100_000)] | None = None
     batch: PositiveInt | None = None
     epochs: PositiveInt = 3
@@ -156,8 +189,11 @@ class FinetuneSection(Section):
 class WorkloadSection(Section):
     name: Text | None = None
     model: Text | None = None
+    """An .onnx or .ort file, or hf://OWNER/NAME/FILE."""
     inputs: Text | None = None
+    """Without this they are generated."""
     shapes: dict[str, Annotated[tuple[int, ...], BeforeValidator(spelling.shape)]] = {}
+    """The sizes of generated inputs or dimensions, such as {input_ids: 1x128}."""
     train: bool = False
     finetune: FinetuneSection | None = None
 
@@ -188,9 +224,12 @@ class ExcludeSection(Section):
 class IncludeSection(Section):
     id: Text | None = None
     flavor: FlavorName | None = None
-    provider: ProviderName = "cpu"
+    provider: AnyProviderName = "cpu"
     version: Version | None = None
     binary: Text | None = None
+    """A pip requirement, wheel, library, folder, archive or URL."""
+    plugin: Annotated[list[Text], _listed()] = []
+    """Plugin providers to register: pip requirements or libraries."""
     build: BuildSection | None = None
 
     @model_validator(mode="after")
@@ -199,24 +238,39 @@ class IncludeSection(Section):
             raise ValueError("this cell has both a binary and a build", "Keep one of them.")
         if not self.binary and not self.flavor:
             raise ValueError("this cell has neither a flavor nor a binary", "Add `flavor:` or `binary:`.")
+        if not self.binary and not self.plugin and self.provider not in BUILT_PROVIDERS:
+            cure = f"Add a `binary:` or a `plugin:` that has it, or choose from: {', '.join(BUILT_PROVIDERS)}."
+            raise ValueError(f"ortmatrix cannot compile the provider {self.provider}", cure)
         return self
 
 
 class Matrix(Section):
     versions: Annotated[list[Version], Names] = []
+    """Releases of ONNX Runtime."""
     flavors: Annotated[list[FlavorName], Names] = ["inference", "training", "training-apis"]
-    providers: Annotated[list[ProviderName], Names] = list(upstream.PROVIDERS)
+    providers: Annotated[list[ProviderName], Names] = list(TOOLKITS)
+    """Those that are compiled in. Others come through `include`."""
     workloads: Annotated[list[WorkloadSection], Names] = [
         WorkloadSection(name=name) for name in spelling.BUILT_IN_WORKLOADS
     ]
-    modes: Annotated[list[Annotated[str, _choice(spelling.MODES, "mode")]], Names] = ["inference", "training"]
-    drivers: Annotated[list[Annotated[str, _choice(spelling.DRIVERS, "driver")]], Names] = []
+    """mlp, cnn, transformer, or models of your own."""
+    modes: Annotated[list[Annotated[str, Choice(spelling.MODES, "mode")]], Names] = ["inference", "training"]
+    drivers: Annotated[list[Annotated[str, Choice(spelling.DRIVERS, "driver")]], Names] = []
+    """By default Python where a cell has it, else C."""
     python: Annotated[str, BeforeValidator(spelling.python_version)] = "3.11"
+    """For published wheels."""
     build: BuildSection = BuildSection()
+    """How --build compiles."""
     exclude: Annotated[list[ExcludeSection], _listed()] = []
+    """Cells to leave out. Applied before `include`."""
     include: Annotated[list[IncludeSection], _listed()] = []
+    """Further cells."""
     baseline: Text | None = None
+    """One cell that all are compared with."""
+    across: Annotated[str, Choice(AXES, "axis")] | None = None
+    """What is compared."""
     reference: Annotated[list[Text], _listed()] = []
+    """Pinned binaries that are measured in every run, so that nights compare."""
 
 
 def load_matrix(path: Path, name: str) -> tuple[Matrix, Document]:

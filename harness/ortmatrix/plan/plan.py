@@ -6,15 +6,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
-from ortmatrix import upstream
 from ortmatrix.errors import InputError, suggest
-from ortmatrix.plan.cells import Cell, Expansion, given_cells, matches, may_join, select
+from ortmatrix.plan.cells import Cell, Expansion, given_cells, locate_binary, matches, may_join, select
 from ortmatrix.plan.matrix import INTEROP_WORKLOAD, FinetuneSection, Matrix, WorkloadSection, load_matrix, local_path
+from ortmatrix.plan.pairs import Pairing
 from ortmatrix.plan.yaml_file import Document
 from ortmatrix.records import Settings
 from ortmatrix.system.digests import digest_of
 from ortmatrix.system.progress import warn
 from ortmatrix.system.shipped import shipped
+from ortmatrix.targets.providers import CPU, split_providers
 
 DEFAULT_ENCODER = WorkloadSection(
     model="hf://Xenova/all-MiniLM-L6-v2/onnx/model.onnx", shapes={"input_ids": (8, 32)}, finetune=FinetuneSection()
@@ -33,7 +34,9 @@ class Options:
     inputs: str | None = None
     shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)
     train: bool = False
-    provider: str | None = None
+    providers: Sequence[str] = ()
+    plugins: Sequence[str] = ()
+    across: str | None = None
     modes: Sequence[str] = ()
     drivers: Sequence[str] = ()
     python: str | None = None
@@ -76,12 +79,17 @@ class Plan:
     python: str
     build: bool
     settings: Settings
+    across: str = "binary"
     matrix_file: Path | None = None  # as the user named it
 
     @property
     def digest(self) -> str:
-        cells = [(cell.id, cell.provider, cell.recipe and cell.recipe.identity) for cell in self.cells]
-        return digest_of(cells, self.workloads, self.modes, self.drivers, self.baseline, self.settings.model_dump())
+        cells = [(cell.id, cell.provider, cell.plugins, cell.recipe and cell.recipe.identity) for cell in self.cells]
+        return digest_of(cells, self.workloads, self.modes, self.drivers, self.pairing, self.settings.model_dump())
+
+    @property
+    def pairing(self) -> Pairing:
+        return Pairing(self.across, self.baseline, across_drivers=len(self.drivers) > 1)
 
     def modes_of(self, workload: WorkloadSpec) -> list[str]:
         return [mode for mode in self.modes if workload.runs_in(mode)]
@@ -106,10 +114,8 @@ def plan_matrix(options: Options) -> Plan:
         cure = suggest(matrix.baseline, (cell.id for cell in cells))
         raise document.error(("baseline",), f"the baseline '{matrix.baseline}' is not a cell", cure)
     cells = select(cells, options.only, options.skip)
-    if options.provider:
-        cells = [c for c in cells if c.reference or options.provider in upstream.split_providers(c.provider)]
-        if all(cell.reference for cell in cells):
-            raise InputError(f"no cell has the provider {options.provider}", "Add it to the matrix's `providers`.")
+    if options.providers:
+        cells = _with_providers(cells, options)
     if not all(cell.reference for cell in cells):
         cells = [cell for cell in cells if not cell.reference or may_join(cell, cells)]
     plan = replace(_plan(cells, matrix, document, folder, options), matrix_file=options.matrix)
@@ -118,16 +124,38 @@ def plan_matrix(options: Options) -> Plan:
     return plan
 
 
+def _with_providers(cells: list[Cell], options: Options) -> list[Cell]:
+    """The cells that have one of the named providers. What only a plugin can bring, every CPU cell then runs."""
+    own = [cell for cell in cells if not cell.reference]
+
+    def has(cell: Cell, provider: str) -> bool:
+        return set(split_providers(provider)) <= set(split_providers(cell.provider))
+
+    lacking = [name for name in options.providers if not any(has(cell, name) for cell in own)]
+    if lacking and not (options.plugins and any(cell.provider == CPU.name for cell in own)):
+        raise InputError(f"no cell has the provider {lacking[0]}", "Add it to the matrix's `providers` or `include`.")
+    added = "+".join(name for name in options.providers if name in (CPU.name, *lacking))
+    return [
+        replace(cell, provider=added) if lacking and cell in own and cell.provider == CPU.name else cell
+        for cell in cells
+        if cell.reference or any(has(cell, name) for name in [*options.providers, *([CPU.name] if lacking else [])])
+    ]
+
+
 def plan_binaries(binaries: Sequence[str], options: Options) -> Plan:
-    cells = select(given_cells(binaries, options.provider or "cpu"), options.only, options.skip)
+    providers = dict.fromkeys(name for each in options.providers or [CPU.name] for name in split_providers(each))
+    cells = select(given_cells(binaries, "+".join(providers)), options.only, options.skip)
     return _plan(cells, Matrix(), Document(""), Path.cwd(), options)
 
 
 def _plan(cells: list[Cell], matrix: Matrix, document: Document, folder: Path, options: Options) -> Plan:
     modes = [*(options.modes or matrix.modes), *(["training"] if options.train else [])]
     named = (cell.id for cell in cells if matrix.baseline and matches(cell.id, matrix.baseline))
+    plugins = tuple(locate_binary(typed, Path.cwd()) for typed in options.plugins)
+    one_binary = sum(not cell.reference for cell in cells) == 1
     return Plan(
-        cells=cells,
+        cells=[cell if cell.reference else replace(cell, plugins=cell.plugins + plugins) for cell in cells],
+        across=options.across or matrix.across or ("provider" if one_binary and options.providers[1:] else "binary"),
         workloads=_chosen(_for_modes(_workloads(matrix, document, folder, options), modes, options), modes, options),
         modes=list(dict.fromkeys(modes)),
         drivers=list(dict.fromkeys(options.drivers or matrix.drivers)),

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from ortmatrix import upstream
 from ortmatrix.plan.matrix import BuildSection, SourceSection, local_path
 from ortmatrix.records import Build
 from ortmatrix.system import machine
@@ -13,6 +12,19 @@ from ortmatrix.system.digests import digest_of
 from ortmatrix.system.secrets import redact
 from ortmatrix.targets.cures import CURES, Cure
 from ortmatrix.targets.debian_toolkits import DEBIAN_TOOLKITS, DebianToolkit
+from ortmatrix.targets.flavors import FLAVORS
+from ortmatrix.targets.providers import hardware_of, split_providers
+from ortmatrix.targets.releases import REPOSITORY, by_version, within
+from ortmatrix.targets.toolkits import (
+    COMMON_DEFINES,
+    COMMON_FLAGS,
+    CUDA_TRAINING_IN_DOUBT,
+    DEBIAN_IMAGE,
+    DEBIAN_SOURCE_VERSION,
+    MIGRAPHX_IMPLIES_ROCM,
+    TOOLKITS,
+    Toolkit,
+)
 
 _SHIMS = "/opt/recipe/system"
 SYSTEM_FLAGS = ["--use_full_protobuf", "--path_to_protoc_exe", "/usr/bin/protoc"]
@@ -51,7 +63,7 @@ def tree_version(tree: Path) -> str | None:
 def own_version(source: SourceSection, folder: Path) -> str | None:
     """The version that a source is known to have before it is fetched."""
     if source.debian:
-        return upstream.DEBIAN_SOURCE_VERSION
+        return DEBIAN_SOURCE_VERSION
     if source.path:
         return tree_version(local_path(source.path, folder))
     found = re.fullmatch(r"(?:v|rel-)(\d+\.\d+\.\d+)", source.ref or "")
@@ -63,7 +75,7 @@ def locate_source(source: SourceSection, version: str | None, folder: Path) -> S
         return Source("debian")
     if source.path:
         return Source("path", str(local_path(source.path, folder).resolve()))
-    url = source.git or upstream.REPOSITORY
+    url = source.git or REPOSITORY
     if ":" not in url:
         url = str(local_path(url, folder).resolve())
     return Source("git", url, source.ref or "v" + ".".join([*str(version).split("."), "0"][:3]))
@@ -78,21 +90,21 @@ class Recipe:
     options: BuildSection
 
     @property
-    def toolkit(self) -> upstream.Provider:
+    def toolkit(self) -> Toolkit:
         """MIGraphX's image holds ROCm too, so the last provider's serves both."""
-        return upstream.PROVIDERS[upstream.split_providers(self.provider)[-1]]
+        return TOOLKITS[split_providers(self.provider)[-1]]
 
     @property
     def debian_toolkit(self) -> DebianToolkit | None:
         """A base image that the user names is taken to bring its own toolkit."""
         from_debian = self.options.dependencies == "system" and not self.options.base_image
-        return DEBIAN_TOOLKITS.get(self.toolkit.hardware) if from_debian else None
+        return DEBIAN_TOOLKITS.get(hardware_of(self.provider).name) if from_debian else None
 
     @property
     def base_image(self) -> str:
         if self.options.dependencies == "system":
-            return self.options.base_image or upstream.DEBIAN_IMAGE
-        return self.options.base_image or str(upstream.by_version(self.toolkit.base_images, self.version))
+            return self.options.base_image or DEBIAN_IMAGE
+        return self.options.base_image or str(by_version(self.toolkit.base_images, self.version))
 
     @property
     def packages(self) -> list[str]:
@@ -106,42 +118,44 @@ class Recipe:
         return digest_of(self.flavor, self.provider, str(self.source), options)
 
     def why_impossible(self) -> str | None:
-        asked = [name for name in upstream.PROVIDERS if f"--use_{name}" in self.options.flags]
+        asked = [name for name in TOOLKITS if f"--use_{name}" in self.options.flags]
         if self.flavor == "training-apis" and {"--build_wheel", "--enable_pybind"} & set(self.options.flags):
             return "the training-apis flavor has no Python module: CMake refuses --build_wheel and --enable_pybind"
-        flags = {*upstream.FLAVORS[self.flavor].flags, *self.options.flags}
-        if (
-            upstream.FLAVORS[self.flavor].makes_wheel
-            and "--enable_training_apis" in flags
-            and "--enable_training" not in flags
-        ):
+        flags = {*FLAVORS[self.flavor].flags, *self.options.flags}
+        if FLAVORS[self.flavor].makes_wheel and "--enable_training_apis" in flags and "--enable_training" not in flags:
             return "CMake refuses --enable_training_apis beside this flavor's wheel: use the flavor training-apis"
-        reason = upstream.why_impossible(self.flavor, "+".join([self.provider, *asked]), self.version)
-        if not reason and self.debian_toolkit and not upstream.within(self.version, self.debian_toolkit.versions):
+        reason = self._not_in_this_version([*split_providers(self.provider), *asked])
+        if not reason and self.debian_toolkit and not within(self.version, self.debian_toolkit.versions):
             return (
                 f"Debian's toolkit for {self.provider} serves only versions {self.debian_toolkit.versions}: "
                 "use `dependencies: upstream`, or name a `base_image`"
             )
         return reason
 
+    def _not_in_this_version(self, providers: list[str]) -> str | None:
+        parts = {f"the {self.flavor} flavor": FLAVORS[self.flavor].versions}
+        parts |= {f"the {name} provider": TOOLKITS[name].versions for name in providers}
+        lacking = ((part, versions) for part, versions in parts.items() if not within(self.version, versions))
+        return next((f"{part} exists only in versions {versions}" for part, versions in lacking), None)
+
     @property
     def _implies_rocm(self) -> bool:
-        return self.provider == "migraphx" and upstream.within(self.version, upstream.MIGRAPHX_IMPLIES_ROCM)
+        return self.provider == "migraphx" and within(self.version, MIGRAPHX_IMPLIES_ROCM)
 
     def notes(self) -> list[str]:
         notes = []
         if self._implies_rocm:
             notes.append("at this version --use_migraphx also builds the ROCm provider")
         training_on_cuda = self.provider == "cuda" and self.flavor != "inference"
-        if training_on_cuda and upstream.within(self.version, upstream.CUDA_TRAINING_IN_DOUBT):
+        if training_on_cuda and within(self.version, CUDA_TRAINING_IN_DOUBT):
             notes.append("CUDA training is reported not to compile at this version")
-        if self.toolkit.hardware == "amd" and self.flavor != "inference":
+        if hardware_of(self.provider).name == "amd" and self.flavor != "inference":
             notes.append("it trains only on the CPU, as upstream's AMD providers have no AdamW kernel")
         return notes
 
     @property
     def _built_providers(self) -> list[str]:
-        return [*upstream.split_providers(self.provider), *(["rocm"] if self._implies_rocm else [])]
+        return [*split_providers(self.provider), *(["rocm"] if self._implies_rocm else [])]
 
     def cures(self) -> list[Cure]:
         return [
@@ -150,21 +164,21 @@ class Recipe:
             if (not cure.providers or set(cure.providers) & {self.provider, *self._built_providers})
             and (not cure.flavors or self.flavor in cure.flavors)
             and cure.dependencies in ("", self.options.dependencies)
-            and upstream.within(self.version, cure.versions)
+            and within(self.version, cure.versions)
         ]
 
     def flags(self) -> list[str]:
-        flavor, system = upstream.FLAVORS[self.flavor], self.options.dependencies == "system"
-        providers = [upstream.PROVIDERS[name] for name in upstream.split_providers(self.provider)]
+        flavor, system = FLAVORS[self.flavor], self.options.dependencies == "system"
+        providers = [TOOLKITS[name] for name in split_providers(self.provider)]
         switches = [flag for provider in providers for flag in provider.flags]
         if self._implies_rocm:
-            switches += [flag for flag in upstream.PROVIDERS["rocm"].flags if "_home=" in flag]
+            switches += [flag for flag in TOOLKITS["rocm"].flags if "_home=" in flag]
         return [
             *("--config", self.options.config),
             *flavor.flags,
             *(word for flag in switches for word in flag.split("=")),
             *(["--build_wheel"] if flavor.makes_wheel else []),
-            *self._known(upstream.COMMON_FLAGS),
+            *self._known(COMMON_FLAGS),
             *(SYSTEM_FLAGS if system else []),
             *self._own_flags_and_defines()[0],
             "--cmake_extra_defines",
@@ -172,7 +186,7 @@ class Recipe:
         ]
 
     def _known(self, table: dict[str, str]) -> list[str]:
-        return [entry for entry, versions in table.items() if upstream.within(self.version, versions)]
+        return [entry for entry, versions in table.items() if within(self.version, versions)]
 
     def _own_flags_and_defines(self) -> tuple[list[str], list[str]]:
         """In old tags a second --cmake_extra_defines replaces the first, so the user's join ours."""
@@ -189,12 +203,12 @@ class Recipe:
     @property
     def architectures(self) -> list[str]:
         """One list serves a matrix with both vendors, and AMD's names are the ones that start with gfx."""
-        amd = self.toolkit.hardware == "amd"
+        amd = hardware_of(self.provider).name == "amd"
         own = [name for name in map(str.lower, self.options.architectures) if name.startswith("gfx") == amd]
         return [name.removeprefix("sm_").replace(".", "") for name in own] or list(self.toolkit.architectures)
 
     def _defines(self) -> list[str]:
-        defines = self._known(upstream.COMMON_DEFINES)
+        defines = self._known(COMMON_DEFINES)
         if self.options.dependencies == "system":
             defines += SYSTEM_DEFINES
         if debian := self.debian_toolkit:
@@ -214,7 +228,7 @@ class Recipe:
         return environment
 
     def parallel(self) -> int:
-        providers = [upstream.PROVIDERS[name] for name in upstream.split_providers(self.provider)]
+        providers = [TOOLKITS[name] for name in split_providers(self.provider)]
         fit = machine.available_memory() / 1e9 // max(provider.gigabytes_per_job for provider in providers)
         return self.options.parallel or max(1, min(len(machine.cores()), int(fit)))
 

@@ -1,12 +1,15 @@
 """Names and numbers as people type them, in a matrix or after an option."""
 
+import difflib
 import re
 from collections.abc import Iterable
 
 from ortmatrix.errors import suggest
+from ortmatrix.targets import drivers
+from ortmatrix.targets.providers import PROVIDERS, SUFFIX, short_name
 
-MODES = ["inference", "training", "finetune", "ortmodule"]
-DRIVERS = ["python", "c", "csharp"]
+MODES = list(drivers.MODES)
+DRIVERS = drivers.DRIVER_CHOICES
 GATES = ["slower", "differ", "bigger", "features", "skipped", "inconclusive"]
 BUILT_IN_WORKLOADS = ["mlp", "cnn", "transformer"]
 
@@ -14,7 +17,7 @@ _SYNONYMS = {"c#": "csharp", "migraphx+rocm": "rocm+migraphx", "trainingapi": "t
 
 
 def _bare(name: str) -> str:
-    bare = re.sub(r"[\s_'‘’-]|executionprovider", "", name.lower())
+    bare = re.sub(r"[\s_-]|executionprovider", "", name.lower())
     return _SYNONYMS.get(bare, bare)
 
 
@@ -27,12 +30,26 @@ def choose(typed: object, choices: Iterable[str], what: str) -> str:
     return match
 
 
+def provider(typed: object) -> str:
+    """One name, or several joined by +. A name without an entry stands if it does not look like a slip."""
+    names = [short_name(part) for part in str(typed).split("+")]
+    for name in (name for name in names if name not in PROVIDERS):
+        if name == "gpu":
+            gpus = [each.name for each in PROVIDERS.values() if each.hardware.needs]
+            raise ValueError(f"'{typed}' does not say which provider", f"The GPU providers are: {', '.join(gpus)}.")
+        slip = difflib.get_close_matches(name, PROVIDERS, cutoff=0.7) and not str(typed).endswith(SUFFIX)
+        if slip or not re.fullmatch("[a-z][a-z0-9]*", name):
+            raise ValueError(f"unknown provider '{typed}'", suggest(name, PROVIDERS))
+    joined = "+".join(dict.fromkeys(names))
+    return _SYNONYMS.get(joined, joined)
+
+
 def split_list(typed: str) -> list[str]:
     return [part.strip() for part in re.split("[,;]", typed) if part.strip()]
 
 
 def version(typed: object) -> str:
-    found = re.fullmatch(r"(?:v|==)?(\d{1,4}\.\d{1,4}(?:\.\d{1,4})?)", str(typed).strip(" '‘’"), re.I)
+    found = re.fullmatch(r"(?:v|==)?(\d{1,4}\.\d{1,4}(?:\.\d{1,4})?)", str(typed).strip(), re.I)
     if not found:
         raise ValueError(f"'{typed}' is not a version", "Write it like 1.19.2.")
     return found[1]

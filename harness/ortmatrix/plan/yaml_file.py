@@ -1,7 +1,6 @@
-"""Reads YAML as people type it, keeping every scalar as text and every value's line."""
+"""Reads YAML, keeping every scalar as text and every value's line."""
 
-import codecs
-import re
+import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import YAMLError
+from ruamel.yaml.reader import ReaderError
 
 from ortmatrix.errors import InputError
 
@@ -17,10 +17,7 @@ MAX_NESTING = 16
 MAX_VALUES = 50_000  # after aliases are expanded
 
 Location = tuple[str | int, ...]
-
-_BOMS = {codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
-# What word processors and web pages put in place of spaces and quotes.
-_PASTED = str.maketrans({"\u00a0": " ", "\u200b": None, "\ufeff": None, "“": '"', "”": '"'})
+_LOOKS_PLAIN = ("Zs", "Pi", "Pf")  # Unicode's categories of spaces and quotes
 
 
 @dataclass
@@ -28,22 +25,33 @@ class Document:
     name: str
     data: Any = None
     lines: dict[Location, int] = field(default_factory=dict)
+    text: list[str] = field(default_factory=list)
 
     def error(self, location: Location, cause: str, cure: str) -> InputError:
         """An error at the deepest part of the location that the file has."""
         while location and location not in self.lines:
             location = location[:-1]
-        return InputError(f"{self.name}:{self.lines.get(location, 1)}: {cause}", cure)
+        return self.error_on(self.lines.get(location, 1), cause, cure)
+
+    def error_on(self, line: int, cause: str, cure: str) -> InputError:
+        # A pasted quote or space looks right on the screen, so the message has to name it.
+        shown = "".join(self.text[line - 1 : line])
+        pasted = {
+            unicodedata.name(each).lower()
+            for each in shown
+            if unicodedata.category(each) in _LOOKS_PLAIN and each != " "
+        }
+        hint = f" This line has a {' and a '.join(sorted(pasted))}: type plain quotes and spaces." if pasted else ""
+        return InputError(f"{self.name}:{line}: {cause}", cure + hint)
 
 
 def read_yaml(path: Path, name: str, spell_key: Callable[[Location, str], str]) -> Document:
-    text = _decode(_read_bytes(path), name).translate(_PASTED)
-    text = re.sub(r"^```.*$", "", text, flags=re.M)  # the fence of a block that was copied from Markdown
-    reader = _Reader(Document(name), YAML(typ="safe", pure=True).parse(text), spell_key)
+    raw = _read_bytes(path)
+    document = Document(name, text=raw.decode(errors="replace").splitlines())
     try:
-        return reader.read_document()
+        return _Reader(document, YAML(typ="safe", pure=True).parse(raw), spell_key).read_document()
     except YAMLError as error:
-        raise _syntax_error(error, text, name) from error
+        raise _syntax_error(error, document) from error
 
 
 def _read_bytes(path: Path) -> bytes:
@@ -58,29 +66,16 @@ def _read_bytes(path: Path) -> bytes:
     return raw
 
 
-def _decode(raw: bytes, name: str) -> str:
-    encoding = next((encoding for bom, encoding in _BOMS.items() if raw.startswith(bom)), None)
-    if encoding is None and b"\0" in raw[:2]:
-        encoding = "utf-16-be" if raw[0] == 0 else "utf-16-le"
-    for candidate in [encoding] if encoding else ["utf-8", "cp1252"]:
-        try:
-            return raw.decode(candidate)
-        except UnicodeDecodeError:
-            continue
-    raise InputError(f"{name}:1: this is not a text file", "Save it as UTF-8.")
-
-
-def _syntax_error(error: YAMLError, text: str, name: str) -> InputError:
-    mark = getattr(error, "problem_mark", None)
-    lines = text.splitlines() or [""]
-    line = min(mark.line if mark else text.count("\n", 0, getattr(error, "position", 0)), len(lines) - 1)
-    if "\t" in lines[line]:
-        return InputError(f"{name}:{line + 1}: YAML does not allow a tab here", "Use spaces instead of tabs.")
-    problem = getattr(error, "problem", None) or getattr(error, "reason", "not valid YAML")
-    opened = getattr(error, "context_mark", None)
-    since = f" (in what starts on line {opened.line + 1})" if opened and opened.line != line else ""
+def _syntax_error(error: YAMLError, document: Document) -> InputError:
+    if isinstance(error, ReaderError):
+        return InputError(f"{document.name}:1: this is not plain text in UTF-8 ({error.reason})", "Save it as UTF-8.")
+    mark, opened = getattr(error, "problem_mark", None), getattr(error, "context_mark", None)
+    line = min(mark.line + 1, len(document.text)) if mark else 1
+    if "\t" in "".join(document.text[line - 1 : line]):
+        return InputError(f"{document.name}:{line}: YAML does not allow a tab here", "Use spaces instead of tabs.")
+    since = f" (in what starts on line {opened.line + 1})" if opened and opened.line + 1 != line else ""
     cure = "Check the indentation, brackets and quotes; put quotes around a value that has ':' or starts with '*'."
-    return InputError(f"{name}:{line + 1}: {problem}{since}", cure)
+    return document.error_on(line, f"{getattr(error, 'problem', 'not valid YAML')}{since}", cure)
 
 
 @dataclass
@@ -101,7 +96,7 @@ class _Reader:
         return self.document
 
     def error(self, event: Any, cause: str, cure: str) -> InputError:
-        return InputError(f"{self.document.name}:{event.start_mark.line + 1}: {cause}", cure)
+        return self.document.error_on(event.start_mark.line + 1, cause, cure)
 
     def count(self, event: Any, values: int) -> None:
         self.values += values

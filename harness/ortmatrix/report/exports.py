@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from ortmatrix.analysis.batch import read_batch
-from ortmatrix.analysis.survey import survey
 from ortmatrix.report import trackers
 from ortmatrix.report.markdown import markdown
 from ortmatrix.report.spreadsheet import csv
+from ortmatrix.report.survey import survey
 from ortmatrix.system.progress import warn
 
 _FROM_A_BATCH = {

@@ -1,10 +1,10 @@
 """What each binary's providers hold, as tables."""
 
-from ortmatrix import upstream
 from ortmatrix.analysis.kernel_changes import KernelChange, short_names
-from ortmatrix.analysis.units import MISSING, listed, show_bytes
 from ortmatrix.records import CellRecord
 from ortmatrix.report.table import Table
+from ortmatrix.report.units import MISSING, listed, show_bytes
+from ortmatrix.targets.providers import provider_named
 
 MOST_NAMED = 12
 
@@ -14,7 +14,7 @@ def providers(cells: list[CellRecord]) -> Table:
     for cell in cells:
         for index, (provider, kernels) in enumerate((cell.kernels or {}).items()):
             size = (cell.size and cell.size.provider_bytes) or {}
-            architectures = [] if upstream.PROVIDERS[provider].compiles_subgraphs else cell.gpu_architectures
+            architectures = [] if provider_named(provider).compiles_subgraphs else cell.gpu_architectures
             rows.append(
                 [
                     cell.id if index == 0 else "",
@@ -26,7 +26,9 @@ def providers(cells: list[CellRecord]) -> Table:
             )
             if kernels.operators is None:
                 unknown.append(f"Unknown where {kernels.evidence}.")
-    return Table("Providers", ["cell", "provider", "operators", "library", "GPU code"], rows, (2, 3), sorted(set(unknown)))
+    return Table(
+        "Providers", ["cell", "provider", "operators", "library", "GPU code"], rows, (2, 3), sorted(set(unknown))
+    )
 
 
 def _architectures(names: list[str] | None) -> str:
@@ -37,17 +39,17 @@ def changed_kernels(changes: list[KernelChange], most: int = MOST_NAMED) -> Tabl
     """Where several pairs differ alike, their list stands once."""
     groups: dict[tuple[str, str, tuple[str, ...]], list[KernelChange]] = {}
     for change in changes:
-        for verb, names in (("has", change.added), ("lacks", change.lacking)):
-            if names:
-                groups.setdefault((change.provider, verb, tuple(names)), []).append(change)
+        for verb, operators in (("has", change.added), ("lacks", change.lacking)):
+            if operators:
+                groups.setdefault((change.provider, verb, tuple(operators)), []).append(change)
     rows = [
         [
             "; ".join(f"{each.cell.id} beside {each.baseline.id}" for each in group),
             provider,
-            f"{verb} {len(names)}",
-            listed(short_names(list(names)), most),
+            f"{verb} {len(operators)}",
+            listed(short_names(list(operators)), most),
         ]
-        for (provider, verb, names), group in groups.items()
+        for (provider, verb, operators), group in groups.items()
     ]
     return Table("Operators that only one of two binaries has", ["cell", "provider", "", "operators"], rows)
 
@@ -57,21 +59,25 @@ def model_gaps(cells: list[CellRecord]) -> Table:
     rows = []
     for cell in cells:
         missing = cell.missing_kernels or {}
-        for provider, names in missing.items():
-            rows += [[cell.id, provider, *outcome] for outcome in _outcomes(provider, names, missing.get("cpu"), cell)]
+        for provider, operators in missing.items():
+            rows += [
+                [cell.id, provider, *outcome] for outcome in _outcomes(provider, operators, missing.get("cpu"), cell)
+            ]
     note = "Operators are matched by name. A kernel may still lack the model's opset or types, which `compare` finds."
     return Table("The model's operators", ["cell", "provider", "outcome", "operators"], rows, notes=[note])
 
 
-def _outcomes(provider: str, names: list[str] | None, on_cpu: list[str] | None, cell: CellRecord) -> list[list[str]]:
-    if names is None:
+def _outcomes(
+    provider: str, operators: list[str] | None, on_cpu: list[str] | None, cell: CellRecord
+) -> list[list[str]]:
+    if operators is None:
         kernels = (cell.kernels or {})[provider]
         why = "it compiles parts of the graph, and chooses them when it loads the model"
         return [["unknown", kernels.evidence if kernels.operators is None else why]]
-    if not names:
+    if not operators:
         return [["ok", "all have a kernel"]]
-    failing = names if provider == "cpu" else [name for name in names if name in (on_cpu or [])]
-    falling_back = [name for name in names if name not in failing]
+    failing = operators if provider == "cpu" else [name for name in operators if name in (on_cpu or [])]
+    falling_back = [name for name in operators if name not in failing]
     outcomes = (("would fail", failing), ("would fall back to the CPU", falling_back))
     return [[outcome, ", ".join(group)] for outcome, group in outcomes if group]
 

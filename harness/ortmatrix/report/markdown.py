@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ortmatrix.analysis.batch import Batch
-from ortmatrix.analysis.jobs import job_outcomes
-from ortmatrix.analysis.survey import Answer, Survey
+from ortmatrix.report.survey import Answer, Survey
 from ortmatrix.report.table import Table
 from ortmatrix.report.tables import all_tables, glance, speed, startup
+from ortmatrix.report.use_cases import use_case_outcomes
 
 # An underscore inside a word is no markup, and names stay readable if it is left alone.
 _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
@@ -37,7 +37,7 @@ def _blocks(survey: Survey) -> Iterator[str]:
     yield from _table(matrix) if matrix.rows else map(escape, matrix.notes)
     if found := survey.findings():
         yield "## Findings"
-        yield "\n".join(f"- {'**Alert:** ' * (each.level == 'alert')}{escape(each.text)}" for each in found)
+        yield "\n".join(f"- {'**Alert:** ' if each.level == 'alert' else ''}{escape(each.text)}" for each in found)
     yield "## Questions"
     yield "\n".join(
         f"{number}. {escape(question)} {' '.join(_answer(each, batch) for each in answers)}"
@@ -62,13 +62,13 @@ def _tables(batch: Batch) -> Iterator[Table]:
         rows += [[name, "missing", "", ""] for name in batch.missing]
         yield Table("Shards", ["shard", "state", "machine", "run"], rows)
     # Times are shown machine by machine, since a ratio needs both sides on one.
-    timings = [speed(batch.summary), startup(batch.summary)] * (len(batch.machines) > 1)
+    timings = [speed(batch.summary), startup(batch.summary)] if len(batch.machines) > 1 else []
     yield from (table for table in all_tables(batch.summary) if table not in timings)
     for machine in batch.machines if timings else ():
         own = [row for run, row in batch.rows if run.header.machine.name == machine]
         summary = batch.summary.model_copy(update={"results": own})
         yield from (replace(table, title=f"{table.title} on {machine}") for table in (speed(summary), startup(summary)))
-    outcomes = job_outcomes(batch.summary.results)
+    outcomes = use_case_outcomes(batch.summary.results)
     rows = [[job, cell, each.state, each.evidence] for job, cells in outcomes.items() for cell, each in cells.items()]
     yield Table("Jobs", ["job", "cell", "works", "evidence"], rows)
 

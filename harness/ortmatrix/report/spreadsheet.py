@@ -5,10 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from ortmatrix import upstream
 from ortmatrix.analysis.batch import Batch, Run
-from ortmatrix.analysis.summary import Result
+from ortmatrix.analysis.result import Result
 from ortmatrix.records import CellRecord
+from ortmatrix.targets.flavors import FEATURES
 
 _RESULT_FIELDS = """
     cell workload mode provider driver status reason seconds_per_step samples_per_second peak_memory_bytes outputs
@@ -22,8 +22,9 @@ COLUMNS = [
     *("interval_low", "interval_high"),
     *_CELL_FIELDS,
     *_SIZE_FIELDS,
-    *(f"has_{name}" for name in upstream.FEATURES),
+    *(f"has_{name}" for name in FEATURES),
     *("run", "started", "machine", "batch", "shard", "synthetic"),
+    *("device", "device_kind", "settings", "baseline_provider", "baseline_workload", "baseline_settings"),
 ]
 
 
@@ -41,7 +42,8 @@ def csv(batch: Batch) -> str:
 
 def _of_row(row: Result) -> dict[str, Any]:
     low, high = row.interval or (None, None)
-    return row.model_dump() | {"interval_low": low, "interval_high": high}
+    device = {"device": row.device.name, "device_kind": row.device.kind} if row.device else {}
+    return row.model_dump() | device | {"interval_low": low, "interval_high": high}
 
 
 def _of_cell(cell: CellRecord | None) -> dict[str, Any]:

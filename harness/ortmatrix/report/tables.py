@@ -3,17 +3,19 @@
 import sys
 from collections import defaultdict
 
-from ortmatrix import upstream
-from ortmatrix.analysis.findings import describe_row
-from ortmatrix.analysis.graph_changes import graph_differences
-from ortmatrix.analysis.jobs import job_outcomes
 from ortmatrix.analysis.kernel_changes import KernelChange, kernel_changes
+from ortmatrix.analysis.metrics import METRICS
+from ortmatrix.analysis.result import Result, Summary
 from ortmatrix.analysis.sizes import SizeChange, size_changes
-from ortmatrix.analysis.summary import Result, Summary
 from ortmatrix.analysis.uncompiled import uncompiled
-from ortmatrix.analysis.units import (
+from ortmatrix.records import CPU_CHECK, CellRecord, Feature
+from ortmatrix.report import kernel_tables, names
+from ortmatrix.report.sentences import graph_differences
+from ortmatrix.report.table import Table
+from ortmatrix.report.units import (
     MISSING,
     listed,
+    show_amount,
     show_bytes,
     show_change,
     show_duration,
@@ -21,9 +23,8 @@ from ortmatrix.analysis.units import (
     show_rate,
     show_seconds,
 )
-from ortmatrix.records import CPU_CHECK, CellRecord, Feature
-from ortmatrix.report import kernel_tables
-from ortmatrix.report.table import Table
+from ortmatrix.report.use_cases import use_case_outcomes
+from ortmatrix.targets.flavors import FEATURES
 
 MOST_CELL_COLUMNS = 6
 MOST_PARTS = 8
@@ -84,7 +85,9 @@ def sizes(summary: Summary, changes: list[SizeChange]) -> Table:
     for cell in summary.cells:
         if size := cell.size:
             change = changed.get(cell.id)
-            against = f"{show_change(change.ratio)}{' (library)' * (change.basis == 'library')}" if change else ""
+            against = (
+                f"{show_change(change.ratio)}{' (library)' if change.basis == 'library' else ''}" if change else ""
+            )
             figures = (size.library_bytes, size.installed_bytes, size.package_bytes)
             rows.append([cell.id, show_bytes(size.runtime_bytes), against, *map(show_bytes, figures)])
     note = "Runtime is what one process loads. A package is compressed and may hold two runtimes, so its size misleads."
@@ -139,17 +142,17 @@ def features(summary: Summary) -> list[Table]:
     tables = []
     for start in range(0, len(probed), MOST_CELL_COLUMNS):
         cells = probed[start : start + MOST_CELL_COLUMNS]
-        rows = [[name, *(show_feature(cell.features[name]) for cell in cells)] for name in upstream.FEATURES]
-        for job, outcomes in job_outcomes(summary.results).items():
+        rows = [[name, *(show_feature(cell.features[name]) for cell in cells)] for name in FEATURES]
+        for job, outcomes in use_case_outcomes(summary.results).items():
             rows.append([job, *(outcomes[cell.id].state if cell.id in outcomes else MISSING for cell in cells)])
-        rows.append(["providers", *(", ".join(cell.providers) for cell in cells)])
+        rows.append(["providers", *(", ".join(cell.usable_providers) for cell in cells)])
         tables.append(Table("Features, as probed", ["", *(cell.id for cell in cells)], rows))
     return tables
 
 
 def evidence(summary: Summary) -> Table:
     rows = []
-    for name in upstream.FEATURES:
+    for name in FEATURES:
         cells: dict[tuple[str, str], list[str]] = defaultdict(list)
         for cell in summary.cells:
             if feature := cell.features.get(name):
@@ -165,18 +168,12 @@ def show_verdict(row: Result) -> str:
     return f"{row.verdict} (--budget {row.budget_to_settle:g})" if row.budget_to_settle else str(row.verdict)
 
 
-def row_name(row: Result, summary: Summary) -> str:
-    """The cell, and whatever else sets this row apart from the cell's others."""
-    several = any(cell.id == row.cell and cell.provider != row.provider for cell in summary.cells)
-    return row.cell + f" on {row.provider}" * several + f" ({row.driver})" * (row.driver != "python")
-
-
 def _measured(summary: Summary) -> list[tuple[str, Result]]:
     """Each timed row, with its workload and mode where they change."""
     rows = [row for row in summary.results if row.status == "ok"]
     labels = [f"{row.workload} {row.mode}" for row in rows]
     return [
-        (label * (at == 0 or label != labels[at - 1]), row)
+        (label if at == 0 or label != labels[at - 1] else "", row)
         for at, (label, row) in enumerate(zip(labels, rows, strict=True))
     ]
 
@@ -185,7 +182,7 @@ def speed(summary: Summary) -> Table:
     rows = [
         [
             label,
-            row_name(row, summary),
+            names.row_name(row),
             show_seconds(row.seconds_per_step),
             show_rate(row.samples_per_second),
             show_change(row.time_ratio) if row.is_compared else "",
@@ -194,7 +191,11 @@ def speed(summary: Summary) -> Table:
         ]
         for label, row in _measured(summary)
     ]
-    notes = [f"{row.cell}, {describe_row(row)}: {note}" for _, row in _measured(summary) for note in _row_notes(row)]
+    notes = [
+        f"{names.subject(row)}, {names.task(row)}: {'; '.join(said)}"
+        for _, row in _measured(summary)
+        if (said := _row_notes(row))
+    ]
     if summary.planned_comparisons:
         same = f"within {summary.settings.threshold:g}% counts as the same"
         notes.insert(0, f"Time is against the baseline's. The intervals hold together with 95% confidence; {same}.")
@@ -204,25 +205,45 @@ def speed(summary: Summary) -> Table:
 
 
 def _row_notes(row: Result) -> list[str]:
-    share = [f"{row.provider_share:.0%} of the nodes ran on {row.provider}"] if row.provider_share is not None else []
-    return [*row.notes, *share, *(f"{name}: {evidence}" for name, evidence in row.checks.items())]
+    return [*row.notes, *device_notes(row), *(f"{name}: {evidence}" for name, evidence in row.checks.items())]
+
+
+def device_notes(row: Result) -> list[str]:
+    """What shows that a provider other than the CPU's did the work, and that its time is right."""
+    return list(filter(None, [share_note(row), clock_note(row)]))
+
+
+def share_note(row: Result) -> str | None:
+    if row.provider_share is None:
+        return None
+    fell_back = f"; {listed(row.fallback_operators, 12)} fell back to the CPU" if row.fallback_operators else ""
+    return f"{row.provider_share:.0%} of the nodes ran on {row.provider}{fell_back}"
+
+
+def clock_note(row: Result) -> str | None:
+    if row.clock is None:
+        return None
+    own, wall = show_seconds(row.clock.step_seconds), show_seconds(row.clock.wall_seconds)
+    if not row.clock.copies:
+        return f"tensors stay on the device, and a wall clock ({wall}) bears out its steps ({own})"
+    if row.clock.agrees:
+        return "each step is timed until its outputs are on the host"
+    return f"it reports a step as done after {own} of {wall}, so each is timed with its copies"
 
 
 def startup(summary: Summary) -> Table:
     rows = [
         [
             label,
-            row_name(row, summary),
-            show_seconds(row.load_seconds),
-            show_seconds(row.first_step_seconds),
-            show_bytes(row.peak_memory_bytes),
+            names.row_name(row),
+            *(show_amount(getattr(row, metric.field), metric.unit) for metric in METRICS),
             row.outputs or MISSING,
             f"{row.losses[0]:.4g} to {row.losses[-1]:.4g}" if row.losses else "",
         ]
         for label, row in _measured(summary)
     ]
-    header = ["workload", "cell", "load", "first step", "peak memory", "outputs", "first losses"]
-    return Table("Start-up, memory and answers", header, rows, (2, 3, 4))
+    header = ["workload", "cell", *(metric.title for metric in METRICS), "outputs", "first losses"]
+    return Table("Start-up, memory and answers", header, rows, tuple(range(2, 2 + len(METRICS))))
 
 
 def operators(row: Result) -> Table:
@@ -237,10 +258,9 @@ def operators(row: Result) -> Table:
         ]
         for each in changes[:MOST_PARTS]
     ]
-    graph = graph_differences(changes, row.provider != "cpu")
+    graph = graph_differences(changes, row.provider_share is not None)
     note = f"Its optimized graph {listed(graph, 20)}." if graph else "The optimized graphs have the same operators."
-    against = row.baseline if row.baseline != row.cell else f"its {row.baseline_driver} driver"
-    title = f"Operators: {row.cell} against {against}, {describe_row(row)}"
+    title = f"Operators: {names.subject(row)} against {names.baseline(row)}, {names.task(row)}"
     return Table(title, ["operator", "added a step", "baseline", "this cell", "nodes"], rows, (1, 2, 3, 4), [note])
 
 
@@ -252,13 +272,13 @@ def not_measured(summary: Summary) -> Table:
     grouped: dict[tuple[str, str, str], list[Result]] = defaultdict(list)
     for row in summary.results:
         if row.status != "ok" and row.cell in working:
-            grouped[row.cell, row.status, _with_log(row)].append(row)
+            grouped[names.subject(row), row.status, _with_log(row)].append(row)
     for (cell, status, reason), group in grouped.items():
         modes = list(dict.fromkeys(row.mode for row in group))
-        whole = len(group) == sum(row.cell == cell and row.mode in modes for row in summary.results)
+        whole = len(group) == sum(names.subject(row) == cell and row.mode in modes for row in summary.results)
         checks = dict.fromkeys(f" On the CPU, {row.checks[CPU_CHECK]}." for row in group if CPU_CHECK in row.checks)
         reason = f"{reason.rstrip('.')}.{''.join(checks)}" if checks else reason
-        rows.append([f"{cell}: {listed(modes if whole else [describe_row(row) for row in group])}", status, reason])
+        rows.append([f"{cell}: {listed(modes if whole else [names.task(row) for row in group])}", status, reason])
     return Table("Not measured", ["what", "status", "why"], rows)
 
 

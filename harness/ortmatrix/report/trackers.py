@@ -8,17 +8,18 @@ import numpy as np
 
 import ortmatrix
 from ortmatrix.analysis.batch import Batch, Run
-from ortmatrix.analysis.summary import Result
-from ortmatrix.analysis.units import show_change, show_interval
+from ortmatrix.analysis.result import Result
+from ortmatrix.report import names
 from ortmatrix.report.tables import show_verdict
+from ortmatrix.report.units import show_change, show_interval
 
 
 def _timed(batch: Batch) -> Iterator[tuple[str, Run, Result, float]]:
     """Each timed row, with its name and its seconds. A tracker keeps its history under that name."""
     for run, row in batch.rows:
         if row.seconds_per_step:
-            machine = [run.header.machine.name] * bool(run.header.batch)
-            yield _name(run, *row.key, *machine), run, row, row.seconds_per_step
+            machine = [run.header.machine.name] if run.header.batch else []
+            yield _name(run, *names.tracker_name(row), *machine), run, row, row.seconds_per_step
 
 
 def _sized(batch: Batch) -> Iterator[tuple[str, int]]:
@@ -26,7 +27,7 @@ def _sized(batch: Batch) -> Iterator[tuple[str, int]]:
 
 
 def _name(run: Run, *parts: str) -> str:
-    return "/".join(["synthetic"] * run.header.synthetic + list(parts))
+    return "/".join(["synthetic", *parts] if run.header.synthetic else parts)
 
 
 def _as_json(data: object) -> str:
@@ -58,8 +59,8 @@ def github_action_benchmark(batch: Batch) -> str:
     """For its tool `customSmallerIsBetter`."""
     entries: list[dict[str, Any]] = []
     for name, run, row, seconds in _timed(batch):
-        ratio = f"{show_change(row.time_ratio)} ({show_interval(row.interval)}) against {row.baseline}"
-        extra = "\n".join([show_verdict(row), *[ratio] * row.is_compared, f"run {run.header.id}"])
+        ratio = f"{show_change(row.time_ratio)} ({show_interval(row.interval)}) against {names.baseline(row)}"
+        extra = "\n".join([show_verdict(row), *([ratio] if row.is_compared else []), f"run {run.header.id}"])
         spread = f"± {np.std(row.set_seconds) * 1e3:.3g}"
         entries.append({"name": name, "unit": "ms", "value": seconds * 1e3, "range": spread, "extra": extra})
         if row.reference_ratio and row.reference != row.cell:
@@ -69,7 +70,7 @@ def github_action_benchmark(batch: Batch) -> str:
 
 def pytest_benchmark(batch: Batch) -> str:
     """A round is one set of fresh processes."""
-    shared = {"status", "outputs", "baseline", "baseline_driver", "time_ratio", "interval", "verdict"}
+    shared = {"status", "outputs", "baseline", "baseline_driver", "time_ratio", "interval", "verdict", "device"}
     benchmarks = [
         {
             "group": f"{row.workload} {row.mode}",

@@ -22,6 +22,7 @@ from ortmatrix.records import (
     SetRecord,
     WorkloadRecord,
 )
+from ortmatrix.store.upgrade import upgrade, upgrade_set
 from ortmatrix.system.progress import warn
 
 RUN_FILE = "run.jsonl"
@@ -47,6 +48,7 @@ class StoredRun:
     damaged_lines: set[int] = field(default_factory=set)
 
     def add(self, record: AnyRecord) -> None:
+        upgrade(record, self.header)
         match record:
             case CellRecord():
                 self.cells[record.id] = record
@@ -61,7 +63,11 @@ class StoredRun:
 
     def sets(self) -> Iterator[SetRecord]:
         """The raw samples, read as they are needed: a long run's need not fit in memory."""
-        return (record for record in _records(self, sets=True) if isinstance(record, SetRecord))
+        rows = {comparison.attempt: comparison.rows for comparison in self.comparisons}
+        for record in _records(self, sets=True):
+            if isinstance(record, SetRecord):
+                upgrade_set(record, rows.get(record.attempt, []))
+                yield record
 
 
 def read_header(folder: Path) -> RunRecord:

@@ -4,6 +4,7 @@ import errno
 import os
 import re
 import secrets
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ from pathlib import Path
 
 from ortmatrix.errors import OrtmatrixError, PrerequisiteError
 from ortmatrix.records import AnyRecord, RunRecord, SetRecord
-from ortmatrix.store.reader import RUN_FILE
+from ortmatrix.store.reader import RUN_FILE, read_run
 from ortmatrix.system.digests import digest_of
 from ortmatrix.system.secrets import redact
 
@@ -86,6 +87,11 @@ class RunWriter:
             (self.folder / "logs").mkdir(exist_ok=True)
             (self.folder / path).write_text(redact(text), errors="replace")
         return path
+
+    def discard(self) -> None:
+        """For a request that turned out to be bad usage. A run that has measured anything stays."""
+        if not read_run(self.folder).comparisons:
+            shutil.rmtree(self.folder)
 
     def close(self) -> None:
         self.file.close()

@@ -1,14 +1,19 @@
 """The GPUs that this process may use."""
 
 import functools
+import json
 import os
 import re
 import shutil
 import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-NAMES = {"nvidia": "an NVIDIA GPU", "amd": "an AMD GPU"}
+from ortmatrix.system.shipped import WORKER_FOLDER
+
+VULKAN_VARIABLES = ("VK_ICD_FILENAMES", "VK_DRIVER_FILES")  # the old and the new way to name its drivers
 AMD_COMPUTE, AMD_RENDER = Path("/dev/kfd"), Path("/dev/dri")
 AMD_TOPOLOGY = Path("/sys/class/kfd/kfd/topology/nodes")
 
@@ -16,21 +21,17 @@ AMD_TOPOLOGY = Path("/sys/class/kfd/kfd/topology/nodes")
 @dataclass(frozen=True)
 class Gpu:
     name: str
-    architecture: str  # such as sm_80 or gfx90a
-    device: str  # what a container asks for: NVIDIA's UUID, or AMD's render node
+    architecture: str = ""  # such as sm_80 or gfx90a
+    device: str = ""  # what a container asks for: NVIDIA's UUID, or AMD's render node
 
 
 @functools.cache
 def find(hardware: str) -> list[Gpu]:
-    return {"nvidia": _nvidia, "amd": _amd}[hardware]()
+    return {"nvidia": _nvidia, "amd": _amd, "vulkan": _vulkan}[hardware]()
 
 
 def names(hardware: str) -> list[str]:
     return [gpu.name for gpu in find(hardware)]
-
-
-def has_hardware(hardware: str) -> bool:
-    return hardware == "cpu" or bool(find(hardware))
 
 
 def _nvidia() -> list[Gpu]:
@@ -65,3 +66,19 @@ def _amd() -> list[Gpu]:
             architecture = f"gfx{target // 10000}{target // 100 % 100:x}{target % 100:x}"
             gpus.append(Gpu(f"AMD {architecture}", architecture, f"{AMD_RENDER}/renderD{facts['drm_render_minor']}"))
     return gpus
+
+
+def _vulkan() -> list[Gpu]:
+    return [Gpu(device["name"]) for device in vulkan_devices() if not device["software"]]
+
+
+@functools.cache
+def vulkan_devices(manifest: str | None = None) -> list[dict[str, Any]]:
+    """Those of the installed drivers, or of the one with this manifest."""
+    environment = os.environ | dict.fromkeys(VULKAN_VARIABLES if manifest else (), manifest or "")
+    command = [sys.executable, "-I", "-S", str(WORKER_FOLDER / "vulkan.py")]
+    try:
+        printed = subprocess.run(command, capture_output=True, text=True, check=True, timeout=30, env=environment)
+    except subprocess.SubprocessError:  # there is no loader, or a driver is broken
+        return []
+    return list(json.loads(printed.stdout.splitlines()[-1]))

@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import json
 import os
 import re
 import sys
@@ -53,6 +54,6 @@ def published_versions(package: str, python: str) -> list[str]:
 
 
 def _ask_index(package: str, python: str) -> list[str]:
-    command = [*PIP, "index", "versions", package, "--retries=1", f"--python-version={python}"]
-    output = run_tool(command, f"list the releases of {package}", NETWORK_CURE)
-    return sorted(re.findall(r"[\w.+!]+", output.partition("Available versions:")[2].partition("\n")[0]), key=Version)
+    options = ["--json", "--only-binary=:all:", "--retries=1", f"--python-version={python}"]
+    output = run_tool([*PIP, "index", "versions", package, *options], f"list the releases of {package}", NETWORK_CURE)
+    return sorted(json.loads(output)["versions"], key=Version)

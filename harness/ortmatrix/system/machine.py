@@ -1,5 +1,6 @@
 """What this machine is, and what it has to spare."""
 
+import functools
 import os
 import platform
 import re
@@ -36,10 +37,14 @@ def available_memory() -> int:
     return min(int(psutil.virtual_memory().available), total_memory())
 
 
-def this_machine(name: str | None = None) -> Machine:
+@functools.cache
+def cpu_name() -> str:
     model = re.search(r"^model name\s*:\s*(.+)$", _read(Path("/proc/cpuinfo")), re.M)
-    cpu = model[1] if model else platform.machine()
-    cards = gpus.names("nvidia") + gpus.names("amd")
+    return model[1] if model else platform.machine()
+
+
+def this_machine(name: str | None = None) -> Machine:
+    cpu, cards = cpu_name(), gpus.names("nvidia") + gpus.names("amd")
     return Machine(
         name=name or ", ".join([cpu, f"{len(cores())} cores", *dict.fromkeys(cards)]),
         cpu=cpu,

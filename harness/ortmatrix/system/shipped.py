@@ -3,6 +3,7 @@
 from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parents[1]
+WORKER_FOLDER = PACKAGE / "worker"
 
 
 def shipped(name: str) -> Path:

@@ -28,7 +28,9 @@ API = {
     "BindInput": 136, "BindOutputToDevice": 138, "AddInitializer": 150, "HasValue": 192,
     "SynchronizeBoundInputs": 202, "SynchronizeBoundOutputs": 203,
     "SessionOptionsAppendExecutionProvider_CUDA_V2": 204, "CreateCUDAProviderOptions": 205,
-    "UpdateCUDAProviderOptions": 206, "GetTrainingApi": 219,
+    "UpdateCUDAProviderOptions": 206, "SessionOptionsAppendExecutionProvider": 216, "GetTrainingApi": 219,
+    "RegisterExecutionProviderLibrary": 301, "GetEpDevices": 303, "SessionOptionsAppendExecutionProvider_V2": 304,
+    "EpDevice_EpName": 312,
 }  # fmt: skip
 # The same for OrtTrainingApi, as it has been since 1.16.
 TRAINING_API = {

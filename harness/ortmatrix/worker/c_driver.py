@@ -3,19 +3,13 @@
 from __future__ import annotations
 
 import ctypes
+from collections import Counter
 from ctypes import POINTER, byref, c_bool, c_char_p, c_float, c_int, c_int64, c_size_t, c_void_p
 from typing import Any
 
 from .c_api import DEVICE_ALLOCATOR, Api, pointers, texts
 from .driver import CPU, ERRORS_ONLY, Job
 from .values import FLOAT, Values
-
-CUDA = "CUDAExecutionProvider"
-AMD_ENTRY_POINTS = {
-    "ROCMExecutionProvider": "OrtSessionOptionsAppendExecutionProvider_ROCM",
-    "MIGraphXExecutionProvider": "OrtSessionOptionsAppendExecutionProvider_MIGraphX",
-}
-DEVICE_MEMORY = {CPU: b"Cpu", CUDA: b"Cuda", **dict.fromkeys(AMD_ENTRY_POINTS, b"Hip")}
 
 
 def session_options(api: Api, job: Job) -> c_void_p:
@@ -31,21 +25,36 @@ def session_options(api: Api, job: Job) -> c_void_p:
         api.call("AddSessionConfigEntry", options, key, value)
     for name, value in job.get("shared", {}).items():
         api.call("AddInitializer", options, name, api.to_ort(value))
-    _append_provider(api, options, job["provider"], job["provider_options"])
+    if job["provider"] != CPU:
+        _append_provider(api, options, job)
     return options
 
 
-def _append_provider(api: Api, options: c_void_p, provider: str, settings: dict[str, str]) -> None:
+def _append_provider(api: Api, options: c_void_p, job: Job) -> None:
     """Unlike Python's, this API reports a provider that cannot start, and never falls back."""
-    if provider == CUDA:
-        cuda = api.make("CreateCUDAProviderOptions")
-        keys, values = texts(list(settings)), texts(list(settings.values()))
-        api.call("UpdateCUDAProviderOptions", cuda, keys, values, c_size_t(len(settings)))
-        api.call("SessionOptionsAppendExecutionProvider_CUDA_V2", options, cuda)
-    elif provider != CPU:
-        append = getattr(api.library, AMD_ENTRY_POINTS[provider])
+    provider, how, given = job["provider"], job["c_api"], job["provider_options"]
+    settings = texts(list(given)), texts(list(given.values())), c_size_t(len(given))
+    if job.get("from_plugin"):
+        devices = pointers([device for name, device in _devices(api) if name == provider][:1])
+        api.call("SessionOptionsAppendExecutionProvider_V2", options, api.environment, devices, c_size_t(1), *settings)
+    elif how["options"]:
+        own = api.make(f"Create{how['options']}ProviderOptions")
+        api.call(f"Update{how['options']}ProviderOptions", own, *settings)
+        api.call(f"SessionOptionsAppendExecutionProvider_{how['options']}_V2", options, own)
+    elif how["function"]:
+        append = getattr(api.library, how["function"])
         append.restype = c_void_p
         api.check(append(options, 0))
+    else:
+        api.call("SessionOptionsAppendExecutionProvider", options, how["name"] or provider, *settings)
+
+
+def _devices(api: Api) -> list[tuple[str, c_void_p]]:
+    """Each provider's name with each device that it can use."""
+    array, count = POINTER(c_void_p)(), c_size_t()
+    api.call("GetEpDevices", api.environment, byref(array), byref(count))
+    devices = [c_void_p(array[index]) for index in range(count.value)]
+    return [(ctypes.string_at(api.function("EpDevice_EpName")(device)).decode(), device) for device in devices]
 
 
 class Fetches:
@@ -73,17 +82,18 @@ class CSession:
         feeds = texts(list(self.feeds)), pointers(list(self.feeds.values())), c_size_t(len(self.feeds))
         fetches = texts(self.fetches.names), self.fetches.count, self.fetches.array
         self.arguments, self.ort_run = (self.session, None, *feeds, *fetches), api.function("Run")
-        self.step = self.run if job["provider"] == CPU else self.bind(job["provider"])
+        bound = job.get("device_memory") and not job.get("fetch")
+        self.step = self._bind(job["device_memory"]["c"]) if bound else self.fetching_step
 
-    def run(self) -> None:
+    def fetching_step(self) -> None:
         self.fetches.clear()
         self.api.check(self.ort_run(*self.arguments))
 
-    def bind(self, provider: str) -> Any:
+    def _bind(self, memory: str) -> Any:
         """A step whose inputs and outputs stay on the device, so that no copy is timed."""
         api = self.api
         binding, options = api.make("CreateIoBinding", self.session), api.make("CreateRunOptions")
-        device = api.make("CreateMemoryInfo", DEVICE_MEMORY[provider], DEVICE_ALLOCATOR, 0, 0)
+        device = api.make("CreateMemoryInfo", memory, DEVICE_ALLOCATOR, 0, 0)
         for name, value in self.feeds.items():
             api.call("BindInput", binding, name, value)
         for name in self.fetches.names:
@@ -93,7 +103,7 @@ class CSession:
         return lambda: api.check(run(self.session, options, binding) or synchronize(binding))
 
     def outputs(self) -> Values:
-        self.run()
+        self.fetching_step()
         return self.fetches.read()
 
     def close(self) -> None:
@@ -128,6 +138,8 @@ class CTrainer:
         self.fetches.clear()
         for function, arguments in self.calls:
             self.api.check(function(*arguments))
+
+    fetching_step = step  # its loss arrives on the host
 
     def outputs(self) -> Values:
         self.step()
@@ -164,6 +176,11 @@ class CDriver:
         self.api.call("GetAvailableProviders", byref(names), byref(count))
         providers = [names[index].decode() for index in range(count.value)]
         return {"version": self.api.version, "providers": providers, "training_api": self.api.has_training}
+
+    def register(self, plugin: str) -> list[str]:
+        before = Counter(name for name, _ in _devices(self.api))
+        self.api.call("RegisterExecutionProviderLibrary", self.api.environment, "plugin", plugin)
+        return list(Counter(name for name, _ in _devices(self.api)) - before)
 
     def signature(self, model: str) -> list[dict[str, Any]]:
         api, found = self.api, []

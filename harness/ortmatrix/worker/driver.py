@@ -16,7 +16,11 @@ ERRORS_ONLY = 3  # a warning on every step would be timed too
 class Session(Protocol):
     @property
     def step(self) -> Callable[[], Any]:
-        """Exactly what is timed. It returns only when the device has finished."""
+        """Exactly what is timed. It returns when the provider says that it has finished."""
+
+    @property
+    def fetching_step(self) -> Callable[[], Any]:
+        """A step that ends with its outputs on the host. It is `step` itself unless that leaves them on a device."""
 
     def outputs(self) -> Values:
         """Takes one step, and gives its outputs. A training step's output is its loss."""
@@ -39,6 +43,9 @@ class Trainer(Session, Protocol):
 class Driver(Protocol):
     def identify(self) -> dict[str, Any]:
         """The binary's version and providers, and whether it has a training API."""
+
+    def register(self, plugin: str) -> list[str]:
+        """Gives the providers that this plugin brings."""
 
     def signature(self, model: str) -> list[dict[str, Any]]:
         """The name, type and shape of each input."""

@@ -9,6 +9,7 @@ import math
 import os
 import sys
 import types
+from collections import Counter
 from typing import Any
 
 from .arrays import DTYPES, to_array, to_value
@@ -60,41 +61,47 @@ def session_options(job: Job) -> Any:
     return options
 
 
-def _place(array: Any, provider: str) -> Any:
-    # ORT calls an AMD GPU "cuda" too.
-    return ort.OrtValue.ortvalue_from_numpy(array, "cpu" if provider == CPU else "cuda", 0)
+def _on_device(array: Any, device: str = "cpu") -> Any:
+    return ort.OrtValue.ortvalue_from_numpy(array, device, 0)
+
+
+def _open_session(job: Job, options: Any) -> Any:
+    if not job.get("from_plugin"):
+        return ort.InferenceSession(job["model"], options, [(job["provider"], job["provider_options"])])
+    devices = [device for device in ort.get_ep_devices() if device.ep_name == job["provider"]]
+    options.add_provider_for_devices(devices[:1], job["provider_options"])
+    return ort.InferenceSession(job["model"], options)
 
 
 class PythonSession:
     def __init__(self, job: Job, inputs: Values) -> None:
         self.job = job
         options = session_options(job)
-        self.shared = {name: _place(to_array(value), CPU) for name, value in job.get("shared", {}).items()}
+        self.shared = {name: _on_device(to_array(value)) for name, value in job.get("shared", {}).items()}
         for name, value in self.shared.items():
             options.add_initializer(name, value)
-        self.session = ort.InferenceSession(job["model"], options, [(job["provider"], job["provider_options"])])
+        self.session = _open_session(job, options)
         self.session.disable_fallback()
         self._prove_provider()
         self.feeds = {name: to_array(value) for name, value in inputs.items()}
         self.kinds = {output.name: _KINDS.get(output.type, STRING) for output in self.session.get_outputs()}
         self.raw = any(kind not in DTYPES and kind != STRING for kind in self.kinds.values())
         if self.raw:  # NumPy has no type for an output
-            self.feeds = {name: _place(array, CPU) for name, array in self.feeds.items()}
+            self.feeds = {name: _on_device(array) for name, array in self.feeds.items()}
         run = self.session.run_with_ort_values if self.raw else self.session.run
-        self.run = self.step = functools.partial(run, list(self.kinds), self.feeds)
+        self.fetching_step = self.step = functools.partial(run, list(self.kinds), self.feeds)
         plain = STRING not in (*self.kinds.values(), *(value["type"] for value in inputs.values()))
-        if job["provider"] != CPU and plain and not self.raw:
-            self.step = functools.partial(self._run_bound, self.bind())
+        if job.get("device_memory") and not job.get("fetch") and plain and not self.raw:
+            self.step = functools.partial(self._run_bound, self._bind(job["device_memory"]["python"]))
 
-    def bind(self) -> Any:
+    def _bind(self, device: str) -> Any:
         """Inputs and outputs stay on the device, so that no copy is timed."""
-        provider = self.job["provider"]
         binding = self.session.io_binding()
         # Binding copies each to the device. Making a value there fails in a build with MIGraphX alone.
         for name, array in self.feeds.items():
             binding.bind_cpu_input(name, array)
         for name in self.kinds:
-            binding.bind_output(name, "cpu" if provider == CPU else "cuda", 0)
+            binding.bind_output(name, device, 0)
         binding.synchronize_inputs()
         return binding
 
@@ -107,7 +114,7 @@ class PythonSession:
             raise RuntimeError(f"{self.job['provider']} did not start, and the session fell back to the CPU")
 
     def outputs(self) -> Values:
-        results = dict(zip(self.kinds, self.run()))
+        results = dict(zip(self.kinds, self.fetching_step()))
         if self.raw:
             return {name: _raw_value(self.kinds[name], value) for name, value in results.items()}
         return {name: to_value(value) for name, value in results.items()}
@@ -127,11 +134,10 @@ def _raw_value(kind: int, value: Any) -> Any:
 
 class PythonTrainer:
     def __init__(self, job: Job, inputs: Values) -> None:
-        api, options, self.provider = import_training("api"), session_options(job), job["provider"]
-        files = job["artifacts"]
+        api, options, files = import_training("api"), session_options(job), job["artifacts"]
+        self.device = job["device_memory"]["python"] if job.get("device_memory") else "cpu"
         self.state = api.CheckpointState.load_checkpoint(files["checkpoint"])
-        device = "cpu" if self.provider == CPU else "cuda"
-        self.module = api.Module(files["training"], self.state, files.get("eval"), device, options)
+        self.module = api.Module(files["training"], self.state, files.get("eval"), self.device, options)
         if job.get("profile"):
             options.profile_file_prefix += "-optimizer"  # names repeat within a second
         self.optimizer = api.Optimizer(files["optimizer"], self.module)
@@ -140,13 +146,15 @@ class PythonTrainer:
 
     def _ordered(self, inputs: Values) -> list[Any]:
         arrays = [to_array(inputs[name]) for name in self.module.input_names()]
-        return arrays if self.provider == CPU else [_place(array, self.provider) for array in arrays]
+        return arrays if self.device == "cpu" else [_on_device(array, self.device) for array in arrays]
 
     def step(self) -> Any:
         loss = self.module(*self.feeds)
         self.optimizer.step()
         self.module.lazy_reset_grad()
         return loss
+
+    fetching_step = step  # its loss arrives on the host
 
     def outputs(self) -> Values:
         return {"loss": _fetched(self.step())[0]}
@@ -186,6 +194,11 @@ class PythonDriver:
             "providers": ort.get_available_providers(),
             "training_api": hasattr(ort.capi._pybind_state, "Module"),
         }
+
+    def register(self, plugin: str) -> list[str]:
+        before = Counter(device.ep_name for device in ort.get_ep_devices())
+        ort.register_execution_provider_library("plugin", plugin)
+        return list(Counter(device.ep_name for device in ort.get_ep_devices()) - before)
 
     def signature(self, model: str) -> list[dict[str, Any]]:
         inputs = ort.InferenceSession(model, providers=[CPU]).get_inputs()

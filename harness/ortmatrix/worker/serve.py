@@ -56,8 +56,11 @@ class Requests:
     driver: Driver
     session: Any
     inputs: Values
+    from_plugin: list[str]
 
-    def hello(self, driver: str, site: str | None, runtime: str, hook: str | None) -> Message:
+    def hello(
+        self, driver: str, site: str | None, runtime: str, hook: str | None, plugin: str | None = None
+    ) -> Message:
         """`runtime` is the library or, with a hook, the Python module."""
         if site:
             sys.path.insert(0, site)
@@ -69,7 +72,8 @@ class Requests:
             self.driver = _sibling("torch_driver").TorchDriver(with_ortmodule=driver == "ortmodule")
         else:
             self.driver = _sibling("python_driver").PythonDriver()
-        return dict(self.driver.identify())
+        self.from_plugin = self.driver.register(plugin) if plugin else []
+        return {**self.driver.identify(), "from_plugin": self.from_plugin}
 
     def signature(self, model: str) -> Message:
         return {"inputs": self.driver.signature(model)}
@@ -78,8 +82,10 @@ class Requests:
         self.inputs = read_values(job["inputs"])
         load = self.driver.trainer if "artifacts" in job else self.driver.session
         started = time.perf_counter()
-        self.session = load(job, self.inputs)
+        self.session = load({**job, "from_plugin": job["provider"] in self.from_plugin}, self.inputs)
         seconds = time.perf_counter() - started
+        if job.get("fetch"):
+            self.session.step = self.session.fetching_step
         gc.disable()
         return {"seconds": seconds, "sees_waits": waited_for_a_core() > 0}
 
@@ -96,6 +102,17 @@ class Requests:
         # Some of the wait may have fallen between the readings and the samples. Only what cannot have counts.
         outside = time.perf_counter_ns() - started - sum(times)
         return {"times": times, "waited": max(waited - outside, 0)}
+
+    def clock(self, steps: int, seconds: float, most_trials: int) -> Message:
+        """Each trial times the steps, a fetching step right after them, and another on the idle device."""
+        step, fetching_step = self.session.step, self.session.fetching_step
+        step()
+        fetching_step()
+        trials: list[list[int]] = []
+        deadline = time.monotonic() + seconds
+        while not trials or (len(trials) < most_trials and time.monotonic() < deadline):
+            trials.append([*time_samples(step, 1, steps), *time_samples(fetching_step, 2, 1)])
+        return {"trials": trials, "bound": step != fetching_step}
 
     def kernels(self) -> Message:
         return {"kernels": _sibling("python_driver").kernels()}

@@ -72,13 +72,13 @@ class Child:
         os.kill(self.process.pid, signal.SIGSTOP)
         os.waitid(os.P_PID, self.process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
 
-    def pin(self, cores: list[int]) -> None:
-        """The main thread gets the first core, and the threads of each pool the others, one each."""
+    def pin(self, cores: list[int], one_each: bool) -> None:
+        """The main thread gets the first core, and the threads of each pool the others, one each. Or all share all."""
         with contextlib.suppress(OSError):  # it has died, or its container has other cores
-            os.sched_setaffinity(self.process.pid, cores[:1])
+            os.sched_setaffinity(self.process.pid, cores[:1] if one_each else cores)
             threads = sorted(set(map(int, os.listdir(f"/proc/{self.process.pid}/task"))) - {self.process.pid})
             for thread, core in zip(threads, itertools.cycle(cores[1:] or cores)):
-                os.sched_setaffinity(thread, [core])
+                os.sched_setaffinity(thread, [core] if one_each else cores)
 
     def end(self) -> dict[str, Any]:
         # A process that is already dying keeps the signal or status that it was dying with.
@@ -135,7 +135,7 @@ class Supervisor:
                 self.selector.unregister(child.output)
             return self.children.pop(request["pid"]).end()
         if request["do"] == "pin":
-            child.pin(request["cores"])
+            child.pin(request["cores"], request["one_each"])
         elif request["do"] == "stop":
             child.stop()
         else:

@@ -8,19 +8,17 @@ from typing import Any
 import onnx
 from pydantic import BaseModel
 
-from ortmatrix import upstream
-from ortmatrix.binaries.obtain import obtain
 from ortmatrix.errors import Unsupported
-from ortmatrix.launch.launcher import Launch, Launcher, prepare_launch
-from ortmatrix.launch.worker import explain
 from ortmatrix.system.cache import cached
 from ortmatrix.system.progress import tick
+from ortmatrix.targets import companions
+from ortmatrix.targets.releases import by_version
 from ortmatrix.worker.arrays import to_array, to_value
 from ortmatrix.worker.values import Values, read_values, write_values
 from ortmatrix.workloads.examples import Examples
 from ortmatrix.workloads.gradient_gaps import Gaps, find_gaps
 from ortmatrix.workloads.head import add_head, last_layers, turn_off_dropout
-from ortmatrix.workloads.maker import Maker
+from ortmatrix.workloads.maker import Maker, OpenMaker, make_artifacts
 from ortmatrix.workloads.trainable import LABELS, add_loss, repair, trainable_weights, trained_output
 from ortmatrix.workloads.workload import Workload, code_digest
 
@@ -61,27 +59,25 @@ class Artifacts:
 
 
 def maker_for(version: str | None) -> str:
-    maker = upstream.by_version(upstream.ARTIFACT_MAKERS, version)
+    maker = by_version(companions.ARTIFACT_MAKERS, version)
     if maker is None:
         raise Unsupported(f"no published wheel makes training artifacts in the format that {version} reads")
     return maker
 
 
-def maker_launch(maker: str) -> Launch:
-    return prepare_launch(obtain(maker, upstream.ARTIFACT_MAKER_PYTHON, [upstream.ARTIFACT_MAKER_ONNX]), "python")
-
-
-def training_artifacts(workload: Workload, version: str | None, launcher: Launcher, provider: str = "cpu") -> Artifacts:
+def training_artifacts(
+    workload: Workload, version: str | None, open_maker: OpenMaker, provider: str = "cpu"
+) -> Artifacts:
     """Artifacts that a binary of this version reads, for training all of the model as it is."""
 
     def design(model: onnx.ModelProto, shape: list[int]) -> tuple[list[str], Any]:
         labels = to_array(read_values(str(workload.labels))["labels"]) if workload.labels else None
         return trainable_weights(model, model.graph.output[0].name), add_loss(model, shape, labels)
 
-    return _artifacts(workload, version, launcher, provider, design, "training")
+    return _artifacts(workload, version, open_maker, provider, design, "training")
 
 
-def finetune_artifacts(workload: Workload, version: str | None, launcher: Launcher, provider: str) -> Artifacts:
+def finetune_artifacts(workload: Workload, version: str | None, open_maker: OpenMaker, provider: str) -> Artifacts:
     """The same for the model with a classification head."""
     spec = workload.spec.finetune
     assert spec and workload.examples
@@ -93,18 +89,18 @@ def finetune_artifacts(workload: Workload, version: str | None, launcher: Launch
         trainable = [*last_layers(model, spec.layers), *add_head(model, shape, classes)]
         return trainable, add_loss(model, [shape[0], classes], examples.first()[LABELS])
 
-    return _artifacts(workload, version, launcher, provider, design, ("finetune", spec.layers, classes))
+    return _artifacts(workload, version, open_maker, provider, design, ("finetune", spec.layers, classes))
 
 
 def _artifacts(
-    workload: Workload, version: str | None, launcher: Launcher, provider: str, design: Design, kind: object
+    workload: Workload, version: str | None, open_maker: OpenMaker, provider: str, design: Design, kind: object
 ) -> Artifacts:
     requirement, record = maker_for(version), workload.record
 
     def make(folder: Path) -> None:
         tick(f"Making the training artifacts of {record.name}")
-        with launcher.worker(maker_launch(requirement)) as worker:
-            findings = _write(workload, design, Maker(worker, launcher), folder)
+        with open_maker(requirement) as maker:
+            findings = _write(workload, design, maker, folder)
         (folder / "findings.json").write_text(findings.model_dump_json())
 
     key = record.model_sha256, record.inputs_sha256, kind, requirement, code_digest()
@@ -119,13 +115,13 @@ def _write(workload: Workload, design: Design, maker: Maker, folder: Path) -> Fi
     model, repairs = repair(model, trained_output(model).name)
     given = read_values(str(workload.inputs))
     inputs: Values = {value.name: given[value.name] for value in model.graph.input}
-    trainable, labels = design(model, maker.output_shape(model, inputs))
+    trainable, labels = design(model, list(maker.run(model, inputs)[model.graph.output[0].name]["shape"]))
     if labels is not None:
         inputs[LABELS] = to_value(labels)
     write_values(str(folder / "inputs"), inputs)
-    refusal = maker.make(model, trainable, folder, load=bool(workload.spec.model))
+    refusal = make_artifacts(maker, model, trainable, folder, load=bool(workload.spec.model))
     gaps = find_gaps(model, inputs, trainable, maker) if refusal else Gaps()
     # What only the maker cannot load, a cell may still run. Its own row will tell.
-    if refusal.get("refused") == "making" and not gaps.no_gradient:
-        raise explain(refusal["message"], "making the training artifacts")
+    if refusal and refusal.when == "making" and not gaps.no_gradient:
+        raise maker.explain(refusal)
     return Findings(repairs=repairs, gaps=gaps)

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from ortmatrix.worker.arrays import to_array
 from ortmatrix.worker.values import Values
 from ortmatrix.workloads.graphs import float_tensor, reads
-from ortmatrix.workloads.maker import Maker
+from ortmatrix.workloads.maker import Maker, make_artifacts
 from ortmatrix.workloads.trainable import add_loss
 
 NO_GRADIENT = re.compile("gradient builder has not been registered")
@@ -39,10 +39,10 @@ def find_gaps(model: onnx.ModelProto, inputs: Values, trainable: list[str], make
     for node in unlike.values():
         weights = [name for name in reads(node) & varying if _is_float(values.get(name))]
         if weights and reads(node) <= values.keys() and _is_float(values.get(node.output[0])):
-            refusal = maker.make(_alone(node, values, model), weights, maker.worker.folder)
-            if NO_GRADIENT.search(refusal.get("message", "")):
+            refusal = make_artifacts(maker, _alone(node, values, model), weights)
+            if refusal and NO_GRADIENT.search(refusal.message):
                 no_gradient.add(node.op_type)
-            elif NO_KERNEL.search(refusal.get("message", "")):
+            elif refusal and NO_KERNEL.search(refusal.message):
                 no_kernel.add(node.op_type)
     return Gaps(no_gradient=sorted(no_gradient), no_kernel=sorted(no_kernel))
 

@@ -1,39 +1,39 @@
-"""A worker of the published training wheel that makes artifacts."""
+"""What this package asks of a training binary. Whoever starts workers provides it."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import Literal, NamedTuple, Protocol
 
 import onnx
 
-from ortmatrix.launch.channel import Message
-from ortmatrix.launch.launcher import Launcher
-from ortmatrix.launch.worker import Worker
-from ortmatrix.worker.values import Values, write_values
+from ortmatrix.errors import Setback
+from ortmatrix.worker.values import Values
 from ortmatrix.workloads.trainable import trainable_weights
 
-MAKING_SECONDS = 1800
+
+class Refusal(NamedTuple):
+    when: Literal["making", "loading"]
+    message: str
 
 
-@dataclass(frozen=True)
-class Maker:
-    worker: Worker
-    launcher: Launcher
+class Maker(Protocol):
+    def run(self, model: onnx.ModelProto, inputs: Values) -> Values: ...
 
-    def run(self, model: onnx.ModelProto, inputs: Values) -> Values:
-        write_values(str(self.worker.folder / "inputs"), inputs)
-        self.worker.ask("load", job=self.launcher.job(model=self._saved(model), inputs=self.worker.folder / "inputs"))
-        return self.worker.outputs()
+    def make(
+        self, model: onnx.ModelProto, trainable: list[str], frozen: list[str], folder: Path | None, load: bool
+    ) -> Refusal | None:
+        """Without a folder, it only tries."""
 
-    def output_shape(self, model: onnx.ModelProto, inputs: Values) -> list[int]:
-        return list(self.run(model, inputs)[model.graph.output[0].name]["shape"])
+    def explain(self, refusal: Refusal) -> Setback: ...
 
-    def make(self, model: onnx.ModelProto, trainable: list[str], folder: Path, load: bool = True) -> Message:
-        """The model's first output is its loss. Gives what was `refused` and the `message`, or nothing."""
-        frozen = [name for name in trainable_weights(model, model.graph.output[0].name) if name not in trainable]
-        order = {"model": self._saved(model), "folder": folder, "trainable": trainable, "frozen": frozen}
-        self.worker.send("artifacts", **order, load=load)
-        return self.worker.receive(MAKING_SECONDS)
 
-    def _saved(self, model: onnx.ModelProto) -> Path:
-        onnx.save(model, self.worker.folder / "model.onnx")
-        return self.worker.folder / "model.onnx"
+OpenMaker = Callable[[str], AbstractContextManager[Maker]]  # takes the requirement of a training wheel
+
+
+def make_artifacts(
+    maker: Maker, model: onnx.ModelProto, trainable: list[str], folder: Path | None = None, load: bool = True
+) -> Refusal | None:
+    """The model's first output is its loss."""
+    frozen = [name for name in trainable_weights(model, model.graph.output[0].name) if name not in trainable]
+    return maker.make(model, trainable, frozen, folder, load)

@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterable, Iterator
 
 import onnx
 
-from ortmatrix import upstream
 from ortmatrix.binaries.kernels import operator_name
 from ortmatrix.records import Kernels
+from ortmatrix.targets.providers import provider_named
 from ortmatrix.workloads.graphs import subgraphs
 
 BECOMES_A_WEIGHT = "ai.onnx::Constant"
@@ -17,7 +17,7 @@ def missing_kernels(model: onnx.ModelProto, kernels: dict[str, Kernels]) -> dict
     needed = needed_operators(model, {name for each in kernels.values() for name in each.operators or []})
     return {
         provider: None
-        if each.operators is None or upstream.PROVIDERS[provider].compiles_subgraphs
+        if each.operators is None or provider_named(provider).compiles_subgraphs
         else sorted(needed - set(each.operators))
         for provider, each in kernels.items()
     }

@@ -11,12 +11,12 @@ import numpy as np
 import onnx
 
 from ortmatrix.errors import InputError
-from ortmatrix.launch.places import WORKER_FOLDER
 from ortmatrix.plan.matrix import INTEROP_WORKLOAD
 from ortmatrix.plan.plan import FinetuneSpec, WorkloadSpec
 from ortmatrix.records import WorkloadRecord
 from ortmatrix.system.cache import cached
 from ortmatrix.system.digests import bytes_digest, digest_of, file_digest, folder_digest
+from ortmatrix.system.shipped import WORKER_FOLDER
 from ortmatrix.worker.arrays import to_value
 from ortmatrix.worker.values import write_values
 from ortmatrix.workloads import model_file

@@ -5,43 +5,48 @@ from pathlib import Path
 
 from ortmatrix.errors import Failed, Skipped
 from ortmatrix.launch.launcher import default_driver, prepare_launch
+from ortmatrix.measure.artifact_maker import makers
 from ortmatrix.measure.cycle import EXPORT, TRAINED, Cycle
-from ortmatrix.measure.entrant import Entrant
 from ortmatrix.measure.inspected import Inspected
-from ortmatrix.measure.modes.mode import Stage
+from ortmatrix.measure.measurement import Measurement
+from ortmatrix.measure.modes.mode import Context
 from ortmatrix.measure.modes.training import Training
 from ortmatrix.plan.plan import FinetuneSpec
 from ortmatrix.records import Row
 from ortmatrix.system.progress import say, tick
+from ortmatrix.targets.drivers import PYTHON
+from ortmatrix.targets.providers import Provider
 from ortmatrix.workloads.artifacts import Artifacts, finetune_artifacts
 
 HEAD_RATE, ENCODER_RATE = 1e-2, 1e-4  # trained layers need small steps
 
 
 class Finetune(Training):
-    def needs_c(self, provider: str) -> bool:
-        return provider != "cpu"
+    def needs_c(self, provider: Provider) -> bool:
+        return not provider.is_ort_cpu
 
     def refuse_row(self, row: Row, cell: Inspected) -> None:
         super().refuse_row(row, cell)
-        if row.driver == "python" and self.needs_c(row.provider):
+        if row.driver == PYTHON.name and self.needs_c(cell.provider(row.provider)):
             raise Skipped("the Python driver keeps one batch on a GPU, and fine-tuning needs many", "Use --driver c.")
 
-    def artifacts(self, row: Row, stage: Stage) -> Artifacts:
-        return finetune_artifacts(stage.workload, stage.cells[row.cell].record.version, stage.launcher, row.provider)
+    def artifacts(self, row: Row, context: Context) -> Artifacts:
+        return finetune_artifacts(
+            context.workload, context.cells[row.cell].record.version, makers(context.launcher), row.provider
+        )
 
-    def learning_rate(self, stage: Stage) -> float:
-        return _spec(stage).learning_rate or (HEAD_RATE if _spec(stage).layers == 0 else ENCODER_RATE)
+    def learning_rate(self, context: Context) -> float:
+        return _spec(context).learning_rate or (HEAD_RATE if _spec(context).layers == 0 else ENCODER_RATE)
 
-    def prove(self, entrants: list[Entrant], stage: Stage) -> None:
-        keep = _spec(stage).keep
-        for entrant in entrants:
-            row = entrant.row
+    def prove(self, measurements: list[Measurement], context: Context) -> None:
+        keep = _spec(context).keep
+        for measurement in measurements:
+            row = measurement.row
             tick(f"{row.workload}: fine-tuning with {row.cell} through {row.driver}")
-            with entrant.bearing_setbacks(), stage.launcher.folder() as folder:
-                artifacts, runner = self.artifacts(row, stage), _inference_cell(row, stage)
+            with measurement.catching_errors(), context.launcher.folder() as folder:
+                artifacts, runner = self.artifacts(row, context), _inference_cell(row, context)
                 assert runner.binary
-                cycle = Cycle(entrant, artifacts, stage.workload, stage.launcher, folder)
+                cycle = Cycle(measurement, artifacts, context.workload, context.launcher, folder)
                 cycle.run(runner.record.id, prepare_launch(runner.binary, default_driver(runner.binary)))
                 if runner.record.flavor != "inference":
                     row.notes.append("the run has no inference cell, so the export was loaded in this one")
@@ -51,14 +56,14 @@ class Finetune(Training):
                     keep = None
 
 
-def _spec(stage: Stage) -> FinetuneSpec:
-    assert stage.workload.spec.finetune
-    return stage.workload.spec.finetune
+def _spec(context: Context) -> FinetuneSpec:
+    assert context.workload.spec.finetune
+    return context.workload.spec.finetune
 
 
-def _inference_cell(row: Row, stage: Stage) -> Inspected:
-    cells = [cell for cell in stage.cells.values() if cell.binary and cell.record.flavor == "inference"]
-    return min(cells, key=lambda cell: cell.record.reference, default=stage.cells[row.cell])
+def _inference_cell(row: Row, context: Context) -> Inspected:
+    cells = [cell for cell in context.cells.values() if cell.binary and cell.record.flavor == "inference"]
+    return min(cells, key=lambda cell: cell.record.reference, default=context.cells[row.cell])
 
 
 def _keep(files: list[Path], folder: Path) -> None:

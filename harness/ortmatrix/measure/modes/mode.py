@@ -1,19 +1,24 @@
-"""What a mode provides, and the plainest one."""
+"""What runs a mode, and the plainest one."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from ortmatrix.launch.csharp import csharp_launch
+from ortmatrix.binaries.dotnet import DOTNET_ENVIRONMENT
+from ortmatrix.compiling.csharp_worker import csharp_worker
+from ortmatrix.launch.channel import Message
 from ortmatrix.launch.launcher import Launch, Launcher, prepare_launch
-from ortmatrix.measure.entrant import Entrant
 from ortmatrix.measure.inspected import Inspected
+from ortmatrix.measure.measurement import Measurement
 from ortmatrix.plan.plan import Plan
 from ortmatrix.records import Row
+from ortmatrix.system.devices import choose_device
+from ortmatrix.targets.drivers import CSHARP, DRIVERS
+from ortmatrix.targets.providers import Provider
 from ortmatrix.workloads.workload import Workload
 
 
 @dataclass(frozen=True)
-class Stage:
+class Context:
     """All that surrounds the rows of one comparison."""
 
     plan: Plan
@@ -24,15 +29,22 @@ class Stage:
     def launch(self, row: Row) -> Launch:
         cell = self.cells[row.cell]
         assert cell.binary
-        if row.driver != "csharp":
-            return prepare_launch(cell.binary, row.driver, row.provider, self.plan.python)
-        through_c = prepare_launch(cell.binary, "c", row.provider, self.plan.python)
+        provider = cell.provider(row.provider)
+        device = choose_device(provider.hardware, self.plan.settings.software_gpu).environment
+        driver = DRIVERS[row.driver]
+        launch = prepare_launch(cell.binary, driver.beneath or driver.name, provider, self.plan.python, device)
+        if driver is not CSHARP:
+            return launch
         source = next((each.recipe.source for each in self.plan.cells if each.id == row.cell and each.recipe), None)
-        return csharp_launch(through_c, cell.binary, str(cell.record.version), source, self.launcher.scratch)
+        command, image = csharp_worker(cell.binary, str(cell.record.version), source, self.launcher.scratch)
+        return replace(launch, command=command, image=image, environment=launch.environment | DOTNET_ENVIRONMENT)
+
+    def job(self, row: Row, **more: object) -> Message:
+        return self.launcher.job(self.cells[row.cell].provider(row.provider), row.threads, **more)
 
 
-class Mode(ABC):
-    def needs_c(self, provider: str) -> bool:
+class Runner(ABC):
+    def needs_c(self, provider: Provider) -> bool:
         """Whether a cell that has a Python module still runs through C by default."""
         return False
 
@@ -43,14 +55,14 @@ class Mode(ABC):
         """Raises a setback for what else stands in the way. The cell has a binary."""
 
     @abstractmethod
-    def prepare(self, entrant: Entrant, stage: Stage) -> None:
-        """Gives the entrant its launch and its job, installing and making whatever they need."""
+    def prepare(self, measurement: Measurement, context: Context) -> None:
+        """Gives the measurement its launch and its job, installing and making whatever they need."""
 
-    def prove(self, entrants: list[Entrant], stage: Stage) -> None:  # noqa: B027
+    def prove(self, measurements: list[Measurement], context: Context) -> None:  # noqa: B027
         """Fills in each row's checks before it is timed, and fails a row where one does not hold."""
 
 
-class Inference(Mode):
-    def prepare(self, entrant: Entrant, stage: Stage) -> None:
-        entrant.launch = stage.launch(entrant.row)
-        entrant.job = stage.launcher.job(entrant.row.provider, model=stage.workload.model, inputs=stage.workload.inputs)
+class Inference(Runner):
+    def prepare(self, measurement: Measurement, context: Context) -> None:
+        measurement.launch = context.launch(measurement.row)
+        measurement.job = context.job(measurement.row, model=context.workload.model, inputs=context.workload.inputs)

@@ -3,9 +3,9 @@
 from ortmatrix.binaries.pytorch import torch_environment
 from ortmatrix.errors import Failed, Skipped, Unsupported
 from ortmatrix.launch.launcher import Launch, worker_command
-from ortmatrix.measure.entrant import Entrant
 from ortmatrix.measure.inspected import Inspected
-from ortmatrix.measure.modes.mode import Mode, Stage
+from ortmatrix.measure.measurement import Measurement
+from ortmatrix.measure.modes.mode import Context, Runner
 from ortmatrix.measure.modes.training import LEARNING_RATES
 from ortmatrix.measure.operators import read_profile
 from ortmatrix.plan.matrix import INTEROP_WORKLOAD
@@ -19,7 +19,7 @@ ENVIRONMENT = {"ORTMODULE_FALLBACK_POLICY": "FALLBACK_DISABLE"}
 CALLS_BACK = {"aten_fallback": ("ATen",), "custom_autograd": ("PythonOp", "PythonOpGrad")}
 
 
-class OrtModule(Mode):
+class OrtModule(Runner):
     def refuse_build(self, row: Row, cell: Inspected) -> None:
         if not cell.has("gradient_builder"):
             raise Unsupported("this build has no gradient builder, and so no ORTModule")
@@ -35,26 +35,33 @@ class OrtModule(Mode):
         if row.provider != "cpu":
             raise Skipped("ortmatrix installs PyTorch for the CPU only", "Use --provider cpu.")
 
-    def prepare(self, entrant: Entrant, stage: Stage) -> None:
-        binary, workload = stage.cells[entrant.row.cell].binary, stage.workload
+    def prepare(self, measurement: Measurement, context: Context) -> None:
+        binary, workload = context.cells[measurement.row.cell].binary, context.workload
         assert binary
         installed = torch_environment(binary)
-        hello = {"driver": WORKER_DRIVERS[entrant.row.driver], "site": installed.site, "runtime": None, "hook": None}
-        entrant.launch = Launch(worker_command(installed.python), hello, environment=ENVIRONMENT)
+        hello = {
+            "driver": WORKER_DRIVERS[measurement.row.driver],
+            "site": installed.site,
+            "runtime": None,
+            "hook": None,
+        }
+        measurement.launch = Launch(worker_command(installed.python), hello, environment=ENVIRONMENT)
         data = {"model": workload.spec.name, "inputs": workload.inputs, "labels": workload.labels}
-        entrant.job = stage.launcher.job(entrant.row.provider, **data, learning_rate=LEARNING_RATES["built-in"])
+        measurement.job = context.job(measurement.row, **data, learning_rate=LEARNING_RATES["built-in"])
 
-    def prove(self, entrants: list[Entrant], stage: Stage) -> None:
-        for entrant in (each for each in entrants if each.row.driver == "python"):
-            tick(f"{entrant.row.workload}: finding what {entrant.row.cell} runs in its graph")
-            with entrant.bearing_setbacks():
-                entrant.row.checks = evidence(_kernels(entrant, stage), entrant.row.workload == INTEROP_WORKLOAD)
+    def prove(self, measurements: list[Measurement], context: Context) -> None:
+        for measurement in (each for each in measurements if each.row.driver == "python"):
+            tick(f"{measurement.row.workload}: finding what {measurement.row.cell} runs in its graph")
+            with measurement.catching_errors():
+                measurement.row.checks = evidence(
+                    _kernels(measurement, context), measurement.row.workload == INTEROP_WORKLOAD
+                )
 
 
-def _kernels(entrant: Entrant, stage: Stage) -> dict[str, int]:
+def _kernels(measurement: Measurement, context: Context) -> dict[str, int]:
     """How many nodes of each type ORT's own profiler saw run in one step."""
-    with stage.launcher.worker(entrant.launch) as worker:
-        worker.ask("load", job=entrant.job | {"profile": worker.folder / "profile"})
+    with context.launcher.worker(measurement.launch) as worker:
+        worker.ask("load", job=measurement.job | {"profile": worker.folder / "profile"})
         worker.loss()
         worker.ask("close")
         return {op: each.nodes for op, each in read_profile(list(worker.folder.glob("profile*.json"))).items()}

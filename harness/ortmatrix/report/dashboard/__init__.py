@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from ortmatrix.analysis.batch import require_runs
-from ortmatrix.analysis.survey import survey
 from ortmatrix.report.dashboard.pages import write_pages
 from ortmatrix.report.dashboard.site import FIRST_PAGE, open_site
+from ortmatrix.report.survey import survey
 
 
 def write_dashboard(results: Path, out: Path, run: str | None = None) -> Path:

@@ -11,15 +11,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from ortmatrix.analysis.findings import describe_row
 from ortmatrix.analysis.history import Point, Series
-from ortmatrix.analysis.summary import Result
-from ortmatrix.analysis.units import show_bytes, show_change, show_seconds
+from ortmatrix.analysis.result import Result
 from ortmatrix.records import CellRecord
+from ortmatrix.report import names
 from ortmatrix.report.dashboard.drawing import COLOURS
+from ortmatrix.report.units import listed, show_bytes, show_change, show_seconds
 
 WIDTH, LINE_HEIGHT, CHARACTER_WIDTH = 8.0, 0.26, 0.066  # inches
-LONGEST_LABEL, MOST_RATIOS, MOST_MARKERS, MOST_NAMED_BREAKS = 60, 24, 60, 4
+LONGEST_LABEL, MOST_RATIOS, MOST_MARKERS, MOST_NAMED_BREAKS = 72, 24, 60, 4
 _MARKS = {"slower": (">", "bad"), "faster": ("<", "good"), "same": ("o", "ink"), "inconclusive": ("D", "soft")}
 
 
@@ -59,8 +59,10 @@ def sizes(title: str, cells: list[CellRecord]) -> Figure:
     shades = [COLOURS[("good", "soft")[groups.index(bar[:2]) % 2]] for bar in bars]
     drawn = axes.barh(range(len(bars)), [bar.bytes / scales[bar.provider] for bar in bars], 0.62, color=shades)
     mixed = len({bar.kind for bar in bars}) > 1
-    axes.bar_label(drawn, [show_bytes(bar.bytes) + f", {bar.kind}" * mixed for bar in bars], padding=4)
-    axes.set(xlim=(0, 1.6 if mixed else 1.2), xticks=[], xlabel="Each provider has its own scale" * (len(scales) > 1))
+    axes.bar_label(drawn, [show_bytes(bar.bytes) + (f", {bar.kind}" if mixed else "") for bar in bars], padding=4)
+    axes.set(
+        xlim=(0, 1.6 if mixed else 1.2), xticks=[], xlabel="Each provider has its own scale" if len(scales) > 1 else ""
+    )
     axes.spines["bottom"].set_visible(False)
     return figure
 
@@ -80,8 +82,8 @@ def _bars(cells: list[CellRecord]) -> Iterator[_Bar]:
 def ratios(title: str, rows: list[Result], threshold: float) -> Figure:
     kept = sorted(rows, key=lambda row: -abs(math.log(row.time_ratio or 1)))[:MOST_RATIOS]
     shown = [row for row in rows if any(row is each for each in kept)]
-    title += f" (the {len(shown)} largest of {len(rows)})" * (len(shown) < len(rows))
-    figure, axes = _labelled_lines(title, [f"{row.cell}, {describe_row(row)}" for row in shown])
+    title += f" (the {len(shown)} largest of {len(rows)})" if len(shown) < len(rows) else ""
+    figure, axes = _labelled_lines(title, [f"{names.subject(row)}, {names.task(row)}" for row in shown])
     percents = [100 * ((row.time_ratio or 1) - 1) for row in shown]
     intervals = [[100 * (end - 1) for end in row.interval or ()] for row in shown]
     for at, (row, percent, interval) in enumerate(zip(shown, percents, intervals, strict=True)):
@@ -126,7 +128,7 @@ def history(title: str, series: Series) -> Figure:
         for point, what in breaks:
             day = _days([point])[0]
             axes.axvline(day, color=COLOURS["soft"], linestyle=":", linewidth=1)
-            axes.text(day, 1.01, f"new {what}", transform=axes.get_xaxis_transform(), ha="right", fontsize=8)
+            axes.text(day, 1.01, f"new {listed(what)}", transform=axes.get_xaxis_transform(), ha="right", fontsize=8)
     # At least 5% either way, so that noise looks like noise.
     low, high = np.nanmin(values), np.nanmax(values)
     margin = max((high - low) * 0.15, 0.05 * low - (high - low) / 2)

@@ -13,21 +13,23 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 import ortmatrix
-from ortmatrix import upstream
-from ortmatrix.analysis import units
 from ortmatrix.analysis.batch import Run
-from ortmatrix.analysis.findings import describe_row, mismatches, overall
+from ortmatrix.analysis.findings import mismatches
 from ortmatrix.analysis.history import Series, SeriesKey
-from ortmatrix.analysis.jobs import JOBS, job_outcomes
-from ortmatrix.analysis.repeat import repeat_command
+from ortmatrix.analysis.metrics import METRICS
+from ortmatrix.analysis.overall import overall
+from ortmatrix.analysis.result import Result
 from ortmatrix.analysis.sizes import size_changes
-from ortmatrix.analysis.summary import Result
-from ortmatrix.analysis.survey import Survey
-from ortmatrix.report import kernel_tables, tables
+from ortmatrix.report import kernel_tables, names, sentences, tables, units
 from ortmatrix.report.dashboard import charts
 from ortmatrix.report.dashboard.drawing import Chart, draw
 from ortmatrix.report.dashboard.site import FIRST_PAGE, FOLDER, Site
+from ortmatrix.report.repeat import repeat_command
+from ortmatrix.report.survey import Survey
+from ortmatrix.report.use_cases import USE_CASES, use_case_outcomes
 from ortmatrix.system.digests import digest_of
+from ortmatrix.targets.flavors import FEATURES
+from ortmatrix.targets.providers import split_providers
 
 FEWEST_POINTS_DRAWN = 3
 _UNITS = {"ratio": "time over the reference's", "seconds": "time a step", "bytes": "bytes loaded"}
@@ -56,7 +58,7 @@ def write_pages(survey: Survey, site: Site) -> None:
 
 def _first_page(survey: Survey, site: Site) -> dict[str, Any]:
     batch, summary = survey.batch, survey.batch.summary
-    label = "SYNTHETIC: " * batch.synthetic
+    label = "SYNTHETIC: " if batch.synthetic else ""
     timed: dict[str, list[tuple[Run, Result]]] = defaultdict(list)
     for run, row in batch.rows:
         if row.status == "ok":
@@ -75,7 +77,7 @@ def _first_page(survey: Survey, site: Site) -> dict[str, Any]:
         "changes": changes,
         "providers_table": kernel_tables.providers(summary.cells),
         "kernels_table": kernel_tables.changed_kernels(tables.changed_kernels(changes), sys.maxsize),
-        "jobs": job_outcomes(summary.results),
+        "jobs": use_case_outcomes(summary.results),
         "timed": timed,
         "speed_charts": speed_charts,
         "size_chart": draw(site, "size", sizes) if any(cell.size for cell in summary.cells) else None,
@@ -84,13 +86,13 @@ def _first_page(survey: Survey, site: Site) -> dict[str, Any]:
 
 def _history_chart(site: Site, series: Series) -> Chart:
     key = series.key
-    title = f"{'SYNTHETIC: ' * key.synthetic}{_series_name(key)}, {key.subject}: {_UNITS[key.unit]}"
-    return draw(site, f"history-{_short_digest(*key)}", partial(charts.history, title, series))
+    label = "SYNTHETIC: " if key.synthetic else ""
+    title = f"{label}{names.series_name(key)}, {names.series_subject(key)}: {_UNITS[key.unit]}"
+    return draw(site, f"history-{_series_digest(key)}", partial(charts.history, title, series))
 
 
-def _series_name(key: SeriesKey) -> str:
-    provider = f" on {key.provider}" * (key.provider != "cpu" and key.unit != "bytes")
-    return key.cell + provider + f" via {key.driver}" * (key.driver not in ("", "python"))
+def _series_digest(key: SeriesKey) -> str:
+    return _short_digest(*(key if key.software else key[:-1]))  # so that links to an ordinary series last
 
 
 def _short_digest(*parts: object) -> str:
@@ -129,7 +131,7 @@ def _choices(items: Iterable[Any], name: str) -> list[str]:
 
 
 def _split(name: str, value: str | None) -> list[str]:
-    return [] if not value else upstream.split_providers(value) if name == "provider" else [value]
+    return [] if not value else split_providers(value) if name == "provider" else [value]
 
 
 def _templates(survey: Survey, site: Site) -> Environment:
@@ -147,8 +149,12 @@ def _templates(survey: Survey, site: Site) -> Environment:
         "shell": shlex.join,
         "choices": _choices,
         "anchor": lambda cell: f"cell-{_short_digest(cell)}",
-        "series_name": _series_name,
-        "series_anchor": lambda key: f"series-{_short_digest(*key)}",
+        "series_name": names.series_name,
+        "subject": names.series_subject,
+        "in_unit_of": names.series_value,
+        "amount": units.show_amount,
+        "listed": units.listed,
+        "series_anchor": lambda key: f"series-{_series_digest(key)}",
         "history_page": _history_page,
         "bytes": units.show_bytes,
         "seconds": units.show_seconds,
@@ -165,9 +171,11 @@ def _templates(survey: Survey, site: Site) -> Environment:
         "folder": "",
         "home": f"../{FIRST_PAGE}",
         "tables": tables,
-        "FEATURES": upstream.FEATURES,
-        "JOBS": JOBS,
-        "describe_row": describe_row,
+        "FEATURES": FEATURES,
+        "USE_CASES": USE_CASES,
+        "names": names,
+        "caveats": sentences.caveats,
+        "METRICS": METRICS,
         "mismatches": mismatches,
         "overall": overall,
         "repeat_command": repeat_command,

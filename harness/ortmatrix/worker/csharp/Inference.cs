@@ -8,8 +8,14 @@ namespace Ortmatrix;
 
 interface ISession : IDisposable
 {
-    /// <summary>Exactly what is timed. It returns only when the device has finished.</summary>
+    /// <summary>Exactly what is timed. It returns when the provider says that it has finished.</summary>
     void Step();
+
+    /// <summary>A step that ends with its outputs on the host.</summary>
+    void FetchingStep() => Step();
+
+    /// <summary>Whether Step leaves its outputs on a device.</summary>
+    bool Bound => false;
 
     /// <summary>Takes one step, and writes its outputs.</summary>
     void WriteOutputs(string path);
@@ -47,11 +53,15 @@ sealed class Inference : ISession
 
     IDisposableReadOnlyCollection<OrtValue> Run() => session.Run(runOptions, names, values, session.OutputNames);
 
+    public bool Bound => onDevice != null;
+
+    public void FetchingStep() => Run().Dispose();
+
     public void Step()
     {
         if (onDevice == null)
         {
-            Run().Dispose();
+            FetchingStep();
             return;
         }
         session.RunWithBinding(runOptions, onDevice);

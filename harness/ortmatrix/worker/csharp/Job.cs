@@ -5,6 +5,9 @@ using Microsoft.ML.OnnxRuntime;
 
 namespace Ortmatrix;
 
+/// <summary>ORT's name for the place where a provider's tensors live.</summary>
+record DeviceMemory(string C);
+
 record Job(
     string Provider,
     Dictionary<string, string> ProviderOptions,
@@ -14,6 +17,8 @@ record Job(
     string Model,
     Artifacts Artifacts,
     float LearningRate,
+    DeviceMemory DeviceMemory = null,
+    bool Fetch = false,
     bool Optimize = true)
 {
     public ISession Open(Values inputs)
@@ -26,32 +31,31 @@ record Job(
         };
         if (!Optimize)
             options.GraphOptimizationLevel = GraphOptimizationLevel.ORT_DISABLE_ALL;
-        var deviceMemory = AppendProvider(options);
+        AppendProvider(options);
         return Artifacts == null
-            ? new Inference(Model, options, deviceMemory, inputs)
+            ? new Inference(Model, options, Fetch ? null : DeviceMemory?.C, inputs)
             : new Trainer(Artifacts, options, LearningRate, Seed, inputs);
     }
 
-    /// <returns>ORT's name for the provider's memory, or null for the CPU.</returns>
-    string AppendProvider(SessionOptions options)
+    void AppendProvider(SessionOptions options)
     {
         switch (Provider)
         {
             case "CPUExecutionProvider":
-                return null;
+                break;
             case "CUDAExecutionProvider":
                 using (var cuda = new OrtCUDAProviderOptions())
                 {
                     cuda.UpdateOptions(ProviderOptions);
                     options.AppendExecutionProvider_CUDA(cuda);
                 }
-                return "Cuda";
+                break;
             case "ROCMExecutionProvider":
                 options.AppendExecutionProvider_ROCm();
-                return "Hip";
+                break;
             case "MIGraphXExecutionProvider":
                 options.AppendExecutionProvider_MIGraphX();
-                return "Hip";
+                break;
             default:
                 throw new KeyNotFoundException($"the C# worker does not know {Provider}");
         }

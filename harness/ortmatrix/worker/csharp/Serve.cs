@@ -52,6 +52,8 @@ static class Serve
                 return Load(request["job"].Deserialize<Job>(SnakeCase));
             case "turn":
                 return Turn((int)request["warm_up"], (int)request["samples"], (int)request["steps_per_sample"]);
+            case "clock":
+                return Clock((int)request["steps"], (double)request["seconds"], (int)request["most_trials"]);
             case "outputs":
                 session.WriteOutputs(path);
                 break;
@@ -111,6 +113,25 @@ static class Serve
         // Some of the wait may have fallen between the readings and the samples. Only what cannot have counts.
         var outside = (long)Stopwatch.GetElapsedTime(started).TotalNanoseconds - times.Sum();
         return new { times, waited = Math.Max(waited - outside, 0) };
+    }
+
+    // Each trial times the steps, a fetching step right after them, and another on the idle device.
+    static object Clock(int steps, double seconds, int mostTrials)
+    {
+        session.Step();
+        session.FetchingStep();
+        var trials = new List<long[]>();
+        var clock = Stopwatch.StartNew();
+        while (trials.Count == 0 || (trials.Count < mostTrials && clock.Elapsed.TotalSeconds < seconds))
+            trials.Add(new[] { TimeSamples(1, steps)[0], TimeFetchingStep(), TimeFetchingStep() });
+        return new { trials, bound = session.Bound };
+    }
+
+    static long TimeFetchingStep()
+    {
+        var started = Stopwatch.GetTimestamp();
+        session.FetchingStep();
+        return (long)Stopwatch.GetElapsedTime(started).TotalNanoseconds;
     }
 
     static long[] TimeSamples(int samples, int stepsPerSample)

@@ -1,0 +1,92 @@
+"""A row with its figures, and a run's summary: what --json prints and what every report is made from."""
+
+from collections import defaultdict
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel, Field, computed_field, model_validator
+
+from ortmatrix.analysis.graph_changes import OperatorChange
+from ortmatrix.analysis.statistics import Verdict
+from ortmatrix.records import FORMAT, CellRecord, Row, RunRecord, Settings, WorkloadRecord
+
+
+class Result(Row):
+    unfinished: bool = False  # the run stopped before it
+    seconds_per_step: float | None = None
+    samples_per_second: float | None = None
+    load_seconds: float | None = None
+    first_step_seconds: float | None = None
+    peak_memory_bytes: int | None = None
+    set_seconds: list[float] = []  # the step time in each set of fresh processes
+    noise: float | None = None  # how much those sets disagree: about the ratio or, without one, the time
+    time_ratio: float | None = None
+    interval: tuple[float, float] | None = None
+    verdict: Verdict | None = None
+    budget_to_settle: float | None = None
+    reference: str | None = None
+    reference_ratio: float | None = None
+    operators: list[OperatorChange] | None = None
+    # What a report must say to tell this row from the others of its summary.
+    provider_is_a_choice: bool = Field(False, exclude=True)
+    varied_settings: list[str] = Field([], exclude=True)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def fallback_operators(self) -> list[str] | None:
+        """Those that ran on the CPU in place of the row's provider."""
+        if self.provider_share is None or self.profile is None:
+            return None
+        return sorted(name for name, each in self.profile.items() if each.cpu_nodes)
+
+    @property
+    def is_compared(self) -> bool:
+        return self.time_ratio is not None and self.verdict != "baseline"
+
+    @property
+    def shows_a_drivers_cost(self) -> bool:
+        return self.baseline_driver not in (None, self.driver)
+
+    @property
+    def is_judged(self) -> bool:
+        """False for a baseline, and for a row that shows a driver's cost."""
+        return self.is_compared and not self.shows_a_drivers_cost
+
+    @property
+    def on_software(self) -> bool:
+        return self.device is not None and self.device.kind == "software"
+
+
+class Summary(BaseModel):
+    format: int = FORMAT
+    cells: list[CellRecord]
+    results: list[Result] = []
+    workloads: list[WorkloadRecord] = []
+    planned_comparisons: int = 0
+    run: RunRecord | None = None
+    finished: bool = True
+    damaged_lines: int = 0
+    settings: Settings = Field(Settings(), exclude=True)
+    folder: Path | None = Field(None, exclude=True)
+
+    @model_validator(mode="after")
+    def _mark_what_varies(self) -> Self:
+        values, providers = defaultdict(set), {cell.id: set(cell.usable_providers) for cell in self.cells}
+        for row in self.results:
+            providers.setdefault(row.cell, set()).add(row.provider)
+            for name, value in row.settings.items():
+                values[name].add(value)
+        for row in self.results:
+            row.provider_is_a_choice = len(providers[row.cell]) > 1
+            row.varied_settings = [name for name in row.settings if len(values[name]) > 1]
+        return self
+
+    def with_verdict(self, verdict: Verdict) -> list[Result]:
+        """Neither a driver's cost on one binary nor the pinned reference's speed is a verdict on a cell."""
+        judged = {cell.id for cell in self.cells if not cell.reference}
+        rows = (row for row in self.results if row.cell in judged and not row.shows_a_drivers_cost)
+        return [row for row in rows if row.verdict == verdict]
+
+    def as_json(self) -> str:
+        hidden = {"__all__": {"kind"}}
+        return self.model_dump_json(indent=2, exclude={"cells": hidden, "workloads": hidden, "run": {"kind"}})

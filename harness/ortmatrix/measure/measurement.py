@@ -1,0 +1,67 @@
+"""One row on its way through a comparison."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from ortmatrix.errors import Setback
+from ortmatrix.launch.channel import Message
+from ortmatrix.launch.launcher import Launch
+from ortmatrix.records import Row
+from ortmatrix.targets.drivers import MODES, driver_beneath
+from ortmatrix.targets.providers import Provider, provider_named
+from ortmatrix.worker.values import Values
+
+# Takes a name and a worker's output, and gives the stored log's path.
+SaveLog = Callable[[str, str], str | None]
+
+
+@dataclass(eq=False)
+class Measurement:
+    row: Row
+    launch: Launch
+    job: Message
+    reference: bool = False
+    compiles_first: bool = False  # its first worker waits while code for the device is compiled
+    # Found by the check that comes before any timing:
+    answer: Values = field(default_factory=dict)
+    unsteady: set[str] = field(default_factory=set)  # outputs that differ from one step to the next
+    step_seconds: float = 0.0
+    fetching_seconds: float = 0.0  # of a step on a device that ends with its outputs on the host
+    memory_bytes: int = 0
+    baseline: "Measurement | None" = None
+    log: str = ""
+
+    @property
+    def ok(self) -> bool:
+        return self.row.status == "ok"
+
+    @property
+    def provider(self) -> Provider:
+        return provider_named(self.row.provider)
+
+    @property
+    def trains(self) -> bool:
+        return MODES[self.row.mode].trains
+
+    @property
+    def can_be_profiled(self) -> bool:
+        """A C# row's operators are those of its C row, and PyTorch has none of ORT's to compare."""
+        return not driver_beneath(self.row.mode, self.row.driver)
+
+    @contextmanager
+    def catching_errors(self) -> Iterator[None]:
+        """A setback inside ends this row, and nothing else."""
+        try:
+            yield
+        except Setback as setback:
+            self.row, self.log = set_back(self.row, setback), setback.log
+
+    def keep_log(self, save_log: SaveLog) -> str | None:
+        if self.row.status != "failed" and not self.log:
+            return None
+        return save_log("-".join(self.row.variant.words), f"{self.log}\n{self.row.reason}\n".lstrip())
+
+
+def set_back(row: Row, setback: Setback) -> Row:
+    return Row.of(row.variant, notes=row.notes, status=setback.status, reason=str(setback), resumable=setback.resumable)

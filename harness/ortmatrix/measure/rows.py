@@ -1,0 +1,155 @@
+"""Which rows a run has, which of them can be measured here, and with what."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ortmatrix.errors import Setback, Skipped, Unsupported, setback_of
+from ortmatrix.launch.launcher import Launch, Launcher, default_driver
+from ortmatrix.measure.comparison import Comparison
+from ortmatrix.measure.device_fit import needs_compiling
+from ortmatrix.measure.inspected import Inspected
+from ortmatrix.measure.measurement import Measurement, set_back
+from ortmatrix.measure.modes import RUNNERS
+from ortmatrix.measure.modes.mode import Context
+from ortmatrix.plan.plan import Plan
+from ortmatrix.records import CellRecord, Row, Variant
+from ortmatrix.system import machine
+from ortmatrix.system.devices import choose_device
+from ortmatrix.system.digests import digest_of
+from ortmatrix.targets.drivers import DRIVERS, PYTHON, C, driver_beneath
+from ortmatrix.targets.flavors import FLAVORS
+from ortmatrix.targets.providers import CPU, provider_named, short_name, split_providers
+from ortmatrix.workloads.workload import Workload
+
+
+@dataclass(frozen=True)
+class RowPlanner:
+    plan: Plan
+    cells: dict[str, Inspected]
+
+    def rows(self, workload: str, mode: str) -> list[Row]:
+        """Those of one comparison. Each that can be measured has its baseline."""
+        own = [cell for cell in self.cells.values() if not cell.record.reference]
+        rows = [row for cell in own for row in self._rows(cell, workload, mode)]
+        # A reference joins wherever it can run beside another cell.
+        wanted = {row.provider for row in rows if row.status == "ok"}
+        for cell in (cell for cell in self.cells.values() if cell.record.reference):
+            rows += [row for row in self._rows(cell, workload, mode) if row.status == "ok" and row.provider in wanted]
+        rows = self._with_rows_beneath(rows if self.plan.drivers else self._with_c_baselines(rows))
+        measured = {row.variant: row for row in rows if row.status == "ok"}
+        for variant, baseline in self.plan.pairing.baselines(list(measured)).items():
+            measured[variant].set_baseline(baseline)
+        return rows
+
+    def on_cpu(self, row: Row) -> Row:
+        """The same binary, workload and mode on the CPU provider."""
+        driver = self._own_driver(self.cells[row.cell], row.mode, [CPU.name])
+        return self._judged(row.variant._replace(provider=CPU.name, driver=driver))
+
+    def _rows(self, cell: Inspected, workload: str, mode: str) -> Iterator[Row]:
+        providers, settings = self._providers(cell.record), (("threads", self.plan.settings.threads),)
+        for provider in providers:
+            # Providers that are compared with each other need one driver.
+            together = providers if self.plan.pairing.across == "provider" else [provider]
+            for driver in self.plan.drivers or [self._own_driver(cell, mode, together)]:
+                yield self._judged(Variant(cell.record.id, workload, mode, provider, driver, settings))
+
+    def _providers(self, record: CellRecord) -> list[str]:
+        if record.reference:  # on its GPU if it has one, so that a CPU wheel and a GPU wheel can be listed together
+            return [name for name in record.providers if provider_named(name).hardware.needs][-1:] or [CPU.name]
+        own = split_providers(record.provider)
+        if self.plan.pairing.across != "provider" or len(own) > 1:
+            return own
+        others = record.usable_providers if own == [CPU.name] else own
+        return list(dict.fromkeys([CPU.name, *others]))
+
+    def _own_driver(self, cell: Inspected, mode: str, providers: list[str]) -> str:
+        if any(RUNNERS[mode].needs_c(provider_named(name)) for name in providers):
+            return C.name
+        if cell.binary:
+            return default_driver(cell.binary)
+        return PYTHON.name if FLAVORS[cell.record.flavor or "inference"].makes_wheel else C.name
+
+    def _with_c_baselines(self, rows: list[Row]) -> list[Row]:
+        """A cell that runs only through C needs C rows to meet: its baseline's or, if it is the baseline, all."""
+        measured = [row for row in rows if row.status == "ok" and self.plan.pairing.across == "binary"]
+        twins = {}
+        for row in (row for row in measured if row.driver == C.name):
+            named = [other for other in measured if other.cell == self.plan.baseline]
+            peers = [other for other in [*named, *measured] if other.provider == row.provider or other in named]
+            for other in (measured if row in named else peers) if peers[0] is row else peers[:1]:
+                if other.driver != C.name:
+                    twins[other.variant] = self._judged(other.variant._replace(driver=C.name))
+        return [each for row in rows for each in (row, twins.get(row.variant)) if each]
+
+    def _with_rows_beneath(self, rows: list[Row]) -> list[Row]:
+        """A C# row needs its cell's C row, and an ORTModule row its PyTorch row."""
+        found = {}
+        for row in rows:
+            if row.status == "ok" and (driver := driver_beneath(row.mode, row.driver)):
+                beneath = self._judged(row.variant._replace(driver=driver))
+                found[beneath.variant] = beneath
+            found[row.variant] = row
+        return list(found.values())
+
+    def _judged(self, variant: Variant) -> Row:
+        row, cell = Row.of(variant), self.cells[variant.cell]
+        try:
+            self._refuse_if_hopeless(row, cell)
+            row.device = choose_device(cell.provider(row.provider).hardware, self.plan.settings.software_gpu).device
+            self._compiles_first(row)
+        except Setback as setback:
+            return set_back(row, setback)
+        return row
+
+    def _refuse_if_hopeless(self, row: Row, cell: Inspected) -> None:
+        record, provider, driver = cell.record, cell.provider(row.provider), DRIVERS[row.driver]
+        RUNNERS[row.mode].refuse_build(row, cell)
+        if cell.binary is None:
+            raise setback_of(record.status)(record.reason or "")
+        if row.provider not in record.all_providers:
+            raise _no_such_provider(row.provider, record)
+        if driver.loads and not getattr(cell.binary, driver.loads):
+            raise Unsupported(*driver.lacking)
+        RUNNERS[row.mode].refuse_row(row, cell)
+        if driver.beneath and row.driver not in provider.drivers:
+            raise Unsupported(
+                f"the {row.driver} driver does not take {row.provider}", f"Use --driver {driver.beneath}."
+            )
+        if cell.binary.image and not provider.hardware.in_containers:
+            cause = f"a built cell runs in its image, which cannot reach {provider.hardware.needs}"
+            raise Skipped(cause, "Name a wheel or library that runs on this machine.")
+
+    def _compiles_first(self, row: Row) -> bool:
+        """Raises Skipped where the binary has no code for this machine's GPU."""
+        provider = provider_named(row.provider)
+        gpu = choose_device(provider.hardware, self.plan.settings.software_gpu).architecture
+        if provider.compiles_subgraphs or not gpu:
+            return provider.compiles_subgraphs and bool(gpu)
+        return needs_compiling(self.cells[row.cell].record.gpu_architectures, gpu)
+
+    def identity(self, workload: Workload, rows: list[Row]) -> str:
+        """A finished comparison stands for as long as this does not change."""
+        binaries = [(row.variant, row.status, row.device, self.cells[row.cell].record.hashes) for row in rows]
+        return digest_of(workload.record.model_dump(), workload.spec.finetune, binaries, machine.this_machine().name)
+
+    def comparison(self, workload: Workload, rows: list[Row], launcher: Launcher) -> Comparison:
+        """Installs and makes whatever the rows need. None of that counts against the budget."""
+        runner, context, measurements = RUNNERS[rows[0].mode], Context(self.plan, self.cells, workload, launcher), []
+        for row in (row for row in rows if row.status == "ok"):
+            reference = self.cells[row.cell].record.reference
+            measurement = Measurement(
+                row.model_copy(deep=True), Launch([], {}), {}, reference, self._compiles_first(row)
+            )
+            with measurement.catching_errors():
+                runner.prepare(measurement, context)
+            measurements.append(measurement)
+        identity = self.identity(workload, rows)
+        return Comparison(workload, measurements, self.plan.pairing, identity, lambda ok: runner.prove(ok, context))
+
+
+def _no_such_provider(name: str, record: CellRecord) -> Unsupported:
+    cause = f"this binary has no {name} provider, only {', '.join(record.usable_providers)}"
+    refusals = [f"The plugin {each.source} was not used: {each.refusal}." for each in record.plugins if each.refusal]
+    plugin = provider_named(short_name(name)).plugin
+    return Unsupported(cause, " ".join(refusals) or (f"Add --plugin {plugin}." if plugin else ""))

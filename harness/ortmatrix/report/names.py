@@ -1,0 +1,76 @@
+"""How reports name rows. Every time is shown under one of these names, so a software device is always labelled."""
+
+import re
+
+from ortmatrix.analysis.history import SeriesKey
+from ortmatrix.analysis.result import Result
+from ortmatrix.report.units import show_bytes, show_seconds
+from ortmatrix.targets.drivers import PYTHON
+from ortmatrix.targets.providers import CPU
+
+
+def software_label(device: str) -> str:
+    return f"{device}, a software device"
+
+
+def _provider(row: Result) -> str | None:
+    """Unless the cell's id says it, or there is nothing to say."""
+    if row.device and row.on_software:
+        return f"{row.provider} ({software_label(row.device.name)})"
+    standard = re.search(rf"-{re.escape(row.provider)}@", row.cell)
+    across = row.baseline == row.cell and row.baseline_provider != row.provider
+    return row.provider if across or (not standard and (row.provider_is_a_choice or row.provider != CPU.name)) else None
+
+
+def _settings(row: Result) -> list[str]:
+    return [f"{name}={row.settings[name]}" for name in row.varied_settings]
+
+
+def subject(row: Result) -> str:
+    """What was timed: the cell, and whatever else sets it apart from the cell's other rows."""
+    provider = _provider(row)
+    return " ".join([row.cell, *([f"on {provider}"] if provider else []), *(f"with {each}" for each in _settings(row))])
+
+
+def baseline(row: Result) -> str:
+    """What it was set against, by what differs."""
+    if row.baseline != row.cell:
+        return (
+            f"{row.baseline}" if row.baseline_provider == row.provider else f"{row.baseline} on {row.baseline_provider}"
+        )
+    if row.baseline_provider != row.provider:
+        return f"its {row.baseline_provider} provider"
+    return f"its {row.baseline_driver} driver"
+
+
+def task(row: Result) -> str:
+    """What it did."""
+    return f"{row.workload} {row.mode}" + (f" ({row.driver} driver)" if row.driver != PYTHON.name else "")
+
+
+def row_name(row: Result) -> str:
+    """For a table that has the workload and the mode in another column."""
+    return subject(row) + (f" ({row.driver})" if row.driver != PYTHON.name else "")
+
+
+def tracker_name(row: Result) -> list[str]:
+    """Its parts. A tracker keeps its history under this name, so an ordinary row's never changes."""
+    software = [f"software-{row.device.name}"] if row.device and row.on_software else []
+    return [*row.variant[:5], *_settings(row), *software]
+
+
+def series_name(key: SeriesKey) -> str:
+    parts = [key.cell]
+    if key.provider != CPU.name and key.unit != "bytes":
+        parts.append(f"on {key.provider}" + (f" ({software_label(key.software)})" if key.software else ""))
+    if key.driver not in ("", PYTHON.name):
+        parts.append(f"via {key.driver}")
+    return " ".join(parts)
+
+
+def series_subject(key: SeriesKey) -> str:
+    return "runtime size" if key.unit == "bytes" else f"{key.workload} {key.mode}"
+
+
+def series_value(value: float, key: SeriesKey) -> str:
+    return {"ratio": f"{value:.3f}× reference", "seconds": show_seconds(value), "bytes": show_bytes(value)}[key.unit]

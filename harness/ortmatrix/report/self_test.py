@@ -1,0 +1,83 @@
+"""A provider's self-test, as a block to paste into a bug report."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from pydantic import BaseModel
+
+from ortmatrix.analysis.result import Result, Summary
+from ortmatrix.records import CellRecord
+from ortmatrix.report import names
+from ortmatrix.report.tables import clock_note, share_note
+from ortmatrix.report.units import show_seconds
+from ortmatrix.targets.drivers import MODES
+
+
+class Outcome(BaseModel):
+    cell: str
+    name: str
+    status: Literal["ok", "failed", "not run"]
+    detail: str
+
+
+def outcomes(summary: Summary, provider: str) -> list[Outcome]:
+    found = []
+    for cell in (cell for cell in summary.cells if not cell.to_compile):
+        rows = [row for row in summary.results if (row.cell, row.provider) == (cell.id, provider)]
+        found += [
+            Outcome(cell=cell.id, name=name, status=status, detail=detail) for name, status, detail in _checks(rows)
+        ]
+    return found
+
+
+def _checks(rows: list[Result]) -> Iterator[tuple[str, Literal["ok", "failed", "not run"], str]]:
+    for row in rows:
+        trains = MODES[row.mode].trains
+        if row.status != "ok":
+            yield "training" if trains else "load", "failed" if row.status == "failed" else "not run", str(row.reason)
+            continue
+        if trains and row.losses:
+            yield (
+                "training",
+                "ok",
+                f"the weights change, and the loss goes from {row.losses[0]:.4g} to {row.losses[-1]:.4g}",
+            )
+        else:
+            yield "load", "ok", "; ".join(filter(None, [f"in {show_seconds(row.load_seconds)}", share_note(row)]))
+        answers = "losses" if trains else "outputs"
+        if row.divergence:
+            yield answers, "failed", f"differ from those of {names.baseline(row)}: {row.divergence.detail}"
+        else:
+            compared = f"agree with those of {names.baseline(row)}"
+            yield (answers, "ok", compared) if row.outputs else (answers, "not run", "nothing ran to compare them with")
+        if not trains and (note := clock_note(row)):
+            yield "clock", "ok", note
+
+
+def block(summary: Summary, provider: str, logs: dict[str, str]) -> str:
+    assert summary.run
+    machine, found = summary.run.machine, outcomes(summary, provider)
+    devices = {
+        names.software_label(row.device.name) if row.on_software else row.device.name
+        for row in summary.results
+        if row.provider == provider and row.device
+    }
+    lines = [
+        f"ortmatrix {summary.run.ortmatrix}, self-test of {provider}",
+        f"machine: {machine.system}, {machine.cpu}, {machine.cores} cores",
+        f"device: {', '.join(sorted(devices)) or 'not known'}",
+    ]
+    for cell in (cell for cell in summary.cells if not cell.to_compile):
+        lines += ["", _heading(cell)]
+        lines += [f"  {each.name:<9}{each.status:<9}{each.detail}" for each in found if each.cell == cell.id]
+    failed = dict.fromkeys(each.log for each in (*summary.cells, *summary.results) if each.status == "failed")
+    for name in filter(None, failed):
+        lines += ["", f"The end of {name}:", logs[name]]
+    return "\n".join(["````text", *lines, "````"])
+
+
+def _heading(cell: CellRecord) -> str:
+    facts = [f"version {cell.version}", f"sha256 {cell.sha256[:12]}"] if cell.sha256 else []
+    facts += [f"plugin {plugin.source}" for plugin in cell.plugins]
+    facts += [f"code for {', '.join(cell.gpu_architectures)}"] if cell.gpu_architectures else []
+    return cell.id + (f" ({', '.join(facts)})" if facts else "")

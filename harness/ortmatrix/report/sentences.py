@@ -1,0 +1,281 @@
+"""Findings in English. Each function has the name of a kind of finding, and takes its figures."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Literal, NamedTuple, TypeVar
+
+from ortmatrix.analysis.finding import Finding
+from ortmatrix.analysis.gate import Case, CellCase
+from ortmatrix.analysis.graph_changes import OperatorChange
+from ortmatrix.analysis.history import Step
+from ortmatrix.analysis.overall import Overall
+from ortmatrix.analysis.result import Result
+from ortmatrix.analysis.sizes import Cuda, SizeChange
+from ortmatrix.records import CellRecord, RunRecord
+from ortmatrix.report import names
+from ortmatrix.report.units import listed, plural, show_bytes, show_change, show_interval, show_seconds
+
+Wording = TypeVar("Wording", bound=Callable[..., str])
+_WORDINGS: dict[str, Callable[..., str]] = {}
+
+
+class Sentence(NamedTuple):
+    level: Literal["alert", "info"]
+    text: str
+
+
+def wording(function: Wording) -> Wording:
+    _WORDINGS[function.__name__] = function
+    return function
+
+
+def in_words(finding: Finding) -> str:
+    return _WORDINGS[finding.kind](**finding.figures)
+
+
+def sentences(findings: Iterable[Finding]) -> list[Sentence]:
+    return [Sentence("alert" if each.alert else "info", in_words(each)) for each in findings]
+
+
+def violation(condition: str, case: Case) -> str:
+    if isinstance(case, Result):
+        return f"{condition}: {names.subject(case)}, {names.task(case)}"
+    if isinstance(case, CellCase):
+        detail = case.feature or (case.provider and f"the {case.provider} provider")
+        return f"{condition}: {case.cell}" + (f", {detail}" if detail else "")
+    return f"{condition}: {case.cell.id}, {show_change(case.ratio)}"
+
+
+# Runs and cells
+
+
+@wording
+def shard_missing(name: str) -> str:
+    return f"Shard {name} is missing: it was planned, and stored no run."
+
+
+def _run(header: RunRecord) -> str:
+    return f"Shard {header.shard}" if header.shard else f"Run {header.id}"
+
+
+@wording
+def run_unfinished(header: RunRecord) -> str:
+    return f"{_run(header)} is unfinished: it was stopped, or is still going."
+
+
+@wording
+def run_had_failures(header: RunRecord) -> str:
+    return f"{_run(header)} had failures on {header.machine.name}."
+
+
+@wording
+def rows_unfinished(count: int) -> str:
+    return f"The run stopped with {plural(count, 'row')} still to measure; --resume finishes it."
+
+
+@wording
+def damaged_lines(count: int) -> str:
+    return f"Passed over {plural(count, 'torn or damaged line')}, so cells or rows may be missing."
+
+
+@wording
+def cell_failed(cell: CellRecord) -> str:
+    return f"{cell.id} failed: {cell.reason}"
+
+
+@wording
+def rows_failed(rows: list[Result]) -> str:
+    subjects, tasks = (list(dict.fromkeys(map(name, rows))) for name in (names.subject, names.task))
+    return f"{listed(subjects)} failed on {listed(tasks)}: {rows[0].reason}"
+
+
+@wording
+def no_binary(count: int, cells: int) -> str:
+    return f"{count} of {plural(cells, 'cell')} had no binary here, so nothing is known of them."
+
+
+@wording
+def no_times(rows: list[Result]) -> str:
+    return f"No times for {listed([names.subject(row) for row in rows])}: {str(rows[0].reason).rstrip('.')}."
+
+
+# What binaries hold
+
+
+@wording
+def not_as_promised(cell: CellRecord, features: list[str]) -> str:
+    parts = [f"{'has' if cell.features[name].present else 'lacks'} {name}" for name in features]
+    return f"{cell.id} is not what the {cell.flavor} flavor promises: it {listed(parts, 10)}."
+
+
+@wording
+def lacks_providers(cell: CellRecord, providers: list[str]) -> str:
+    return f"{cell.id} lacks the {listed(providers)} provider."
+
+
+@wording
+def another_version(cell: CellRecord) -> str:
+    return f"{cell.id} is listed as version {cell.stated_version}, but the binary is {cell.version}."
+
+
+@wording
+def features(changes: list[SizeChange], gains: Sequence[str], providers: Sequence[str], losses: Sequence[str]) -> str:
+    added = [*gains, *(f"the {name} provider" for name in providers)]
+    parts = [f"{verb} {listed(each, 12)}" for verb, each in (("adds", added), ("lacks", list(losses))) if each]
+    first, *others = changes
+    also = f" So {'does' if len(others) == 1 else 'do'} {listed([each.cell.id for each in others])}." if others else ""
+    return f"Beside {first.baseline.id}, {first.cell.id} {', and '.join(parts)}.{also}"
+
+
+@wording
+def size(change: SizeChange) -> str:
+    cell, baseline = change.cell, change.baseline
+    if cell.sha256 == baseline.sha256:
+        return f"{cell.id} and {baseline.id} are the same binary."
+    direction = "larger" if change.added > 0 else "smaller"
+    text = f"The {change.basis} of {cell.id} is {_percent(change.ratio)} {direction} than that of {baseline.id}"
+    text += f" ({show_bytes(change.bytes)} against {show_bytes(change.baseline_bytes)})"
+    if not change.added:
+        text = f"The {change.basis} of {cell.id} is as large as that of {baseline.id} ({show_bytes(change.bytes)})"
+    ours, theirs = (each.size.package_bytes if each.size else None for each in (cell, baseline))
+    if ours and theirs and (ours - theirs) * change.added < 0:
+        text += f", although its package is {_percent(ours / theirs)} {'smaller' if change.added > 0 else 'larger'}"
+    return f"{text}.{f' Note that {caveats(change)}.' if change.caveats else ''}"
+
+
+def _percent(ratio: float) -> str:
+    return f"{abs(ratio - 1):.{0 if abs(ratio - 1) >= 0.1 else 1}%}"
+
+
+def caveats(change: SizeChange) -> str:
+    return listed([in_words(each) for each in change.caveats])
+
+
+@wording
+def module_beside_library() -> str:
+    return "one is a Python module and the other a bare library"
+
+
+@wording
+def not_stripped(cell: CellRecord) -> str:
+    return f"{cell.id} is not stripped"
+
+
+@wording
+def versions_differ(versions: list[str]) -> str:
+    return f"the versions differ ({listed(versions)})"
+
+
+@wording
+def one_links_to_the_system() -> str:
+    return "one links to the system's onnx, protobuf and abseil, and so leaves them out"
+
+
+@wording
+def cuda_differs_in_size(libraries: list[Cuda]) -> str:
+    return f"they are built for different CUDA libraries ({'; '.join(map(_cuda, libraries))})"
+
+
+def _cuda(libraries: Cuda) -> str:
+    return f"CUDA {libraries.cuda}" + (f", cuDNN {libraries.cudnn}" if libraries.cudnn else "")
+
+
+# Answers and speed
+
+
+@wording
+def outputs_differ(row: Result) -> str:
+    found = row.divergence
+    assert found
+    text = (
+        f"{names.subject(row)} and {names.baseline(row)} differ on {names.task(row)}: '{found.output}', {found.detail}."
+    )
+    if found.first_node:
+        text += f" They first part at the {found.first_op} node '{found.first_node}'."
+    if found.without_optimizations:
+        still = "still differ" if found.without_optimizations == "differ" else "agree"
+        text += f" With graph optimizations off they {still}."
+    return text
+
+
+@wording
+def agree_on_the_cpu(cells: list[str], trains: bool) -> str:
+    return f"On the CPU provider, {listed(cells, 3)} gave a CPU cell's {'losses' if trains else 'outputs'}."
+
+
+def _time(row: Result) -> str:
+    return f"time {show_change(row.time_ratio)} ({show_interval(row.interval)})"
+
+
+@wording
+def verdict(row: Result) -> str:
+    text = f"{names.subject(row)} is {row.verdict} than {names.baseline(row)} on {names.task(row)}: {_time(row)}."
+    if not row.operators:
+        return text
+    top, graph = row.operators[0], graph_differences(row.operators, row.provider_share is not None)
+    text += f" The largest change is in {top.op}, {show_seconds(top.added_seconds, signed=True)} a step."
+    return text + (f" Its optimized graph {listed(graph)}." if graph else "")
+
+
+def graph_differences(changes: list[OperatorChange], on_device: bool) -> list[str]:
+    """How the optimized graph differs from the baseline's, in phrases."""
+    found = []
+    for change in changes:
+        if not change.baseline_nodes:
+            found.append(f"gains {change.nodes} {change.op}")
+        elif not change.nodes:
+            found.append(f"loses {change.baseline_nodes} {change.op}")
+        elif change.nodes != change.baseline_nodes:
+            found.append(f"has {change.nodes} {change.op} instead of {change.baseline_nodes}")
+        if on_device and change.cpu_nodes:
+            found.append(f"runs {change.cpu_nodes} {change.op} on the CPU")
+    return found
+
+
+@wording
+def as_fast(row: Result) -> str:
+    ours, theirs = names.subject(row), names.baseline(row)
+    return f"{ours} is as fast as {theirs} on {names.task(row)} ({show_interval(row.interval)})."
+
+
+@wording
+def overall(overall: Overall) -> str:
+    counts = [f"{count} {word}" for word, count in overall.verdicts]
+    if overall.differing:
+        counts.append(f"{overall.differing} left out for differing outputs")
+    ours, theirs = names.subject(overall.first), names.baseline(overall.first)
+    return f"Overall, the time of {ours} is {show_change(overall.ratio)} against {theirs} ({listed(counts)})."
+
+
+@wording
+def cuda_differs_in_time(row: Result, libraries: list[Cuda]) -> str:
+    ours, theirs = map(_cuda, libraries)
+    return f"{row.cell} ran on {ours} and {row.baseline} on {theirs}, so their times differ for that too."
+
+
+@wording
+def drivers_cost(row: Result) -> str:
+    return (
+        f"On {names.subject(row)}, {row.workload} {row.mode}, {row.driver} against {row.baseline_driver}: {_time(row)}."
+    )
+
+
+@wording
+def inconclusive(count: int, budget: float) -> str:
+    return f"{plural(count, 'comparison')} stayed inconclusive; --budget {budget:g} should settle that."
+
+
+# History
+
+
+@wording
+def regression(step: Step) -> str:
+    key, since = step.key, f"{step.first_after.run.started:%Y-%m-%d}"
+    doubt = " Too few runs have followed to confirm it." if step.state == "unconfirmed" else ""
+    old, new = step.last_before.cell, step.first_after.cell
+    claim = f"{names.series_name(key._replace(cell=new))} is {step.word}{f' than {old} was' if old != new else ''}"
+    return f"Since {since}, {claim} on {key.machine}: {names.series_subject(key)} {show_change(step.ratio)}.{doubt}"
+
+
+@wording
+def more_regressions(count: int) -> str:
+    return f"The history has {count} more such regressions."

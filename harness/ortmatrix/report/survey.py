@@ -1,0 +1,69 @@
+"""One pass over a results folder: the batch to show, the newest answer to each question, and the history."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ortmatrix.analysis.batch import Batch, read_batches
+from ortmatrix.analysis.finding import alert
+from ortmatrix.analysis.history import History, Step
+from ortmatrix.report.questions import QUESTIONS, Part, Reply
+from ortmatrix.report.sentences import Sentence, sentences
+
+MOST_STEPS_NAMED = 3
+
+
+@dataclass(frozen=True)
+class Answer:
+    part: Part
+    reply: Reply | None = None
+    source: str = ""  # the run and machine that measured it
+
+    @property
+    def short(self) -> str:
+        if self.reply:
+            return self.reply.short
+        return f"{self.part.name}: not measured" if self.part.name else "Not measured"
+
+    @property
+    def is_whole(self) -> bool:
+        return bool(self.reply and not self.reply.lacking)
+
+
+@dataclass(frozen=True)
+class Survey:
+    batch: Batch
+    answers: dict[str, list[Answer]]  # by question
+    history: History
+    runs: int
+
+    @property
+    def regressions(self) -> list[Step]:
+        return [step for step in self.history.steps if step.ratio > 1]
+
+    def findings(self) -> list[Sentence]:
+        """The batch's own, and after its alerts the regressions that its runs are still part of."""
+        shown = {run.header.id for run in self.batch.runs}
+        current = [step for step in self.regressions if step.after.points[-1].run.id in shown]
+        found = self.batch.findings() + [alert("regression", step=step) for step in current[:MOST_STEPS_NAMED]]
+        if len(current) > MOST_STEPS_NAMED:
+            found.append(alert("more_regressions", count=len(current) - MOST_STEPS_NAMED))
+        return sentences(sorted(found, key=lambda each: not each.alert))
+
+
+def survey(results: Path, chosen: str | None = None) -> Survey:
+    parts = [part for each in QUESTIONS.values() for part in each]
+    newest: dict[tuple[bool, Part], Answer] = {}  # made-up runs never answer for real ones
+    history, runs = History(), 0
+    for batch in read_batches(results, chosen):
+        for run in batch.runs:
+            history.add(run)
+        runs += len(batch.runs)
+        for part in parts:
+            found, known = Answer(part, part.answer(batch.summary), batch.label), newest.get((batch.synthetic, part))
+            if found.is_whole or (found.reply and not (known and known.is_whole)):
+                newest[batch.synthetic, part] = found
+    answers = {
+        question: [newest.get((batch.synthetic, part), Answer(part)) for part in each]
+        for question, each in QUESTIONS.items()
+    }
+    return Survey(batch, answers, history, runs)

@@ -1,0 +1,51 @@
+"""Figures as people read them."""
+
+MISSING = "–"
+
+
+def show_bytes(size: float | None, signed: bool = False) -> str:
+    if size is None:
+        return MISSING
+    scale, unit = next((pair for pair in ((1e9, "GB"), (1e6, "MB"), (1e3, "kB")) if abs(size) >= pair[0]), (1, "B"))
+    return f"{size / scale:{'+' if signed else ''}.{int(scale > 1) + int(scale > 1e6)}f} {unit}"
+
+
+def show_seconds(seconds: float | None, signed: bool = False) -> str:
+    if seconds is None:
+        return MISSING
+    scale, unit = next((pair for pair in ((1, "s"), (1e-3, "ms")) if abs(seconds) >= pair[0]), (1e-6, "µs"))
+    value = seconds / scale
+    return f"{value:{'+' if signed else ''}.{int(abs(value) < 10) + int(abs(value) < 100)}f} {unit}"
+
+
+def show_amount(value: float | None, unit: str) -> str:
+    return show_bytes(value) if unit == "bytes" else show_seconds(value)
+
+
+def show_duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+
+
+def show_rate(per_second: float | None) -> str:
+    return MISSING if per_second is None else f"{per_second:,.0f}" if per_second >= 100 else f"{per_second:.3g}"
+
+
+def show_change(ratio: float | None) -> str:
+    """A ratio as a change: +3.1%, or 2.40× once percentages stop being easy to read."""
+    return MISSING if ratio is None else f"{ratio:.2f}×" if ratio >= 2 else f"{ratio - 1:+.1%}"
+
+
+def show_interval(interval: tuple[float, float] | None) -> str:
+    return MISSING if interval is None else f"{show_change(interval[0])} to {show_change(interval[1])}"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(items: list[str], most: int = 6) -> str:
+    if len(items) > most:
+        items = [*items[: most - 1], f"{len(items) - most + 1} more"]
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

@@ -1,0 +1,1 @@
+"""Loops around a comparison."""

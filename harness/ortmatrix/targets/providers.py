@@ -1,0 +1,110 @@
+"""Execution providers. A new one is an entry here; CONTRIBUTING.md walks through it."""
+
+import re
+from dataclasses import dataclass, field
+
+from ortmatrix.targets import hardware
+from ortmatrix.targets.hardware import Hardware
+
+SUFFIX = "ExecutionProvider"
+
+
+@dataclass(frozen=True)
+class DeviceMemory:
+    """What ORT's APIs call the place where a provider's tensors live."""
+
+    python: str
+    c: str
+
+
+@dataclass(frozen=True)
+class Provider:
+    ort_name: str
+    hardware: Hardware
+    memory: DeviceMemory | None = None  # None: each step takes its inputs from the host, and returns its outputs
+    options: dict[str, str] = field(default_factory=dict)  # {threads} stands for the row's threads
+    # The C API appends most providers by name. Others have a function of their own, or a type for their options.
+    c_name: str | None = None
+    c_function: str | None = None
+    c_options: str | None = None
+    drivers: tuple[str, ...] = ("python", "c")
+    trains_from_python: bool = False
+    compiles_subgraphs: bool = False  # so its kernels do not say which operators it runs
+    package: str | None = None  # a binary that has it, and the plugin that brings it, for `doctor`
+    plugin: str | None = None
+
+    @property
+    def name(self) -> str:
+        return short_name(self.ort_name)
+
+    @property
+    def is_ort_cpu(self) -> bool:
+        """Any other provider may fall back to this one, and has threads or a device of its own."""
+        return self.name == "cpu"
+
+
+def short_name(name: str) -> str:
+    """Such as cuda, for CUDAExecutionProvider."""
+    return re.sub(rf"[\s_-]|{SUFFIX.lower()}", "", name.lower())
+
+
+_ALL_DRIVERS = ("python", "c", "csharp")
+_HIP = DeviceMemory(python="cuda", c="Hip")  # Python calls an AMD GPU "cuda" too
+_ENTRIES = (
+    Provider("CPUExecutionProvider", hardware.CPU, drivers=_ALL_DRIVERS, trains_from_python=True),
+    Provider(
+        "CUDAExecutionProvider",
+        hardware.NVIDIA,
+        DeviceMemory(python="cuda", c="Cuda"),
+        # The default search times several algorithms at load, and may pick another in each process.
+        options={"cudnn_conv_algo_search": "HEURISTIC"},
+        c_options="CUDA",
+        drivers=_ALL_DRIVERS,
+        trains_from_python=True,
+    ),
+    Provider(
+        "ROCMExecutionProvider",
+        hardware.AMD,
+        _HIP,
+        c_function="OrtSessionOptionsAppendExecutionProvider_ROCM",
+        drivers=_ALL_DRIVERS,
+    ),
+    Provider(
+        "MIGraphXExecutionProvider",
+        hardware.AMD,
+        _HIP,
+        c_function="OrtSessionOptionsAppendExecutionProvider_MIGraphX",
+        drivers=_ALL_DRIVERS,
+        compiles_subgraphs=True,
+    ),
+    Provider(
+        "WebGpuExecutionProvider",
+        hardware.VULKAN,
+        DeviceMemory(python="webgpu", c="WebGPU_Buf"),
+        c_name="WebGPU",
+        package="onnxruntime==1.32.0",
+        plugin="onnxruntime-ep-webgpu==0.4.0",
+    ),
+)
+PROVIDERS = {entry.name: entry for entry in _ENTRIES}
+CPU = PROVIDERS["cpu"]
+
+
+def provider_named(name: str, ort_name: str | None = None) -> Provider:
+    """One without an entry is driven in the plainest way, under the name that its binary reports."""
+    return PROVIDERS.get(name) or Provider(ort_name or f"{name}{SUFFIX}", hardware.UNKNOWN)
+
+
+def waits_count(provider: str, threads: int) -> bool:
+    """Whether a step runs on the calling thread alone, so that the kernel can say how long it waited for a core."""
+    return threads == 1 and provider_named(provider).is_ort_cpu
+
+
+def split_providers(cell_provider: str) -> list[str]:
+    return cell_provider.split("+")
+
+
+def hardware_of(cell_provider: str) -> Hardware:
+    """What a cell needs beyond a CPU, if anything."""
+    needed = (provider_named(name).hardware for name in split_providers(cell_provider))
+    return next((each for each in needed if each.needs), hardware.CPU)

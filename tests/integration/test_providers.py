@@ -1,0 +1,111 @@
+"""Providers beyond the CPU's that run without a GPU."""
+
+import json
+
+import pytest
+
+from models import make_model, node, normal, save, tensor
+from ortmatrix.errors import Skipped
+from ortmatrix.system import gpus
+from ortmatrix.system.devices import choose_device
+from ortmatrix.targets.hardware import VULKAN
+from support import INFERENCE, QUICK, TRAINING, needs
+
+NEWEST, PLUGIN = "onnxruntime==1.32.0", "onnxruntime-ep-webgpu==0.4.0"
+WEBGPU = ("--plugin", PLUGIN, "--provider", "cpu", "--provider", "webgpu")
+
+
+def two_products(folder, *more):
+    nodes = [node("MatMul", ["x", "w"], ["h"]), node("MatMul", ["h", "w"], ["y"]), *more]
+    outputs = [tensor(name, None) for name in ("y", *(each.output[0] for each in more))]
+    return "--model", save(folder, make_model(nodes, [tensor("x", [32, 128])], outputs, {"w": normal(128, 128)}))
+
+
+@pytest.fixture
+def swiftshader():
+    if gpus.find("vulkan"):
+        pytest.skip("about machines without a GPU")
+    try:
+        choose_device(VULKAN, allow_software=True)
+    except Skipped:
+        needs(False, "SwiftShader")
+
+
+def test_webgpu_runs_through_both_drivers_and_its_early_return_is_caught(cli, swiftshader):
+    drivers = ("--driver", "python", "--driver", "c")
+    done = cli("compare", NEWEST, *WEBGPU, "--software-gpu", *two_products(cli.folder), *drivers, *QUICK, "--json")
+    (cell,) = done.json["cells"]
+    assert (
+        cell["plugins"][0]["providers"] == ["WebGpuExecutionProvider"]
+        and cell["size"]["provider_bytes"]["webgpu"] > 1e7
+    )
+    for driver in ("python", "c"):
+        row = done.row(provider="webgpu", driver=driver)
+        assert (row["baseline"], row["baseline_provider"], row["baseline_driver"]) == (NEWEST, "cpu", driver)
+        assert (row["outputs"], row["provider_share"], row["fallback_operators"]) == ("agree", 1, [])
+        assert row["device"] == {"name": "SwiftShader", "kind": "software"}
+        assert row["clock"]["copies"] and row["clock"]["step_seconds"] < row["clock"]["wall_seconds"]
+    assert done.row(provider="cpu", driver="c")["device"]["kind"] == "cpu"
+
+    for format, label in {"md": "software device", "csv": "software", "bmf": "software-SwiftShader"}.items():
+        lines = [
+            line
+            for line in cli("report", "--format", format).out.splitlines()
+            if "/webgpu/" in line or ",webgpu," in line or " on webgpu" in line
+        ]
+        assert lines and all(label in line for line in lines)
+    cli("report")
+    for page in ("index.html", "dashboard/history.html"):
+        text = (cli.folder / "results" / page).read_text()
+        assert text.count("SwiftShader, a software device") >= 2 and "GPU (" not in text
+
+
+def test_no_row_is_timed_on_a_software_device_unasked(cli, swiftshader):
+    cli.env["VK_ICD_FILENAMES"] = choose_device(VULKAN, allow_software=True).environment["VK_ICD_FILENAMES"]
+    done = cli("compare", NEWEST, *WEBGPU, *two_products(cli.folder), *QUICK, "--fail-on", "features", "--json")
+    row = done.row(provider="webgpu")
+    assert (row["status"], row["seconds_per_step"]) == ("skipped", None) and "--software-gpu" in row["reason"]
+
+
+def test_doctor_tests_a_provider_and_prints_a_block(cli, swiftshader):
+    done = cli("doctor", "--provider", "webgpu", "--software-gpu", "--json").json
+    checks = {each["name"]: each["status"] for each in done["checks"]}
+    assert checks == {"load": "ok", "outputs": "ok", "clock": "ok", "training": "not run"}
+    assert "device: SwiftShader, a software device" in done["block"] and f"plugin {PLUGIN}" in done["block"]
+    assert not (cli.folder / "results").exists()
+    assert "--software-gpu" in cli("doctor", "--provider", "webgpu", status=4).err
+
+
+def test_doctor_takes_a_training_step_where_the_binary_has_one(cli):
+    assert "the weights change, and the loss goes from" in cli("doctor", "--provider", "cpu", TRAINING).out
+
+
+def test_a_binary_that_takes_no_plugin_says_so_and_still_runs_on_the_cpu(cli):
+    rows = cli("compare", INFERENCE, *WEBGPU, *two_products(cli.folder), *QUICK, "--json").rows()
+    assert [row["status"] for row in rows] == ["ok", "unsupported"]
+    assert "only versions >=1.23 take plugins" in rows[1]["reason"]
+
+
+def test_a_library_that_is_no_plugin_fails_its_cell(cli, inference_wheel):
+    (cell,) = cli("inspect", NEWEST, "--plugin", inference_wheel.library, "--json", status=1).json["cells"]
+    assert "nothing in it exports CreateEpFactories" in cell["reason"]
+
+
+@pytest.mark.parametrize("driver", ["python", "c"])
+def test_a_provider_without_an_entry_is_driven_by_its_own_name(cli, driver):
+    """Azure's has no kernels, so the session starts and every node falls back."""
+    options = ("--provider", "AzureExecutionProvider", "--driver", driver, *two_products(cli.folder), *QUICK, "--json")
+    row = cli("compare", NEWEST, *options, status=1).row()
+    assert (row["provider"], row["reason"]) == ("azure", "no node ran on azure: the whole model fell back to the CPU")
+
+
+def test_a_name_that_no_binary_reports_exits_2_and_stores_no_run(cli):
+    assert "azure" in cli("compare", NEWEST, "--provider", "qnn", "--workload", "mlp", status=2).err
+    assert list(cli.folder.glob("results/*")) == []
+
+
+def test_a_matrix_names_a_plugin_and_csharp_says_that_it_cannot(cli):
+    cell = {"id": "web", "binary": NEWEST, "provider": "webgpu", "plugin": PLUGIN}
+    cli.write("matrix.yaml", json.dumps({"flavors": [], "include": [cell], "drivers": "csharp", "modes": "inference"}))
+    row = cli("run", "--workload", "mlp", "--no-dashboard", "--json", status=3).row()
+    assert row["status"] == "unsupported" and row["reason"].startswith("the csharp driver does not take webgpu")

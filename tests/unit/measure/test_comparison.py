@@ -1,0 +1,53 @@
+"""Who takes turns with whom, and for how long."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ortmatrix.launch.launcher import Launch
+from ortmatrix.measure import comparison
+from ortmatrix.measure.comparison import Comparison
+from ortmatrix.measure.measurement import Measurement
+from ortmatrix.measure.turns import fit_turns
+from ortmatrix.plan.pairs import Pairing
+from ortmatrix.records import Row
+
+
+def rows(*specs):
+    return [
+        Row(workload="w", mode="inference", **dict(zip(["cell", "provider", "driver"], spec.split(), strict=True)))
+        for spec in specs
+    ]
+
+
+@given(st.integers(2, 40), st.integers(1, 12))
+def test_binaries_that_do_not_fit_in_memory_together_each_meet_the_baseline(count, room):
+    measurements = [
+        Measurement(row, Launch([], {}), {}, memory_bytes=100) for row in rows(*(f"{n} cpu c" for n in range(count)))
+    ]
+    for measurement in measurements:
+        measurement.baseline = measurements[0]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(comparison.machine, "available_memory", lambda: room * 100)
+        groups = comparison._groups(measurements)
+    assert all(
+        group[0] is measurements[0] and len(group) <= max(2, min(room, comparison.MOST_AT_ONCE)) for group in groups
+    )
+    assert [measurement for group in groups for measurement in group[1:]] == measurements[1:]
+
+
+def test_a_csharp_row_whose_c_row_failed_gets_no_time():
+    shared = {"cell": "a", "workload": "mlp", "mode": "inference", "provider": "cuda"}
+    rows = [Row(**shared, driver="c", status="failed"), Row(**shared, driver="csharp")]
+    comparison = Comparison(None, [Measurement(row, None, {}) for row in rows], Pairing(), "")
+    comparison.pair()
+    assert [measurement.row.status for measurement in comparison.measurements] == ["failed", "skipped"]
+
+
+@pytest.mark.parametrize(("mode", "samples"), [("inference", [49, 1]), ("training", [1, 1])])
+def test_a_short_step_beside_a_long_one_gets_a_warm_turn_unless_it_trains(mode, samples):
+    pair = [
+        Measurement(row.model_copy(update={"mode": mode}), None, {}, step_seconds=seconds)
+        for row, seconds in zip(rows("a cpu c", "a webgpu c"), (1e-4, 0.3), strict=True)
+    ]
+    assert [turn.samples for turn in fit_turns(pair).values()] == samples
