@@ -2,23 +2,33 @@
 
 import json
 
+import psutil
 import pytest
 
 from models import make_model, node, normal, save, tensor
+from ortmatrix.binaries.obtain import obtain
 from ortmatrix.errors import Skipped
-from ortmatrix.system import gpus
+from ortmatrix.launch.launcher import prepare_launch
+from ortmatrix.pipeline.workspace import workspace
+from ortmatrix.plan.plan import WorkloadSpec
+from ortmatrix.records import Settings
+from ortmatrix.system import gpus, machine
 from ortmatrix.system.devices import choose_device
 from ortmatrix.targets.hardware import VULKAN
+from ortmatrix.targets.providers import PROVIDERS
+from ortmatrix.workloads.workload import prepare_workload
 from support import INFERENCE, QUICK, TRAINING, needs
 
 NEWEST, PLUGIN = "onnxruntime==1.32.0", "onnxruntime-ep-webgpu==0.4.0"
+OPENVINO = "onnxruntime-openvino==1.24.1"
 WEBGPU = ("--plugin", PLUGIN, "--provider", "cpu", "--provider", "webgpu")
 
 
-def two_products(folder, *more):
+def two_products(folder, *more, **inputs):
     nodes = [node("MatMul", ["x", "w"], ["h"]), node("MatMul", ["h", "w"], ["y"]), *more]
     outputs = [tensor(name, None) for name in ("y", *(each.output[0] for each in more))]
-    return "--model", save(folder, make_model(nodes, [tensor("x", [32, 128])], outputs, {"w": normal(128, 128)}))
+    taken = [tensor("x", [32, 128]), *(tensor(name, shape) for name, shape in inputs.items())]
+    return "--model", save(folder, make_model(nodes, taken, outputs, {"w": normal(128, 128)}))
 
 
 @pytest.fixture
@@ -109,3 +119,25 @@ def test_a_matrix_names_a_plugin_and_csharp_says_that_it_cannot(cli):
     cli.write("matrix.yaml", json.dumps({"flavors": [], "include": [cell], "drivers": "csharp", "modes": "inference"}))
     row = cli("run", "--workload", "mlp", "--no-dashboard", "--json", status=3).row()
     assert row["status"] == "unsupported" and row["reason"].startswith("the csharp driver does not take webgpu")
+
+
+def test_openvino_runs_through_both_drivers_and_names_what_fell_back(cli):
+    model = two_products(cli.folder, node("Det", ["square"], ["determinant"]), square=[3, 3])
+    options = ("--provider", "cpu,openvino", "--driver", "python,c", *model, *QUICK, "--json")
+    done = cli("compare", OPENVINO, *options)
+    for row in (done.row(provider="openvino", driver=driver) for driver in ("python", "c")):
+        assert (row["baseline_provider"], row["outputs"], row["device"]["kind"]) == ("cpu", "agree", "cpu")
+        assert row["fallback_operators"] == ["Det"] and 0 < row["provider_share"] < 1
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_openvino_works_on_as_many_threads_as_it_is_given(threads):
+    needs(len(machine.cores()) >= threads, "two cores")
+    workload, provider = prepare_workload(WorkloadSpec("cnn")), PROVIDERS["openvino"]
+    launch = prepare_launch(obtain(OPENVINO, "3.11"), "python", provider)
+    with workspace(Settings()) as launcher, launcher.worker(launch) as worker:
+        worker.ask("load", job=launcher.job(provider, threads, model=workload.model, inputs=workload.inputs))
+        before = {each.id: each.user_time for each in psutil.Process(worker.pid).threads()}
+        worker.ask("turn", warm_up=0, samples=500, steps_per_sample=1)
+        spent = [each.user_time - before.get(each.id, 0) for each in psutil.Process(worker.pid).threads()]
+    assert sum(seconds > 0.05 * max(spent) for seconds in spent) == threads

@@ -85,6 +85,15 @@ _ENTRIES = (
         package="onnxruntime==1.32.0",
         plugin="onnxruntime-ep-webgpu==0.4.0",
     ),
+    Provider(
+        "OpenVINOExecutionProvider",
+        hardware.CPU,
+        # Left to itself it takes every core, and computes in bfloat16 where the processor can.
+        options={"device_type": "CPU", "precision": "FP32", "num_of_threads": "{threads}"},
+        c_name="OpenVINO",
+        compiles_subgraphs=True,
+        package="onnxruntime-openvino==1.24.1",
+    ),
 )
 PROVIDERS = {entry.name: entry for entry in _ENTRIES}
 CPU = PROVIDERS["cpu"]
