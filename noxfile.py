@@ -29,7 +29,7 @@ def prepare(session: nox.Session, *groups: str) -> None:
 def matrix(session: nox.Session) -> None:
     """Measure the matrix, and leave the dashboard in results/."""
     prepare(session)
-    session.run("ortmatrix", "run", *session.posargs)
+    session.run("ortmatrix", "run", *session.posargs, stderr=None)  # or nox would join it to what --json prints
 
 
 @nox.session

@@ -184,13 +184,19 @@ class WorkloadRecord(BaseModel):
     shapes: dict[str, list[int]] = {}
     batch: int = 1
     tolerance: float = 1e-4
+    guessed_inputs: list[str] = []  # generated ones whose values set the amount of work
     notes: list[str] = []
+
+    @property
+    def hashes(self) -> list[str]:
+        return [self.model_sha256, self.inputs_sha256]
 
 
 class OperatorProfile(BaseModel):
     seconds: float  # per step, without the time of nested nodes
     nodes: int
     cpu_nodes: int
+    error_seconds: float = 0.0  # the standard error of `seconds`
 
 
 class Divergence(BaseModel):
@@ -200,6 +206,7 @@ class Divergence(BaseModel):
     first_node: str | None = None
     first_op: str | None = None
     without_optimizations: Literal["agree", "differ"] | None = None
+    other_outputs: dict[str, str] = {}  # the further ones that differ, and how
 
 
 SettingValue = int | str

@@ -3,15 +3,16 @@
 import os
 import subprocess
 import sys
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
 from ortmatrix.analysis.batch import read_batch
 from ortmatrix.analysis.findings import findings
-from ortmatrix.analysis.gate import CONDITIONS, exit_status, violations
+from ortmatrix.analysis.gate import CONDITIONS, blind_spots, exit_status, violations
 from ortmatrix.analysis.result import Summary
 from ortmatrix.errors import Exit, InputError, OrtmatrixError, suggest
-from ortmatrix.report.sentences import sentences, violation
+from ortmatrix.report.sentences import in_words, sentences, violation
 
 __all__ = ["assert_gate", "measure", "stored"]
 
@@ -47,6 +48,8 @@ def assert_gate(summary: Summary, fail_on: str | Iterable[str] = DEFAULT_CONDITI
     )
     if not summary.finished:
         problems.append("a run is unfinished, or a shard is missing")
+    for finding in blind_spots(summary, conditions):
+        warnings.warn(in_words(finding), stacklevel=2)
     if problems:
         told = [each.text for each in sentences(findings(summary))]
         raise AssertionError("\n".join([*problems, "", *told]))

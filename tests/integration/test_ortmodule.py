@@ -31,7 +31,7 @@ def test_without_micromamba_the_rows_are_skipped_with_the_cure(cli, monkeypatch)
 
 def test_an_onnx_model_is_refused():
     with pytest.raises(InputError, match="ORTModule trains PyTorch models"):
-        plan_binaries([TRAINING], Options(modes=["ortmodule"], model="model.onnx"))
+        plan_binaries([TRAINING], Options(modes=["ortmodule"], models=["model.onnx"]))
 
 
 @pytest.mark.parametrize("missing", ["ATen", "PythonOp", "PythonOpGrad"])

@@ -104,7 +104,7 @@ def test_a_training_row_whose_weights_stand_still_fails(tmp_path, monkeypatch):
     """On a user's model, where a loss that does not fall is only a note."""
     monkeypatch.setitem(LEARNING_RATES, "user's", 0.0)
     model = str(save(tmp_path, classifier()))
-    options = Options(model=model, modes=["training"], drivers=["python", "c"], settings=Settings(budget=0.2))
+    options = Options(models=[model], modes=["training"], drivers=["python", "c"], settings=Settings(budget=0.2))
     rows = run(plan_binaries([TRAINING], options), RunOptions(tmp_path)).results
     assert [row.reason for row in rows] == ["the weights did not change in 5 training steps on cpu"] * 2
 

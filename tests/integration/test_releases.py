@@ -90,6 +90,6 @@ def test_bisect_skips_a_release_that_cannot_be_installed(tmp_path, monkeypatch):
     # 1.20.2 is a real tag that has no CPU wheel.
     monkeypatch.setattr(bisection, "published_versions", lambda *_: ["1.20.1", "1.20.2"])
     _, model, _, inputs = average_pool(tmp_path)
-    options = Options(model=str(model), inputs=str(inputs), settings=Settings(budget=0.2))
+    options = Options(models=[str(model)], inputs=str(inputs), settings=Settings(budget=0.2))
     found = bisection.bisect("1.20.0", "1.21.0", options, RunOptions(tmp_path / "results"))
     assert (found.last_good, found.first_bad, found.skipped) == ("1.20.1", "1.21.0", ["1.20.2"])

@@ -32,7 +32,7 @@ def measure(tmp_path):
         if inputs:
             np.savez(tmp_path / "inputs.npz", **inputs)
             options["inputs"] = str(tmp_path / "inputs.npz")
-        options = Options(model=str(path), settings=Settings(budget=0.01, **settings or {}), **options)
+        options = Options(models=[str(path)], settings=Settings(budget=0.01, **settings or {}), **options)
         return run(plan_binaries(binaries, options), RunOptions(tmp_path / "results")).results
 
     return rows

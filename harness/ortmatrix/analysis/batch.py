@@ -27,10 +27,9 @@ class Run:
 
     @property
     def state(self) -> RunState:
-        outcomes: list[CellRecord | Result] = [*self.summary.cells, *self.summary.results]
         if not self.summary.finished:
             return "unfinished"
-        return "failed" if any(each.status == "failed" for each in outcomes) else "finished"
+        return "failed" if any(each.status == "failed" for each in self.summary.outcomes) else "finished"
 
 
 @dataclass(frozen=True)
@@ -99,7 +98,21 @@ class Batch:
                 alerts.append(alert("run_unfinished", header=run.header))
             elif run.state == "failed" and len(self.runs) > 1:
                 alerts.append(alert("run_had_failures", header=run.header))
-        return alerts + findings(self.summary)
+        return [*alerts, *self._unlike_namesakes(), *findings(self.summary)]
+
+    def _unlike_namesakes(self) -> Iterator[Finding]:
+        """Its runs are shown as one, which is right only where a name means the same in all."""
+        meanings: dict[str, dict[tuple[str | None, ...], RunRecord]] = defaultdict(dict)
+        for run in self.runs:
+            for cell in (cell for cell in run.summary.cells if cell.sha256):
+                meanings[cell.id][tuple(cell.hashes)] = run.header
+            for workload in run.summary.workloads:
+                meanings[workload.name][tuple(workload.hashes)] = run.header
+        return (
+            alert("unlike_namesakes", name=name, runs=[*runs.values()])
+            for name, runs in meanings.items()
+            if len(runs) > 1
+        )
 
 
 def _reach(cell: CellRecord) -> int:

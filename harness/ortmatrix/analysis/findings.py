@@ -9,7 +9,7 @@ from ortmatrix.analysis.result import Result, Summary
 from ortmatrix.analysis.sizes import SizeChange, cuda_of, size_changes
 from ortmatrix.records import CPU_CHECK, CellRecord
 from ortmatrix.targets.drivers import MODES
-from ortmatrix.targets.providers import split_providers
+from ortmatrix.targets.providers import CPU, split_providers
 
 
 def mismatches(cell: CellRecord) -> list[str]:
@@ -25,15 +25,18 @@ def missing_providers(cell: CellRecord) -> list[str]:
 def findings(summary: Summary) -> list[Finding]:
     changes = size_changes(summary.cells, against_first=summary.run is None)
     return [
+        *(alert("cannot_follow", row=row) for row in summary.results if row.cannot_follow),
         *_failures(summary),
         *_broken_promises(summary),
         *(alert("outputs_differ", row=row) for row in summary.results if row.divergence),
-        *(alert("verdict", row=row) for row in summary.with_verdict("slower")),
-        *(fact("verdict", row=row) for row in summary.with_verdict("faster")),
+        *(alert("verdict", row=row, threshold=summary.settings.threshold) for row in summary.with_verdict("slower")),
+        *(fact("verdict", row=row, threshold=summary.settings.threshold) for row in summary.with_verdict("faster")),
         *_speed(summary),
         *(fact("size", change=change) for change in changes),
         *_features(changes),
         *_checks_on_the_cpu(summary),
+        *(fact("guessed_inputs", workload=each) for each in summary.workloads if each.guessed_inputs),
+        *_unused_providers(summary),
         *_gaps(summary),
     ]
 
@@ -43,7 +46,7 @@ def _failures(summary: Summary) -> Iterator[Finding]:
     yield from (alert("cell_failed", cell=cell) for cell in failed.values())
     alike: dict[tuple[str, str | None], list[Result]] = defaultdict(list)
     for row in summary.results:
-        if row.status == "failed" and row.cell not in failed:
+        if row.status == "failed" and row.cell not in failed and not row.cannot_follow:
             alike[row.cell, row.reason].append(row)
     yield from (alert("rows_failed", rows=rows) for rows in alike.values())
     if unfinished := sum(row.unfinished for row in summary.results):
@@ -58,7 +61,7 @@ def _broken_promises(summary: Summary) -> Iterator[Finding]:
             yield alert("not_as_promised", cell=cell, features=names)
         if lacking := missing_providers(cell):
             yield alert("lacks_providers", cell=cell, providers=lacking)
-        if cell.stated_version:
+        if cell.stated_version and cell.status == "ok":
             yield alert("another_version", cell=cell)
 
 
@@ -102,10 +105,23 @@ def _checks_on_the_cpu(summary: Summary) -> Iterator[Finding]:
             yield fact("agree_on_the_cpu", cells=agreeing, trains=mode.trains)
 
 
+def _unused_providers(summary: Summary) -> Iterator[Finding]:
+    for cell in (cell for cell in summary.cells if not cell.reference):
+        asked = {row.provider for row in summary.results if row.cell == cell.id}
+        if asked == {CPU.name} and (unused := [name for name in cell.usable_providers if name not in asked]):
+            yield fact("unused_providers", cell=cell, providers=unused)
+        for plugin in (plugin for plugin in cell.plugins if plugin.refusal):
+            yield alert("plugin_refused", cell=cell, plugin=plugin)
+
+
 def _gaps(summary: Summary) -> Iterator[Finding]:
     if skipped := [cell for cell in summary.cells if cell.status == "skipped" and not cell.to_compile]:
         yield fact("no_binary", count=len(skipped), cells=len(summary.cells))
-    tried = {(row.cell, row.provider) for row in summary.results if row.status in ("ok", "failed") or row.unfinished}
+    tried = {
+        (row.cell, row.provider)
+        for row in summary.results
+        if row.status in ("ok", "failed") or row.unfinished or row.cannot_follow
+    }
     working = {cell.id for cell in summary.cells if cell.status == "ok"}
     untimed: dict[tuple[str, str], list[Result]] = defaultdict(list)
     for row in summary.results:

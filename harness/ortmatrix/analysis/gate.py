@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
+from ortmatrix.analysis.finding import Finding, alert
 from ortmatrix.analysis.findings import mismatches, missing_providers
 from ortmatrix.analysis.result import Result, Summary
 from ortmatrix.analysis.sizes import SizeChange, size_changes
@@ -22,6 +23,7 @@ def _features(summary: Summary) -> Iterator[Case]:
     for cell in summary.cells:
         yield from (CellCase(cell.id, feature=name) for name in mismatches(cell))
         yield from (CellCase(cell.id, provider=name) for name in missing_providers(cell))
+    yield from (row for row in summary.results if row.cannot_follow)
 
 
 def _bigger(summary: Summary) -> Iterator[Case]:
@@ -37,16 +39,44 @@ def _skipped(summary: Summary) -> Iterator[Case]:
 
 CONDITIONS: dict[str, Callable[[Summary], Iterable[Case]]] = {
     "slower": lambda summary: summary.with_verdict("slower"),
-    "differ": lambda summary: (row for row in summary.results if row.outputs == "differ"),
+    "differ": lambda summary: (row for row in summary.results if row.outputs == "differ" or row.cannot_follow),
     "bigger": _bigger,
     "features": _features,
     "skipped": _skipped,
     "inconclusive": lambda summary: summary.with_verdict("inconclusive"),
+    "unchecked": lambda summary: (row for row in summary.results if row.is_unchecked),
 }
 
 
 def violations(summary: Summary, fail_on: Iterable[str]) -> list[tuple[str, Case]]:
     return [(name, case) for name in fail_on for case in CONDITIONS[name](summary)]
+
+
+def blind_spots(summary: Summary, fail_on: Iterable[str]) -> Iterator[Finding]:
+    """What the conditions let pass only because they could not look at it."""
+    rows = summary.results
+    without_verdict = [row for row in rows if row.is_judged and row.verdict in (None, "inconclusive")]
+    unprobed = [
+        CellCase(cell.id, name)
+        for cell in summary.cells
+        for name, each in cell.features.items()
+        if each.present is None
+    ]
+    unseen: dict[str, list[Case]] = {
+        "slower": [*without_verdict, *(row for row in rows if row.cannot_follow)],
+        "differ": [row for row in rows if row.is_unchecked],
+        "features": [*unprobed],
+    }
+    unseen = {name: [*cases, *_skipped(summary)] for name, cases in unseen.items()}
+    unseen["features"] = [case for case in unseen["features"] if isinstance(case, CellCase)]
+    paired = any(row.status == "ok" and row.has_baseline for row in rows)
+    has_pairs = dict.fromkeys(("slower", "differ", "inconclusive", "unchecked"), paired)
+    has_pairs["bigger"] = bool(size_changes(summary.cells, against_first=summary.run is None))
+    for name in fail_on:
+        if not has_pairs.get(name, True) and not any(CONDITIONS[name](summary)):
+            yield alert("nothing_to_gate", condition=name)
+        elif unseen.get(name):
+            yield alert("not_gated", condition=name, cases=unseen[name])
 
 
 def exit_status(summary: Summary, fail_on: Iterable[str] = ()) -> Exit:

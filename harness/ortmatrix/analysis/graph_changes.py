@@ -1,5 +1,7 @@
 """Sets two profiles against each other, by operator type: node names and fusions change between releases."""
 
+import math
+
 from pydantic import BaseModel
 
 from ortmatrix.records import OperatorProfile
@@ -16,6 +18,8 @@ class OperatorChange(BaseModel):
     baseline_nodes: int
     cpu_nodes: int
     baseline_cpu_nodes: int
+    error_seconds: float = 0.0
+    baseline_error_seconds: float = 0.0
 
 
 def operator_changes(ours: dict[str, OperatorProfile], theirs: dict[str, OperatorProfile]) -> list[OperatorChange]:
@@ -25,3 +29,13 @@ def operator_changes(ours: dict[str, OperatorProfile], theirs: dict[str, Operato
         earlier = {f"baseline_{name}": value for name, value in before}
         changes.append(OperatorChange(op=op, added_seconds=now.seconds - before.seconds, **dict(now), **earlier))
     return sorted(changes, key=lambda change: -abs(change.added_seconds))
+
+
+def likely_cause(changes: list[OperatorChange], slower: bool, threshold_percent: float) -> OperatorChange | None:
+    """The largest change in the direction of the whole step's, if it stands clear of the noise."""
+    smallest = sum(change.baseline_seconds for change in changes) * threshold_percent / 100
+    for change in changes:
+        noise = 3 * math.hypot(change.error_seconds, change.baseline_error_seconds)
+        if (change.added_seconds > 0) == slower and abs(change.added_seconds) > max(noise, smallest):
+            return change
+    return None

@@ -26,6 +26,7 @@ class SeriesKey(NamedTuple):
     driver: str
     unit: Literal["ratio", "seconds", "bytes"]
     software: str = ""  # the device, where that is a software one
+    settings: str = ""  # those in which the run's rows differ
 
 
 class Conditions(NamedTuple):
@@ -181,9 +182,8 @@ def _times(run: Run) -> Iterator[tuple[SeriesKey, Point]]:
         # A baseline's noise is that of its time, which says nothing about its ratio to the reference.
         noise = 0.0 if row.reference and not row.is_compared else row.noise or 0.0
         value, error = row.reference_ratio or row.seconds_per_step, noise / math.sqrt(len(row.set_seconds))
-        key = SeriesKey(
-            *where, "ratio" if row.reference else "seconds", row.device.name if row.device and row.on_software else ""
-        )
+        software = row.device.name if row.device and row.on_software else ""
+        key = SeriesKey(*where, "ratio" if row.reference else "seconds", software, " ".join(row.telling_settings))
         yield key, Point(header, value, error, cell.id, cell.sha256, conditions)
 
 

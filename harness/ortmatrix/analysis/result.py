@@ -13,6 +13,7 @@ from ortmatrix.records import FORMAT, CellRecord, Row, RunRecord, Settings, Work
 
 class Result(Row):
     unfinished: bool = False  # the run stopped before it
+    cannot_follow: str | None = None  # the baseline that runs the model, where this row does not
     seconds_per_step: float | None = None
     samples_per_second: float | None = None
     load_seconds: float | None = None
@@ -40,6 +41,10 @@ class Result(Row):
         return sorted(name for name, each in self.profile.items() if each.cpu_nodes)
 
     @property
+    def telling_settings(self) -> list[str]:
+        return [f"{name}={self.settings[name]}" for name in self.varied_settings]
+
+    @property
     def is_compared(self) -> bool:
         return self.time_ratio is not None and self.verdict != "baseline"
 
@@ -51,6 +56,11 @@ class Result(Row):
     def is_judged(self) -> bool:
         """False for a baseline, and for a row that shows a driver's cost."""
         return self.is_compared and not self.shows_a_drivers_cost
+
+    @property
+    def is_unchecked(self) -> bool:
+        """It was timed against a baseline, and their outputs were not compared."""
+        return self.status == "ok" and self.has_baseline and self.outputs is None
 
     @property
     def on_software(self) -> bool:
@@ -80,6 +90,10 @@ class Summary(BaseModel):
             row.provider_is_a_choice = len(providers[row.cell]) > 1
             row.varied_settings = [name for name in row.settings if len(values[name]) > 1]
         return self
+
+    @property
+    def outcomes(self) -> list[CellRecord | Result]:
+        return [*self.cells, *self.results]
 
     def with_verdict(self, verdict: Verdict) -> list[Result]:
         """Neither a driver's cost on one binary nor the pinned reference's speed is a verdict on a cell."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ortmatrix.analysis.finding import Finding, fact
 from ortmatrix.binaries.cuda import cuda_versions
 from ortmatrix.records import CellRecord, NativeFile
+from ortmatrix.targets.providers import PROVIDERS, split_providers
 
 
 class Cuda(NamedTuple):
@@ -54,6 +55,12 @@ def size_change(cell: CellRecord, baseline: CellRecord) -> SizeChange:
     caveats += [
         fact("not_stripped", cell=each) for each, files in ((cell, ours), (baseline, theirs)) if not files[0].stripped
     ]
+    for each in (cell, baseline):
+        sizes = (each.size and each.size.provider_bytes) or {}
+        if left_out := {
+            name: size for name, size in sizes.items() if name in set(PROVIDERS) - {*split_providers(each.provider)}
+        }:
+            caveats.append(fact("providers_left_out", cell=each, sizes=left_out))
     if cell.version and baseline.version and cell.version != baseline.version:
         caveats.append(fact("versions_differ", versions=[cell.version, baseline.version]))
     if _links_system(cell) != _links_system(baseline):

@@ -43,6 +43,7 @@ def summarize(run: StoredRun) -> Summary:
         for variant, row in rows.items():
             if variant in measured or not run.plan:
                 results[variant] = samples.result(row, rows)
+    _mark_those_that_cannot_follow(planned, results, run)
     return Summary(
         cells=list(run.cells.values()),
         results=list(results.values()),
@@ -54,6 +55,20 @@ def summarize(run: StoredRun) -> Summary:
         settings=run.header.settings,
         folder=run.folder,
     )
+
+
+def _mark_those_that_cannot_follow(planned: list[Row], results: dict[Variant, Result], run: StoredRun) -> None:
+    """Rows that nothing spoke against beforehand, and that then could not do what their baseline did."""
+    rows = {row.variant: row for comparison in run.comparisons for row in comparison.rows}
+    lost = {variant for variant, row in rows.items() if row.status in ("unsupported", "failed") and not row.resumable}
+    references = {cell.id for cell in run.cells.values() if cell.reference}
+    for row in (
+        row for row in planned if row.variant in lost and row.has_baseline and row.baseline_driver == row.driver
+    ):
+        result, baseline = results[row.variant], results.get(row.baseline_variant or row.variant)
+        if baseline and baseline.status == "ok" and row.cell not in references:
+            result.cannot_follow = baseline.cell
+            result.set_baseline(baseline.variant)
 
 
 class _Digest(NamedTuple):

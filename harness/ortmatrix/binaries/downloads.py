@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urlsplit
 
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from ortmatrix.errors import Failed, Skipped
 from ortmatrix.system.cache import cached
@@ -53,8 +54,10 @@ def _index_lacks(pinned: str, python: str) -> bool:
 def _pin(text: str, python: str) -> str:
     """An open requirement means its newest match today, not the one that was cached first."""
     requirement = Requirement(text)
-    if re.fullmatch(r"===?[^*,]+", str(requirement.specifier)):
-        return text
+    if found := re.fullmatch(r"===?([^*,]+)", str(requirement.specifier)):
+        # In one spelling, which the cache knows it by.
+        version = re.sub(r"^v?(\d+\.\d+)$", r"\1.0", found[1]).removeprefix("v")
+        return f"{canonicalize_name(requirement.name)}=={version}"
     matching = list(requirement.specifier.filter(published_versions(requirement.name, python)))
     if not matching:
         raise _no_wheel(text, python)

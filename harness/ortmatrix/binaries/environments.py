@@ -1,15 +1,17 @@
 """A cached environment for each binary: every ORT package installs under the same name."""
 
+import csv
 import os
 import shutil
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from uv import find_uv_bin
 
 from ortmatrix.errors import Skipped
-from ortmatrix.system.cache import cached, discard, entry_path, fill, is_complete
+from ortmatrix.system.cache import discard, entry_path, fill, is_complete, working_folder
 from ortmatrix.system.index import NETWORK_CURE, ca_bundle, pip_settings
 from ortmatrix.system.progress import say
 from ortmatrix.system.tools import ToolError, run_tool
@@ -33,9 +35,28 @@ def environment(python: str, requirements: Sequence[str | Path], key: object, la
         say(f"Installing {label}")
         _create(folder, python)
         install = ["pip", "install", "--python", folder / "bin" / "python", *_sources(), "--", *requirements]
-        _uv(install, f"install {label}")
+        with suppress(ToolError):
+            _uv(install, f"install {label}")
+            if _is_as_recorded(site_packages(folder / "bin" / "python")):
+                return
+        # uv links files out of a cache of its own, which may be damaged too.
+        _uv([*install[:2], "--no-cache", "--reinstall", *install[2:]], f"install {label}")
 
     return fill(path, label, make) / "bin" / "python"
+
+
+def recorded_files(record: Path) -> dict[str, int | None]:
+    """The files that a distribution has installed, and their sizes."""
+    rows = (row for row in csv.reader(record.read_text().splitlines()) if len(row) == 3)
+    return {name: int(size) if size.isdigit() else None for name, _, size in rows}
+
+
+def _is_as_recorded(site: Path) -> bool:
+    try:
+        files = [each for folder in site.glob("*.dist-info") for each in recorded_files(folder / "RECORD").items()]
+        return all(size in (None, (site / name).stat().st_size) for name, size in files)
+    except OSError:
+        return False
 
 
 def site_packages(python: Path) -> Path:
@@ -80,7 +101,7 @@ def _uv(arguments: Sequence[str | Path], doing: str) -> None:
     """uv reads none of pip's settings, so they are handed over: in variables, which `ps` does not show."""
     settings = {name: " ".join(pip_settings()[key].split()) for key, name in _UV_NAMES.items() if key in pip_settings()}
     settings["UV_INDEX_STRATEGY"] = "unsafe-best-match"  # as pip chooses among indexes
-    settings["UV_CACHE_DIR"] = str(cached("uv", "downloads", "uv's downloads", lambda folder: None) / "cache")
+    settings["UV_CACHE_DIR"] = str(working_folder("uv", "downloads", "uv's downloads") / "cache")
     if bundle := ca_bundle():
         settings["SSL_CERT_FILE"] = bundle
     unset = {name: value for name, value in settings.items() if name not in os.environ or name == "SSL_CERT_FILE"}

@@ -1,6 +1,5 @@
 """Turns what the user named into a binary."""
 
-import csv
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,9 +8,9 @@ from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from ortmatrix.binaries.archives import check_zip, unpack
 from ortmatrix.binaries.binary import Binary, distinct_files, elf_machine, find_library, find_module, runs_here
 from ortmatrix.binaries.downloads import download_url, download_wheel
-from ortmatrix.binaries.environments import environment, site_packages
+from ortmatrix.binaries.environments import environment, recorded_files, site_packages
 from ortmatrix.errors import Failed
-from ortmatrix.plan.cells import is_url
+from ortmatrix.plan.binary_names import is_url
 from ortmatrix.system.cache import cached
 from ortmatrix.system.digests import digest_of, file_digest
 from ortmatrix.targets.releases import NEEDS_NUMPY_1, within
@@ -47,7 +46,7 @@ def _from_wheel(wheel: Path, sha256: str, python: str, extras: Sequence[str]) ->
     check_zip(wheel)
     made_for = {f"3.{tag.interpreter[3:]}" for tag in tags if tag.interpreter.startswith("cp3") and tag.abi != "abi3"}
     python = python if python in made_for or not made_for else min(made_for)
-    pins = [*extras, *(["numpy<2"] if within(str(version), NEEDS_NUMPY_1) else [])]
+    pins = [*extras, "numpy<2" if within(str(version), NEEDS_NUMPY_1) else "numpy"]  # not every wheel declares it
     interpreter = environment(python, [wheel, *pins], (sha256, pins), " ".join([f"{name} {version}", *extras]))
     files = _installed_files(site_packages(interpreter), wheel.name.partition("-")[0])
     module = find_module(files)
@@ -62,7 +61,7 @@ def _installed_files(site: Path, distribution: str) -> list[Path]:
         for path in site.glob("*.dist-info/RECORD")
         if path.parent.name.lower().startswith(f"{distribution.lower()}-")
     )
-    names = [row[0] for record in records for row in csv.reader(record.read_text().splitlines()) if row]
+    names = [name for record in records for name in recorded_files(record)]
     # What the installer added is left out: it differs from one machine to the next.
     added = ("../", "INSTALLER", "REQUESTED", "RECORD", "direct_url.json", "uv_cache.json")
     return [site / name for name in names if not name.startswith(added) and not name.endswith(added)]

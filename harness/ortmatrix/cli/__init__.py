@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 
+from ortmatrix.cli.pipes import outlast_closed_pipes
 from ortmatrix.errors import Exit
 
 
@@ -13,6 +14,7 @@ class Interrupted(BaseException):
 
 def main() -> None:
     received: list[int] = []
+    outlast_closed_pipes()
 
     def interrupt(number: int, frame: object) -> None:
         received.append(number)

@@ -11,6 +11,7 @@ import typer
 
 from ortmatrix.cli import doctor, fleet, housekeeping, measuring, planning, results
 from ortmatrix.cli.console import complain, show_progress
+from ortmatrix.cli.repeats import StrictCommand
 from ortmatrix.errors import DISK_FULL_CURE, Exit, OrtmatrixError
 
 app = typer.Typer(
@@ -35,7 +36,7 @@ COMMANDS: tuple[Any, ...] = (
     housekeeping.init,
 )
 for command in COMMANDS:
-    app.command()(command)
+    app.command(cls=StrictCommand)(command)
 app.add_typer(housekeeping.cache, name="cache")
 
 

@@ -10,11 +10,13 @@ import typer
 import ortmatrix
 from ortmatrix.cli.console import show, show_json, show_table, tell
 from ortmatrix.cli.options import Hardware, Json, choice, hardware_kinds
+from ortmatrix.cli.repeats import StrictCommand
 from ortmatrix.errors import InputError, PrerequisiteError
 from ortmatrix.plan.plan import Options, plan_matrix
 from ortmatrix.report.table import Table
 from ortmatrix.report.units import plural, show_bytes
 from ortmatrix.system.cache import cache_root, discard, entries
+from ortmatrix.system.files import write_file
 from ortmatrix.system.scratch import census
 from ortmatrix.system.shipped import shipped
 
@@ -87,7 +89,7 @@ def _write_new(path: Path, text: str, cure: str) -> None:
     if os.path.lexists(path):
         raise InputError(f"{path} exists already", cure)
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text, encoding="utf-8")
+    write_file(path, text)
     show(f"Wrote {path}.")
 
 
@@ -106,7 +108,7 @@ def list_entries(json: Json = False) -> None:
     show_table(Table(str(cache_root()), ["kind", "what", "size", "last used"], rows, (2,), [note]))
 
 
-@cache.command()
+@cache.command(cls=StrictCommand)
 def prune(
     days: Annotated[float, typer.Option(min=0, help="Remove what has not been used for this many days.")] = 30,
     everything: Annotated[bool, typer.Option("--all", help="Remove everything.")] = False,

@@ -19,12 +19,14 @@ from ortmatrix.cli.options import (
     parse,
     plan_options,
     typed_command,
+    warn_of_idle,
     with_option_groups,
 )
 from ortmatrix.errors import Exit, InputError
 from ortmatrix.fleet.shards import find_shard, shards_of
 from ortmatrix.plan import spelling
 from ortmatrix.plan.plan import plan_binaries, plan_matrix
+from ortmatrix.store.reader import TRIALS
 
 if TYPE_CHECKING:
     from ortmatrix.analysis.result import Summary
@@ -85,10 +87,11 @@ def inspect(
     ] = None,
 ) -> None:
     """Size, features and kernels; with several binaries, what each adds to the first."""
+    warn_of_idle(common, "inspect", "results")
     plan = plan_binaries(binaries, plan_options(common))
     from ortmatrix.pipeline import run as pipeline
 
-    summary = pipeline.inspect(plan, model)
+    summary = pipeline.inspect(plan, model, all_providers=not common.provider)
     _show_summary(summary, common)
     _finish(summary, common)
 
@@ -103,15 +106,18 @@ def bisect(
     """Find the first published release between two that shows BAD's symptom."""
     if common.gates():
         raise InputError("bisect has no verdict for --fail-on to judge", "Use it with `compare GOOD BAD`.")
+    if common.only or common.skip or measuring.across not in (None, "binary"):
+        raise InputError(
+            "bisect chooses the binaries and compares them itself", "Leave out --only, --skip and --across."
+        )
     options = plan_options(common, measuring)
     ends = [
-        parse(name, re.sub(r"^onnxruntime[\w-]*", "", end), spelling.version)
+        parse(name, re.sub(r"(?i)^onnxruntime(==|[-@=])", "", end), spelling.version)
         for name, end in (("GOOD", good), ("BAD", bad))
     ]
     from ortmatrix.search import bisection
 
-    # In a folder of their own, so that the last trial does not become the dashboard's latest run.
-    trials = replace(run_options(common, Storing()), results=common.results / "bisect")
+    trials = replace(run_options(common, Storing()), results=common.results / TRIALS)
     found = bisection.bisect(ends[0], ends[1], options, trials)
     end_progress()
     if common.json:
@@ -150,11 +156,13 @@ def show_findings(summary: "Summary", title: str = "Findings") -> None:
 
 
 def show_violations(summary: "Summary", common: Common) -> None:
-    from ortmatrix.analysis.gate import violations
-    from ortmatrix.report.sentences import violation
+    from ortmatrix.analysis.gate import blind_spots, violations
+    from ortmatrix.report.sentences import in_words, violation
 
     for each in violations(summary, common.gates()):
         tell(f"--fail-on {violation(*each)}", "bold red")
+    for finding in blind_spots(summary, common.gates()):
+        tell(f"Warning: {in_words(finding)}", "yellow")
 
 
 def _show_summary(summary: "Summary", common: Common) -> None:

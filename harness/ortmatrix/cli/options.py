@@ -17,6 +17,7 @@ from ortmatrix.plan import spelling
 from ortmatrix.plan.pairs import AXES
 from ortmatrix.plan.plan import Options
 from ortmatrix.records import Settings
+from ortmatrix.system.progress import warn
 from ortmatrix.system.secrets import redact
 
 Parsed = TypeVar("Parsed")
@@ -86,18 +87,21 @@ class FromMatrix:
 class Measuring:
     workload: Annotated[list[str] | None, _many("--workload", "NAME", "Only these workloads.")] = None
     model: Annotated[
-        str | None, Option(metavar="PATH", help="Your model, or hf://OWNER/NAME/FILE, as the one workload.")
+        list[str] | None, _many("--model", "PATH", "Your model, or hf://OWNER/NAME/FILE, in place of the workloads.")
     ] = None
-    inputs: Annotated[str | None, Option(metavar="FILE.npz", help="Its inputs. Without this they are generated.")] = (
-        None
-    )
+    inputs: Annotated[
+        str | None,
+        Option(metavar="PATH", help="Its inputs: .npz, .npy or ONNX's .pb. Without this they are generated."),
+    ] = None
     shape: Annotated[
         list[str] | None, _many("--shape", "NAME=1x128", "The size of a generated input or dimension.")
     ] = None
     train: Annotated[bool, Option("--train", help="Also measure training steps of your model.")] = False
     mode: Annotated[list[str] | None, _many("--mode", "NAME", f"{', '.join(spelling.MODES)}.")] = None
     driver: Annotated[list[str] | None, _many("--driver", "NAME", f"{', '.join(spelling.DRIVERS)}.")] = None
-    threads: Annotated[int, Option(metavar="N", min=1, max=1024, help="Threads within an operator.")] = DEFAULTS.threads
+    threads: Annotated[
+        list[str] | None, _many("--threads", "N[,N...]", "Threads within an operator: 1 by default.")
+    ] = None
     budget: Annotated[
         str, Option(metavar="SECONDS", help="For one cell against the baseline on one workload and mode.")
     ] = f"{DEFAULTS.budget:g}"
@@ -158,7 +162,8 @@ def _positive(option: str, typed: str, parser: Callable[[str], float], most: flo
 
 
 def _split(typed: Iterable[str] | None) -> list[str]:
-    return [part for each in typed or [] for part in spelling.split_list(each)]
+    """An empty value, as an unset variable gives, is kept, to be refused."""
+    return [part for each in typed or [] for part in spelling.split_list(each) or [each]]
 
 
 def choice(option: str, typed: str, choices: Iterable[str], what: str) -> str:
@@ -166,7 +171,7 @@ def choice(option: str, typed: str, choices: Iterable[str], what: str) -> str:
 
 
 def _choices(option: str, typed: Iterable[str] | None, choices: Iterable[str], what: str) -> list[str]:
-    return [choice(option, word, choices, what) for part in _split(typed) for word in part.split()]
+    return [choice(option, word, choices, what) for part in _split(typed) for word in part.split() or [part]]
 
 
 def hardware_kinds(typed: list[str] | None) -> list[str]:
@@ -174,12 +179,14 @@ def hardware_kinds(typed: list[str] | None) -> list[str]:
 
 
 def _shapes(typed: list[str] | None) -> dict[str, tuple[int, ...]]:
-    shapes = {}
+    shapes: dict[str, tuple[int, ...]] = {}
     for each in typed or []:
         name, equals, shape = each.rpartition("=")
         if not equals:
             raise InputError(f"--shape: '{each}' names no input", "Write it like input_ids=1x128.")
-        shapes[name.strip()] = parse("--shape", shape, spelling.shape)
+        sizes = parse("--shape", shape, spelling.shape)
+        if shapes.setdefault(name.strip(), sizes) != sizes:
+            raise InputError(f"--shape gives '{name.strip()}' two shapes", "Keep one.")
     return shapes
 
 
@@ -187,11 +194,12 @@ def plan_options(common: Common, measuring: Measuring | None = None, source: Fro
     measuring, source, week = measuring or Measuring(), source or FromMatrix(), 7 * 24 * 3600
     threshold = parse("--threshold", common.threshold, spelling.percent)
     memory = measuring.max_memory
+    threads = [parse("--threads", each, spelling.thread_count) for each in _split(measuring.threads)]
     settings = Settings(
         budget=_positive("--budget", measuring.budget, spelling.seconds, week),
         timeout=_positive("--timeout", common.timeout, spelling.seconds, week),
         threshold=threshold,
-        threads=measuring.threads,
+        threads=next(iter(threads), DEFAULTS.threads),
         operators=measuring.operators,
         tf32=measuring.tf32,
         software_gpu=measuring.software_gpu,
@@ -207,7 +215,8 @@ def plan_options(common: Common, measuring: Measuring | None = None, source: Fro
         across=choice("--across", measuring.across, AXES, "axis") if measuring.across else None,
         python=parse("--python", common.python, spelling.python_version) if common.python else None,
         workloads=_split(measuring.workload),
-        model=measuring.model,
+        models=measuring.model or [],
+        threads=threads,
         inputs=measuring.inputs,
         shapes=_shapes(measuring.shape),
         train=measuring.train,
@@ -215,6 +224,12 @@ def plan_options(common: Common, measuring: Measuring | None = None, source: Fro
         drivers=_choices("--driver", measuring.driver, spelling.DRIVERS, "driver"),
         settings=settings,
     )
+
+
+def warn_of_idle(common: Common, command: str, *names: str) -> None:
+    """These options are shared with commands on which they do have an effect."""
+    for name in (name for name in names if getattr(common, name) != getattr(Common, name)):
+        warn(f"--{name.replace('_', '-')} has no effect on `ortmatrix {command}`.")
 
 
 def typed_command() -> list[str]:

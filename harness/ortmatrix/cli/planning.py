@@ -14,6 +14,7 @@ from ortmatrix.cli.options import (
     Measuring,
     hardware_kinds,
     plan_options,
+    warn_of_idle,
     with_option_groups,
 )
 from ortmatrix.errors import Exit, InputError
@@ -24,6 +25,7 @@ from ortmatrix.records import FORMAT, CellRecord
 from ortmatrix.report.table import Table
 from ortmatrix.report.units import plural, show_bytes, show_duration
 from ortmatrix.system.devices import has_hardware
+from ortmatrix.system.progress import warn
 from ortmatrix.targets.providers import hardware_of
 
 
@@ -95,6 +97,9 @@ def build(
     """Only the container builds."""
     if configure_only and out:
         raise InputError("--configure-only makes nothing for --out to write", "Leave out one of them.")
+    warn_of_idle(common, "build", "results", "python", "threshold", "timeout", "plugin")
+    if idle := [name for name in common.gates() if name != "skipped"]:
+        warn(f"`ortmatrix build` compares nothing, so --fail-on {','.join(idle)} checks nothing.")
     planned = plan_matrix(plan_options(common, source=source))
     planned = planned if job is None else build_job(planned, job)
     from ortmatrix.pipeline import building

@@ -11,6 +11,8 @@ from ortmatrix.cli.console import show, show_json
 from ortmatrix.cli.options import Json, Results, choice
 from ortmatrix.errors import InputError
 from ortmatrix.report.units import plural
+from ortmatrix.store.writer import writing_to
+from ortmatrix.system.files import write_file
 
 FORMATS = ["html", "md", "csv", "pytest-benchmark", "bmf", "github-action-benchmark"]
 
@@ -39,8 +41,9 @@ def report(
 
     content = export(results, format, run).encode(errors="replace")
     if out:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        out.write_bytes(content)
+        with writing_to(out.parent):
+            out.parent.mkdir(parents=True, exist_ok=True)
+            write_file(out, content)
     else:
         sys.stdout.buffer.write(content)
 

@@ -27,7 +27,7 @@ def read_manifest(folder: Path) -> Manifest:
 
 def find_build(recipe: Recipe, check_tree: bool = True) -> Path | None:
     """The newest build of this recipe. Of a local tree, only one of the tree as it is now."""
-    folders = [path.parent for path in cache_root().glob(f"builds/*/{MANIFEST}") if is_complete(path.parent)]
+    folders = [folder for folder in cache_root().glob("builds/*/") if is_complete(folder)]
     matching = [folder for folder in folders if read_manifest(folder).recipe == recipe.identity]
     if matching and check_tree and recipe.source.kind == "path":
         digest = tree_digest(Path(recipe.source.location))

@@ -12,6 +12,7 @@ from ortmatrix.records import Status
 from ortmatrix.system import engine
 from ortmatrix.system.cache import LABEL, cached
 from ortmatrix.system.digests import digest_of, file_digest
+from ortmatrix.system.files import beside, write_file
 from ortmatrix.system.progress import say
 from ortmatrix.system.secrets import redact
 
@@ -44,20 +45,18 @@ def export_build(cell: str, built: Path | Setback, out: Path) -> None:
     else:
         archive, image = out / f"{built.name}.build.tar", str(read_manifest(built).build.image)
         # A tar keeps what a CI's artifact store loses: modes and hidden files.
-        with tarfile.open(archive, "w") as tar:
+        with beside(archive) as partial, tarfile.open(partial, "w") as tar:
             tar.add(built, ".", filter=lambda member: None if member.name.endswith(LABEL) else member)
         if not (out / _image_file(image)).exists():
             _save_image(image, out / _image_file(image))
         note = Note(cell=cell, archive=archive.name, sha256=file_digest(archive))
-    (out / _note_name(cell)).write_text(redact(note.model_dump_json()))
+    write_file(out / _note_name(cell), redact(note.model_dump_json()))
 
 
 def _save_image(image: str, path: Path) -> None:
     say(f"Saving the image {image}")
-    partial = path.with_suffix(".partial")
-    with partial.open("wb") as file, engine.talking(f"save {image}"):
+    with beside(path) as partial, partial.open("wb") as file, engine.talking(f"save {image}"):
         file.writelines(engine.client().api.get_image(image))
-    partial.rename(path)
 
 
 def import_build(cell: str, bundle: Path) -> Path | None:

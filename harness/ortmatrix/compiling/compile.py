@@ -21,8 +21,9 @@ from ortmatrix.errors import Failed, Unsupported
 from ortmatrix.plan.recipe import Recipe, tree_version
 from ortmatrix.records import Build
 from ortmatrix.system import engine
-from ortmatrix.system.cache import cached, locked
+from ortmatrix.system.cache import cached, locked, working_folder
 from ortmatrix.system.digests import digest_of, file_digest
+from ortmatrix.system.files import write_file
 from ortmatrix.system.index import ca_bundle
 from ortmatrix.system.progress import say, tick, warn
 from ortmatrix.system.secrets import redact
@@ -73,14 +74,15 @@ class Compilation:
 
         recipe = self.recipe
         key = recipe.identity, recipe.flags(), recipe.environment(), recipe.cures(), self.tree.digest, self.image.name
-        folder = cached("builds", key, self.name, make)
+        files = [file_digest(path) for path in recipe.files.values()]
+        folder = cached("builds", (*key, *files), self.name, make)
         (folder / MANIFEST).touch()  # after a step back to an older commit, that build is the newest again
         return folder
 
     @contextmanager
     def _work_folder(self) -> Iterator[Path]:
         """Outlasts a build, so that ninja compiles only what has changed."""
-        entry = cached("work", self.recipe.identity, f"build tree of {self.name}", lambda folder: None)
+        entry = working_folder("work", self.recipe.identity, f"build tree of {self.name}")
         with locked(entry.with_name(f"{entry.name}-use"), self.name):
             work, stamp = entry / "work", entry / "made-with"
             made_with = digest_of(self.image.name, self.recipe.flags(), self.recipe.environment())
@@ -89,8 +91,12 @@ class Compilation:
                 for name in ("build", "maps"):
                     shutil.rmtree(work / name, ignore_errors=True)
             work.mkdir(exist_ok=True)
-            stamp.write_text(made_with)
-            yield work
+            write_file(stamp, made_with)
+            try:
+                yield work
+            except Failed:
+                stamp.unlink(missing_ok=True)  # a damaged object may be the cause, so the next build starts clean
+                raise
 
     def _run(self, work: Path, out: Path, configure_only: bool) -> Build:
         build, doing = self.recipe.describe(configure_only), "configure" if configure_only else "compile"
@@ -118,6 +124,7 @@ class Compilation:
 
     def _start(self, build: Build, work: Path, out: Path) -> object:
         read_only, environment, options = {self.tree.path: "/source"}, dict(build.environment), {}
+        read_only |= {path: self.recipe.in_container(word) for word, path in self.recipe.files.items()}
         environment["CURES"] = json.dumps([asdict(cure) for cure in self.recipe.cures()])
         if self.recipe.options.dependencies == "upstream":
             options["network_mode"] = network.network_mode()
@@ -126,7 +133,7 @@ class Compilation:
                 read_only[Path(bundle).resolve()] = environment["PIP_CERT"] = "/etc/ssl/certs/ca-certificates.crt"
         elif "--enable_training" in build.flags:
             read_only[download_wheel(companions.TENSORBOARD, "3.11")[0].parent] = "/tensorboard"
-        ccache = cached("ccache", "shared", "compiled objects", lambda folder: None) / "objects"
+        ccache = working_folder("ccache", "shared", "compiled objects") / "objects"
         ccache.mkdir(exist_ok=True)
         command = ["python3", "/opt/recipe/compile.py", *build.command]
         writable = {work: "/work", out: "/out", ccache: "/ccache"}

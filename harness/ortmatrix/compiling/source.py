@@ -12,8 +12,9 @@ from pathlib import Path
 from ortmatrix.binaries.archives import unpack
 from ortmatrix.errors import Failed
 from ortmatrix.plan.recipe import Source
-from ortmatrix.system.cache import cached, locked
+from ortmatrix.system.cache import cached, discard, locked, working_folder
 from ortmatrix.system.digests import digest_of, file_digest
+from ortmatrix.system.files import write_file
 from ortmatrix.system.progress import say, warn
 from ortmatrix.system.secrets import redact
 from ortmatrix.system.tools import ToolError, run_tool
@@ -49,7 +50,7 @@ def fetch_source(source: Source, scratch: Path) -> Tree:
 
 def tree_digest(tree: Path) -> str:
     """Of the files as they are, committed or not. Only those whose size or time has changed are read again."""
-    memo = cached("trees", str(tree), f"digests of {tree}", lambda folder: None) / "digests.json"
+    memo = working_folder("trees", str(tree), f"digests of {tree}") / "digests.json"
     known: dict[str, str] = {}
     with suppress(OSError, ValueError):
         known = json.loads(memo.read_text())
@@ -68,13 +69,25 @@ def tree_digest(tree: Path) -> str:
             if time.time() - status.st_ctime > SETTLED_SECONDS and not os.path.islink(path):
                 settled[stamp] = content
     if settled != known:
-        memo.write_text(json.dumps(settled))
+        write_file(memo, json.dumps(settled))
     return digest_of(found)
 
 
 def _from_git(source: Source) -> Tree:
     shown = redact(source.location)
-    store = cached("git", shown, shown, lambda folder: run_tool(["git", "init", "--bare", folder], "make a repository"))
+    store = working_folder("git", shown, shown)
+    try:
+        return _through_store(source, store)
+    except ToolError:
+        if _is_sound(store):
+            raise
+    discard(store)
+    return _through_store(source, working_folder("git", shown, shown))
+
+
+def _through_store(source: Source, store: Path) -> Tree:
+    shown = redact(source.location)
+    run_tool(["git", "init", "--bare", store], "make a repository")
     git, local_ref = ["git", f"--git-dir={store}"], f"refs/ortmatrix/{digest_of(source.ref)[:16]}"
 
     def commit() -> str | None:
@@ -101,6 +114,13 @@ def _from_git(source: Source) -> Tree:
         run_tool([*git, f"--work-tree={folder / 'tree'}", "read-tree", "-u", "--reset", wanted], "check out", env=index)
 
     return Tree(cached("sources", wanted, str(source), check_out) / "tree", wanted)
+
+
+def _is_sound(store: Path) -> bool:
+    with suppress(ToolError):
+        run_tool(["git", f"--git-dir={store}", "fsck"], "check the repository")
+        return True
+    return False
 
 
 def _fetch(git: list[str], source: Source, local_ref: str) -> None:

@@ -86,7 +86,7 @@ def _submit(shard: Shard, work: Callable[[Shard], None], options: Mapping[str, s
         job_name=f"ortmatrix-{shard.name}",
         time=DEFAULT_MINUTES,
         ntasks_per_node=1,
-        cpus_per_task=shard.plan.settings.threads + 1,  # one for the harness
+        cpus_per_task=max(int(dict(each)["threads"]) for each in shard.plan.sweep) + 1,  # one for the harness
         gpus_per_node=None if shard.hardware == "cpu" or asks_for_gpus else 1,
         stderr_to_stdout=True,
         use_srun=False,  # from 22.05, srun does not inherit the job's cores

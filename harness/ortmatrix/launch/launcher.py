@@ -16,7 +16,7 @@ from ortmatrix.launch.supervisors import GPU_CODE, SupervisorLink, in_image, on_
 from ortmatrix.launch.worker import Worker
 from ortmatrix.records import Settings
 from ortmatrix.system import machine
-from ortmatrix.system.cache import cached
+from ortmatrix.system.cache import cached, working_folder
 from ortmatrix.system.shipped import WORKER_FOLDER
 from ortmatrix.system.tools import run_tool
 from ortmatrix.targets.drivers import PYTHON, C
@@ -75,7 +75,7 @@ def prepare_launch(
 def _code_cache(binary: Binary, hardware: Hardware) -> dict[str, str]:
     """Where a GPU's driver keeps what it compiles, so that only a binary's first worker waits for that."""
     return {
-        name: str(cached(GPU_CODE, binary.sha256, f"GPU code of {binary.main.name}", lambda folder: None))
+        name: str(working_folder(GPU_CODE, binary.sha256, f"GPU code of {binary.main.name}"))
         for name in hardware.code_cache_variables
     }
 

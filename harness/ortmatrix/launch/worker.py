@@ -19,6 +19,9 @@ _UNSUPPORTED = {
     r"(?s)Opset (\d+) is under development.*domain (\S+) is till opset (\d+)": (
         "the model has opset {0} of {1}, and this binary supports up to {2}"
     ),
+    r"Could not find an implementation for (?:the node \S*:)?(\w+)\((\d+)\)": (
+        "this binary has no kernel for the operator {} as of opset {}, with these types"
+    ),
     r"Could not find an implementation for (?:the node \S*:)?(\w+)": "this binary has no kernel for the operator {}",
     r"Failed to find kernel for (?:\S*\.)?(\w+)": "this binary has no kernel for the operator {}",
     r"(\w+)\(-?\d+\) is not a registered function/op": "this binary does not know the operator {}",

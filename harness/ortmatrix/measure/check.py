@@ -29,7 +29,7 @@ def check(measurement: Measurement, workload: Workload, launcher: Launcher) -> N
         if measurement.compiles_first:
             say(f"{measurement.row.cell} compiles code for this GPU when it first runs, which may take minutes")
             worker.timeout = max(worker.timeout, COMPILE_SECONDS)
-        worker.ask("load", job=measurement.job)
+        _load(measurement, workload, worker, launcher)
         steps = _check_losses if measurement.trains else _check_outputs
         rough = steps(measurement, workload, worker)
         if not measurement.provider.is_ort_cpu:
@@ -40,6 +40,25 @@ def check(measurement: Measurement, workload: Workload, launcher: Launcher) -> N
             rough = min(worker.ask("turn", warm_up=0, samples=samples, steps_per_sample=1)["times"]) / 1e9
         measurement.step_seconds = max(rough, 1e-7)
         measurement.memory_bytes = worker.ask("close")["peak_memory_bytes"]
+
+
+def _load(measurement: Measurement, workload: Workload, worker: Worker, launcher: Launcher) -> None:
+    """From where the user has the model: a release may refuse links that the copy in the cache does not have."""
+    job = measurement.job
+    if not workload.original or job.get("model") != workload.model or measurement.launch.image:
+        if job.get("model") == workload.model and workload.has_links:
+            measurement.row.notes.append("in its container it loaded a copy of the model, which has no links")
+        worker.ask("load", job=job)
+        return
+    try:
+        worker.ask("load", job=job | {"model": workload.original})
+    except Failed as failure:
+        if failure.resumable or not workload.has_links:
+            raise
+        with launcher.worker(measurement.launch) as second:
+            second.ask("load", job=job)
+        cure = "It does load a copy without links, such as `cp -rL` makes."
+        raise Failed(f"it cannot load the model where it lies: {failure.cause}", cure, failure.log) from failure
 
 
 def finite_loss(worker: Worker) -> float:
@@ -62,7 +81,7 @@ def _check_outputs(measurement: Measurement, workload: Workload, worker: Worker)
     if unexplained := changed - set(workload.random_outputs):
         measurement.row.notes.append(f"changes from one step to the next: {', '.join(sorted(unexplained))}")
     if empty := empty_outputs(measurement.answer):
-        measurement.row.notes.append(f"empty output: {', '.join(empty)}; try larger inputs with --shape")
+        measurement.row.notes.append(f"empty output: {', '.join(empty)}; {workload.cure_for_small_inputs}")
     return seconds
 
 

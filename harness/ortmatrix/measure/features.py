@@ -33,6 +33,7 @@ class Identity(BaseModel):
     version: str
     providers: list[str]  # by ORT's names
     features: dict[str, Feature]
+    lasting: bool = True  # false where a probe was hindered by something that may pass
 
 
 def identify(binary: Binary, launcher: Launcher) -> Identity:
@@ -43,15 +44,15 @@ def identify(binary: Binary, launcher: Launcher) -> Identity:
 
     folder = cached("probes", key, f"features of {binary.main.name}", probe)
     identity = Identity.model_validate_json((folder / "identity.json").read_text())
-    if any(feature.present is None for feature in identity.features.values()):
-        discard(folder)  # the cause may pass
+    if not identity.lasting:
+        discard(folder)
     return identity
 
 
 def _probe_all(binary: Binary, launcher: Launcher) -> Identity:
     launch = prepare_launch(binary, default_driver(binary))
     job = launcher.job(models=cached("models", ("probes", code_digest()), "probe models", write_probe_models))
-    features = {}
+    features, hindered = {}, False
     with ExitStack() as stack:
         worker = stack.enter_context(launcher.starting(launch))
         greeting = launcher.greeting(worker)
@@ -61,12 +62,13 @@ def _probe_all(binary: Binary, launcher: Launcher) -> Identity:
                 worker = stack.enter_context(launcher.worker(launch))
             try:
                 if name == "training_api":
-                    features[name] = _training_api(greeting["training_api"], version, launch, launcher)
+                    features[name], hindered = _training_api(greeting["training_api"], version, launch, launcher)
                 else:
                     features[name] = _probe(name, binary, worker, job)
             except Setback as setback:
                 features[name] = Feature(present=None, evidence=f"the probe did not finish: {setback}")
-    return Identity(version=version, providers=greeting["providers"], features=features)
+    lasting = not hindered and all(feature.present is not None for feature in features.values())
+    return Identity(version=version, providers=greeting["providers"], features=features, lasting=lasting)
 
 
 def _probe(name: str, binary: Binary, worker: Worker, job: dict[str, object]) -> Feature:
@@ -78,15 +80,18 @@ def _probe(name: str, binary: Binary, worker: Worker, job: dict[str, object]) ->
     return Feature(present=present, evidence=evidence)
 
 
-def _training_api(offered: bool, version: str, launch: Launch, launcher: Launcher) -> Feature:
+def _training_api(offered: bool, version: str, launch: Launch, launcher: Launcher) -> tuple[Feature, bool]:
+    """And whether something that may pass kept it from taking a step."""
     entry = "GetTrainingApi" if launch.hello["driver"] == "c" else "the Python module's training Module"
     if not offered:
-        return Feature(present=False, evidence=f"{entry} is {'null' if entry == 'GetTrainingApi' else 'absent'}")
+        return Feature(present=False, evidence=f"{entry} is {'null' if entry == 'GetTrainingApi' else 'absent'}"), False
     try:
         artifacts = training_artifacts(prepare_workload(WorkloadSpec("mlp")), version, makers(launcher))
     except Setback as setback:
-        return Feature(present=True, evidence=f"{entry} is there; no step was taken, as {setback.cause}")
+        evidence = f"{entry} is there; no step was taken, as {setback.cause}"
+        return Feature(present=True, evidence=evidence), setback.status != "unsupported"
     with launcher.worker(launch) as worker:
         worker.ask("load", job=launcher.job(artifacts=artifacts.files, inputs=artifacts.inputs, learning_rate=1e-3))
         first, second = worker.loss(), worker.loss()
-    return Feature(present=second < first, evidence=f"a training step took the loss from {first:.4g} to {second:.4g}")
+    evidence = f"a training step took the loss from {first:.4g} to {second:.4g}"
+    return Feature(present=second < first, evidence=evidence), False

@@ -11,6 +11,8 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+import numpy as np
+
 from ortmatrix.errors import Failed
 from ortmatrix.launch.launcher import Launcher
 from ortmatrix.measure.measurement import Measurement
@@ -19,6 +21,7 @@ from ortmatrix.records import OperatorProfile
 from ortmatrix.targets.providers import CPU
 
 PROFILE_SECONDS, FEWEST_ROUNDS, MOST_ROUNDS = 1.0, 3, 30
+MEDIANS_ERROR = 1.86  # times the median deviation, over the root of the count
 
 
 def profile(measurements: list[Measurement], launcher: Launcher) -> None:
@@ -27,7 +30,9 @@ def profile(measurements: list[Measurement], launcher: Launcher) -> None:
         folders = [stack.enter_context(launcher.folder()) for _ in measurements]
         doubles = [
             replace(
-                measurement, row=measurement.row.model_copy(), job=measurement.job | {"profile": folder / "profile"}
+                measurement,
+                row=measurement.row.model_copy(deep=True),
+                job=measurement.job | {"profile": folder / "profile"},
             )
             for measurement, folder in zip(measurements, folders, strict=True)
         ]
@@ -61,17 +66,27 @@ def _record(measurement: Measurement, double: Measurement, files: list[Path]) ->
 
 def read_profile(files: list[Path]) -> dict[str, OperatorProfile]:
     seconds: dict[str, float] = defaultdict(float)
+    errors: dict[str, float] = defaultdict(float)
     nodes: dict[str, dict[tuple[Path, str], str]] = defaultdict(dict)
     for file in files:
         events = _events(file.read_text(errors="replace"))
         steps = _own_times_by_step(events)
         for op in {op for step in steps for op in step}:
             # The first step allocates, and the median passes over steps that were interrupted.
-            seconds[op] += median(step.get(op, 0) for step in steps[1:] or steps) / 1e6
+            times = [step.get(op, 0) / 1e6 for step in steps[1:] or steps]
+            seconds[op] += median(times)
+            errors[op] += (
+                MEDIANS_ERROR * float(np.median(np.abs(np.subtract(times, median(times))))) / len(times) ** 0.5
+            )
         for event in filter(_is_kernel, events):
             nodes[event["args"]["op_name"]][file, event["name"]] = event["args"]["provider"]
     return {
-        op: OperatorProfile(seconds=seconds[op], nodes=len(placed), cpu_nodes=list(placed.values()).count(CPU.ort_name))
+        op: OperatorProfile(
+            seconds=seconds[op],
+            error_seconds=errors[op],
+            nodes=len(placed),
+            cpu_nodes=list(placed.values()).count(CPU.ort_name),
+        )
         for op, placed in nodes.items()
     }
 

@@ -15,10 +15,14 @@ from ortmatrix.workloads.signature import show_shape
 
 
 def first_difference(ours: Values, theirs: Values, tolerance: float, ignore: Collection[str] = ()) -> Divergence | None:
-    """The first output of the baseline's (`theirs`) that ours does not match."""
-    for name, expected in theirs.items():
-        if name not in ignore and (found := _difference(ours.get(name), expected, tolerance)):
-            return Divergence(output=name, difference=found[0], detail=found[1])
+    """The first output of the baseline's (`theirs`) that ours does not match, with the others that do not."""
+    compared = (
+        (name, _difference(ours.get(name), value, tolerance)) for name, value in theirs.items() if name not in ignore
+    )
+    differing = {name: found for name, found in compared if found}
+    for name, (difference, detail) in differing.items():
+        others = {other: found[1] for other, found in differing.items() if other != name}
+        return Divergence(output=name, difference=difference, detail=detail, other_outputs=others)
     return None
 
 
@@ -45,8 +49,10 @@ def _difference(ours: Any, theirs: Any, tolerance: float) -> tuple[float | None,
     a, b = _numbers(theirs), _numbers(ours)
     quantized = tolerance >= QUANTIZED_TOLERANCE and a.dtype.kind in "iu" and a.dtype.itemsize <= 2
     if a.dtype.kind != "f" and not quantized:
-        tolerance = -1  # classes, indices and counts are equal or not
-    elif theirs["type"] in HALF_TYPES:
+        # Classes, indices and counts are equal or not.
+        found = _numeric_difference(a.astype("float64"), b.astype("float64"), -1)
+        return found and found[0], f"{int(np.sum(a != b))} of {a.size} values changed"
+    if theirs["type"] in HALF_TYPES:
         tolerance = max(tolerance, HALF_TOLERANCE)
     return _numeric_difference(a.astype("float64"), b.astype("float64"), tolerance)
 

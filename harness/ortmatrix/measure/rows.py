@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 
 from ortmatrix.errors import Setback, Skipped, Unsupported, setback_of
 from ortmatrix.launch.launcher import Launch, Launcher, default_driver
@@ -47,8 +48,8 @@ class RowPlanner:
         return self._judged(row.variant._replace(provider=CPU.name, driver=driver))
 
     def _rows(self, cell: Inspected, workload: str, mode: str) -> Iterator[Row]:
-        providers, settings = self._providers(cell.record), (("threads", self.plan.settings.threads),)
-        for provider in providers:
+        providers = self._providers(cell.record)
+        for provider, settings in product(providers, self.plan.sweep):
             # Providers that are compared with each other need one driver.
             together = providers if self.plan.pairing.across == "provider" else [provider]
             for driver in self.plan.drivers or [self._own_driver(cell, mode, together)]:
@@ -75,9 +76,10 @@ class RowPlanner:
         measured = [row for row in rows if row.status == "ok" and self.plan.pairing.across == "binary"]
         twins = {}
         for row in (row for row in measured if row.driver == C.name):
-            named = [other for other in measured if other.cell == self.plan.baseline]
-            peers = [other for other in [*named, *measured] if other.provider == row.provider or other in named]
-            for other in (measured if row in named else peers) if peers[0] is row else peers[:1]:
+            alike = [other for other in measured if other.settings == row.settings]
+            named = [other for other in alike if other.cell == self.plan.baseline]
+            peers = [other for other in [*named, *alike] if other.provider == row.provider or other in named]
+            for other in (alike if row in named else peers) if peers[0] is row else peers[:1]:
                 if other.driver != C.name:
                     twins[other.variant] = self._judged(other.variant._replace(driver=C.name))
         return [each for row in rows for each in (row, twins.get(row.variant)) if each]
@@ -100,6 +102,8 @@ class RowPlanner:
             self._compiles_first(row)
         except Setback as setback:
             return set_back(row, setback)
+        if row.threads > len(machine.cores()):
+            row.notes.append(f"warning: {row.threads} threads share this machine's {len(machine.cores())} cores")
         return row
 
     def _refuse_if_hopeless(self, row: Row, cell: Inspected) -> None:

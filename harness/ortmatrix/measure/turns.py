@@ -14,6 +14,7 @@ from ortmatrix.measure.check import finite_loss
 from ortmatrix.measure.measurement import Measurement
 from ortmatrix.records import Process, SetRecord
 from ortmatrix.system import machine
+from ortmatrix.system.cores import claim_cores
 from ortmatrix.system.progress import tick
 from ortmatrix.targets.providers import CPU, waits_count
 
@@ -22,6 +23,7 @@ SAMPLE_SECONDS = 1e-4  # shorter steps are timed several at once: reading the cl
 COLD_CACHE_SECONDS = 0.01  # a shorter step feels that the last turn was another's
 LONG_STEP_SECONDS = 0.03  # the machine changes within a longer step, so whole steps are too coarse for turns
 UNLIKE = 4  # steps that differ by this factor get turns of their own
+SHARED_CORES = "warning: another run of ortmatrix was measuring on the same cores"
 FEWEST_SETS, WANTED_SETS, MOST_SETS = 3, 8, 40
 
 
@@ -69,7 +71,10 @@ class ProcessSet:
         for measurement in self.shuffled():
             with measurement.catching_errors():
                 launcher.greeting(self.workers[measurement])
-        cores = shuffler.sample(machine.cores(), len(machine.cores()))
+        shuffled = shuffler.sample(machine.cores(), len(machine.cores()))
+        cores, alone = claim_cores(shuffled, max(each.row.threads for each in measurements), stack)
+        for row in (each.row for each in measurements if not alone and SHARED_CORES not in each.row.notes):
+            row.notes.append(SHARED_CORES)
         for measurement in self.shuffled():
             with measurement.catching_errors():
                 self._load(measurement, cores[: measurement.row.threads])

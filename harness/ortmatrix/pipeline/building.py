@@ -15,7 +15,8 @@ from ortmatrix.plan.cells import Cell
 from ortmatrix.plan.plan import Plan
 from ortmatrix.records import CellRecord
 from ortmatrix.store.writer import check_writable, writing_to
-from ortmatrix.system.cache import cached
+from ortmatrix.system.cache import working_folder
+from ortmatrix.system.files import write_file
 from ortmatrix.system.secrets import redact
 
 
@@ -46,8 +47,8 @@ def _build_cell(cell: Cell, plan: Plan, scratch: Path, configure_only: bool, out
     except Setback as setback:
         outcome, record.status, record.reason = setback, setback.status, str(setback)
         if setback.log:
-            log = cached("logs", cell.id, f"log of {cell.id}", lambda folder: None) / LOG
-            log.write_text(redact(setback.log))
+            log = working_folder("logs", cell.id, f"log of {cell.id}") / LOG
+            write_file(log, redact(setback.log))
             record.log = str(log)
     if out:
         with writing_to(out):

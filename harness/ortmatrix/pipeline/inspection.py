@@ -36,7 +36,12 @@ def require_engine_for(plan: Plan) -> None:
 
 
 def inspect_cell(
-    cell: Cell, plan: Plan, launcher: Launcher, save_log: SaveLog, bundle: Path | None = None
+    cell: Cell,
+    plan: Plan,
+    launcher: Launcher,
+    save_log: SaveLog,
+    bundle: Path | None = None,
+    all_providers: bool = False,
 ) -> Inspected:
     record = plan_cell(cell, plan)
     try:
@@ -48,12 +53,17 @@ def inspect_cell(
             record.to_compile = None
             record.log = save_log(cell.id, (built / LOG).read_text())
         tick(f"Inspecting {cell.id}")
-        record.size = measure_size(binary, cell.provider)
+        if all_providers:
+            record.provider = "+".join(name for name in PROVIDERS if name in binary.provider_libraries) or cell.provider
+        record.size = measure_size(binary, record.provider)
         record.platform, record.gpu_architectures = platform_of(binary), gpu_architectures(binary)
         _probe(record, binary, launcher)
+        if record.stated_version and record.stated_version in cell.id and not cell.version_is_assumed:
+            cause = f"it was asked for as version {record.stated_version}, but the binary is {record.version}"
+            raise Failed(cause, "Correct the version, or give the cell an `id` without one.")
         if cell.plugins:
             binary = _with_plugins(record, binary, cell.plugins, plan.python, launcher)
-            record.size = measure_size(binary, cell.provider)
+            record.size = measure_size(binary, record.provider)
         record.kernels = read_kernels(binary, record.usable_providers, launcher)
     except (Setback, OSError) as error:
         setback = error if isinstance(error, Setback) else Failed(f"its files cannot be used: {error}")
@@ -116,7 +126,7 @@ def _probe(record: CellRecord, binary: Binary, launcher: Launcher) -> None:
     identity = identify(binary, launcher)
     _add_providers(record, identity.providers)
     record.features = identity.features
-    if record.origin != "published" and not same_release(record.version, identity.version):
+    if not same_release(record.version, identity.version):
         record.stated_version, record.version = record.version, identity.version
     record.flavor = record.flavor or flavor_with({name for name, each in identity.features.items() if each.present})
     expected = expected_features(record.flavor, identity.version, has_library=bool(binary.library))

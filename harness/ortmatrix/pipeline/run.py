@@ -19,12 +19,13 @@ from ortmatrix.measure.rows import RowPlanner
 from ortmatrix.pipeline.inspection import inspect_cell, require_engine_for
 from ortmatrix.pipeline.workspace import workspace
 from ortmatrix.plan.plan import Plan
-from ortmatrix.records import CellRecord, EndRecord, PlanRecord, Row, RunRecord
+from ortmatrix.records import CellRecord, ComparisonRecord, EndRecord, PlanRecord, Row, RunRecord
 from ortmatrix.store.reader import has_ended, read_headers, read_run
 from ortmatrix.store.writer import RunWriter, new_run_id
 from ortmatrix.system import machine
-from ortmatrix.system.progress import say
-from ortmatrix.targets.providers import PROVIDERS, split_providers
+from ortmatrix.system.progress import say, warn
+from ortmatrix.targets.hardware import NVIDIA, UNKNOWN
+from ortmatrix.targets.providers import PROVIDERS, provider_named, split_providers
 from ortmatrix.workloads.model_file import open_model
 from ortmatrix.workloads.needed_operators import missing_kernels
 from ortmatrix.workloads.signature import Input
@@ -50,6 +51,7 @@ def run(plan: Plan, options: RunOptions) -> Summary:
     if options.bundle and not options.bundle.is_dir():
         raise InputError(f"--from {options.bundle} is not a folder", "Name the folder that `build --out` wrote.")
     require_engine_for(plan)
+    _warn_of_idle_options(plan)
     with workspace(plan.settings) as launcher, closing(_open_run(plan, options)) as writer:
         cells = {}
         for cell in plan.cells:
@@ -84,12 +86,16 @@ def _cut_short(outcomes: Sequence[CellRecord | Row]) -> bool:
     return any(each.resumable for each in outcomes)
 
 
-def inspect(plan: Plan, model: str | None = None) -> Summary:
+def inspect(plan: Plan, model: str | None = None, all_providers: bool = False) -> Summary:
+    """With `all_providers`, a binary's size counts those that it has, and not those of the plan."""
     graph = open_model(model).model if model else None
     if model and graph is None:
         raise InputError(f"the operators of {model} cannot be read from the .ort format", "Name its .onnx file.")
     with workspace(plan.settings) as launcher:
-        cells = [inspect_cell(cell, plan, launcher, lambda name, text: None) for cell in plan.cells]
+        cells = [
+            inspect_cell(cell, plan, launcher, lambda name, text: None, all_providers=all_providers)
+            for cell in plan.cells
+        ]
     for record in (cell.record for cell in cells):
         record.missing_kernels = missing_kernels(graph, record.kernels) if graph and record.kernels else None
     return Summary(cells=[cell.record for cell in cells], settings=plan.settings)
@@ -117,7 +123,34 @@ def _measure(planner: RowPlanner, workloads: list[Workload], launcher: Launcher,
         names = list(dict.fromkeys(row.cell for row in rows if row.status == "ok"))
         say(f"{step}: {', '.join(names) if len(names) <= 4 else f'{len(names)} cells'}")
         for record in measure(planner.comparison(workload, rows, launcher), launcher, writer.save_log):
+            if isinstance(record, ComparisonRecord) and (refusal := _our_guess_failed(workload, record.rows)):
+                writer.discard()
+                raise refusal
             writer.append(record)
+
+
+def _our_guess_failed(workload: Workload, rows: list[Row]) -> InputError | None:
+    """Where no binary runs on values that were guessed, the values are at fault."""
+    failed = [row for row in rows if row.status == "failed" and not row.resumable]
+    if not workload.record.guessed_inputs or not failed or any(row.status == "ok" for row in rows):
+        return None
+    names = " and ".join(f"'{name}'" for name in workload.record.guessed_inputs)
+    cause = (
+        f"no binary runs {workload.spec.name} with the values that ortmatrix guessed for {names} ({failed[0].reason})"
+    )
+    return InputError(cause, "Give real ones with --inputs.")
+
+
+def _warn_of_idle_options(plan: Plan) -> None:
+    needed = [provider_named(name).hardware for cell in plan.cells for name in split_providers(cell.provider)]
+    chosen = plan.across != "provider" and UNKNOWN not in needed  # else only the binaries can tell what will run
+    idle = {
+        "--tf32": plan.settings.tf32 and chosen and NVIDIA not in needed,
+        "--software-gpu": plan.settings.software_gpu and chosen and not any(each.software for each in needed),
+        "--build": plan.build and not any(cell.recipe for cell in plan.cells),
+    }
+    for option in (option for option, has_no_effect in idle.items() if has_no_effect):
+        warn(f"{option} has no effect on any cell of this run.")
 
 
 def _signature(model: Path, cells: dict[str, Inspected], launcher: Launcher) -> list[Input]:

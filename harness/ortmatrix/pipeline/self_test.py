@@ -32,7 +32,7 @@ def self_test(name: str, binaries: Sequence[str], options: Options, bundle: Path
     plan = _plan(name, binaries, options)
     with tempfile.TemporaryDirectory() as results:
         summary = run(plan, RunOptions(Path(results), bundle=bundle))
-        logs = {path: _end_of(summary, path) for each in (*summary.cells, *summary.results) if (path := each.log)}
+        logs = {path: _end_of(summary, path) for each in summary.outcomes if (path := each.log)}
     return SelfTest(name, summary, logs)
 
 

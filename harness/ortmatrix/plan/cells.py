@@ -1,30 +1,27 @@
 """Expands a matrix into cells."""
 
 import fnmatch
-import glob
 import itertools
-import os
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from packaging.requirements import InvalidRequirement, Requirement
 from packaging.version import Version
 
-from ortmatrix.errors import InputError, Setback, suggest
-from ortmatrix.plan.matrix import BuildSection, ExcludeSection, IncludeSection, Matrix, local_path
+from ortmatrix.errors import InputError, suggest
+from ortmatrix.plan.binary_names import check_release, locate_binary, pinned_version
+from ortmatrix.plan.build_flags import check_flags
+from ortmatrix.plan.matrix import BuildSection, ExcludeSection, IncludeSection, Matrix
 from ortmatrix.plan.recipe import Recipe, locate_source, own_version
 from ortmatrix.plan.yaml_file import Document, Location
-from ortmatrix.system.index import published_versions
 from ortmatrix.system.progress import warn
 from ortmatrix.system.secrets import redact
 from ortmatrix.targets.providers import CPU, split_providers
-from ortmatrix.targets.releases import DEFAULT_VERSION, PACKAGES, RELEASES, published_requirement
+from ortmatrix.targets.releases import DEFAULT_VERSION, PACKAGES, published_requirement
 from ortmatrix.targets.toolkits import BUILT_PROVIDERS
 
 MAX_CELLS = 2000
-FILE_ENDINGS = re.compile(r"\.(whl|so(\.\d+)*|tgz|tar(\.\w+)?|zip|nupkg)$", re.I)
 
 
 @dataclass(frozen=True)
@@ -37,38 +34,8 @@ class Cell:
     published: bool = False  # the binary is upstream's own for this flavor, provider and version
     recipe: Recipe | None = None
     reference: bool = False
+    version_is_assumed: bool = False  # nobody stated it: it is the matrix's default
     plugins: tuple[str, ...] = ()  # each named as a binary is
-
-
-def is_url(text: str) -> bool:
-    return text.lower().startswith(("http://", "https://"))
-
-
-def locate_binary(typed: str, folder: Path) -> str:
-    """Tells a requirement from a path or URL, and refuses what is none of them."""
-    typed = re.sub(r"^[\w.-]+\s*@\s*(?=\w+://)", "", typed.strip())  # pip's NAME @ URL
-    if not typed:
-        raise InputError("a binary's name is empty", "Check the variable that was meant to hold it.")
-    if is_url(typed):
-        if not re.search(r"#sha256=[0-9a-fA-F]{64}$", typed):
-            raise InputError(f"{redact(typed)} has no checksum", "Add #sha256= and the file's 64 hexadecimal digits.")
-        return typed
-    path = local_path(typed.removeprefix("file://"), folder)
-    if os.path.exists(path):
-        return str(path)
-    if "*" in typed and len(matches := glob.glob(typed, root_dir=folder)) == 1:
-        return str(local_path(matches[0], folder))
-    if "/" in typed or "\\" in typed or FILE_ENDINGS.search(typed):
-        raise InputError(f"the binary {typed} does not exist", "Check the path.")
-    try:
-        requirement = Requirement(f"onnxruntime=={typed}" if re.fullmatch(r"v?\d+\.[\d.]+", typed) else typed)
-    except InvalidRequirement as error:
-        cure = "Give a pip requirement such as onnxruntime==1.19.2, a wheel, a library, a folder or an archive."
-        raise InputError(f"'{typed}' is neither a file nor a pip requirement", cure) from error
-    pinned = re.fullmatch(r"==(\d+\.[\d.]+)", str(requirement.specifier))
-    if pinned and requirement.name in dict(PACKAGES.values()):
-        check_release(pinned[1], "3.11")
-    return str(requirement)
 
 
 def given_cells(binaries: Sequence[str], provider: str) -> list[Cell]:
@@ -76,7 +43,8 @@ def given_cells(binaries: Sequence[str], provider: str) -> list[Cell]:
     for index, typed in enumerate(binaries):
         repeat = binaries[: index + 1].count(typed)
         name = redact(typed) + (f"#{repeat}" if repeat > 1 else "")
-        cells.append(Cell(name, provider, binary=locate_binary(typed, Path.cwd())))
+        binary = locate_binary(typed, Path.cwd())
+        cells.append(Cell(name, provider, version=pinned_version(binary), binary=binary))
     return cells
 
 
@@ -115,25 +83,6 @@ def may_join(reference: Cell, cells: Iterable[Cell]) -> bool:
     provider = _package_provider(reference.binary)
     others = (cell for cell in cells if not cell.reference)
     return provider is None or any(provider in split_providers(cell.provider) for cell in others)
-
-
-def check_release(version: str, python: str) -> None:
-    """The index is asked only about a version that the table of releases lacks."""
-    wanted, known = Version(version), [Version(release) for release in RELEASES]
-    if wanted in known:
-        return
-    try:
-        known += map(Version, published_versions("onnxruntime", python))
-    except Setback:
-        if wanted > max(known):
-            return  # it may be new, and without a network nobody can tell
-    if wanted not in known:
-        nearest = min(known, key=lambda other: abs(_position(other) - _position(wanted)))
-        raise InputError(f"ONNX Runtime {version} does not exist", f"The nearest release is {nearest}.")
-
-
-def _position(version: Version) -> int:
-    return (version.major * 1000 + version.minor) * 1000 + version.micro
 
 
 @dataclass(frozen=True)
@@ -200,7 +149,13 @@ class Expansion:
             raise self.document.error((*location, "source"), cause, "Leave the version out: the source has its own.")
         return [*versions] or [own if own or source.ref else DEFAULT_VERSION]
 
-    def _cell(self, flavor: str, provider: str, version: str | None, build: BuildSection, name: str | None) -> Cell:
+    def _cell(
+        self, flavor: str, provider: str, version: str | None, build: BuildSection, name: str | None, location: Location
+    ) -> Cell:
+        try:
+            files = check_flags(build, self.folder)
+        except ValueError as error:
+            raise self.document.error((*location, "flags"), *error.args) from error
         source = locate_source(build.source, version, self.folder)
         built = provider if provider in BUILT_PROVIDERS else CPU.name  # a plugin brings the others
         # A published wheel stands in only for a plain build of a release.
@@ -208,7 +163,7 @@ class Expansion:
         stock = build.model_dump() == plain.model_dump() and not (build.source.git or build.source.ref)
         has_wheel = version and stock and source.kind != "path"
         binary = published_requirement(flavor, built, str(version)) if has_wheel else None
-        recipe = Recipe(flavor, built, version, source, build)
+        recipe = Recipe(flavor, built, version, source, build, files)
         name = name or f"{flavor}-{provider}@{version or source.ref}"
         return Cell(name, provider, flavor, version, binary, published=bool(binary), recipe=recipe)
 
@@ -220,7 +175,7 @@ class Expansion:
         flavors, providers = dict.fromkeys(matrix.flavors), dict.fromkeys(matrix.providers)
         self._check_count(len(versions) * len(flavors) * len(providers), ("versions",))
         return [
-            self._cell(flavor, provider, version, matrix.build, None)
+            self._cell(flavor, provider, version, matrix.build, None, ("build",))
             for version, flavor, provider in itertools.product(versions, flavors, providers)
         ]
 
@@ -237,10 +192,20 @@ class Expansion:
     def _included(self, entry: IncludeSection, location: Location) -> list[Cell]:
         if entry.binary:
             binary, name, version = self._locate(entry.binary, (*location, "binary")), entry.id, entry.version
+            assumed = not (version or _version_in(binary))
             if entry.flavor and not name:
                 version = version or _version_in(binary) or next(iter(self.matrix.versions), DEFAULT_VERSION)
                 name = f"{entry.flavor}-{entry.provider}@{version}"
-            return [Cell(name or redact(entry.binary), entry.provider, entry.flavor, version, binary)]
+            return [
+                Cell(
+                    name or redact(entry.binary),
+                    entry.provider,
+                    entry.flavor,
+                    version,
+                    binary,
+                    version_is_assumed=assumed,
+                )
+            ]
         build = entry.build.over(self.matrix.build) if entry.build else self.matrix.build
         source = build.source
         inherited = [] if source.debian or source.path or source.ref else self.matrix.versions
@@ -250,7 +215,7 @@ class Expansion:
         cells = []
         for each in versions:
             name_with_version = f"{entry.id}@{each}" if entry.id and len(versions) > 1 else entry.id
-            cell = self._cell(str(entry.flavor), entry.provider, each, build, name_with_version)
+            cell = self._cell(str(entry.flavor), entry.provider, each, build, name_with_version, (*location, "build"))
             cells.append(Cell(cell.id, cell.provider, cell.flavor, each, recipe=cell.recipe) if entry.build else cell)
         return cells
 

@@ -142,7 +142,7 @@ class BuildSection(Section):
     defines: Annotated[dict[Text, str], BeforeValidator(_defines)] = {}
     """CMake defines."""
     compiler: Annotated[str, Field(pattern=r"^(gcc|clang)(-\d+)?$")] | None = None
-    architectures: Annotated[list[Text], Names] = []
+    architectures: Annotated[list[Annotated[str, BeforeValidator(spelling.gpu_architecture)]], Names] = []
     """GPU architectures, such as 80 and gfx90a."""
     base_image: Text | None = None
     packages: Annotated[list[Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9+.=:~-]*$")]], Names] = []
@@ -275,8 +275,10 @@ class Matrix(Section):
 
 def load_matrix(path: Path, name: str) -> tuple[Matrix, Document]:
     document = read_yaml(path, name, _spell_key)
+    if document.data is None:
+        raise document.error((), "the matrix is empty", "Write its keys, or {} for the default matrix.")
     try:
-        return Matrix.model_validate({} if document.data is None else document.data), document
+        return Matrix.model_validate(document.data), document
     except ValidationError as invalid:
         raise _explain(invalid.errors()[0], document) from invalid
 

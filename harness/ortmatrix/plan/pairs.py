@@ -7,7 +7,7 @@ from ortmatrix.records import Variant
 from ortmatrix.targets.drivers import driver_beneath
 
 # What can be compared, and the part of a variant that then differs within a pair.
-AXES = {"binary": "cell", "provider": "provider"}
+AXES = {"binary": "cell", "provider": "provider", "settings": "settings"}
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from ortmatrix.errors import InputError, suggest
-from ortmatrix.plan.cells import Cell, Expansion, given_cells, locate_binary, matches, may_join, select
+from ortmatrix.plan.binary_names import locate_binary
+from ortmatrix.plan.cells import Cell, Expansion, given_cells, matches, may_join, select
 from ortmatrix.plan.matrix import INTEROP_WORKLOAD, FinetuneSection, Matrix, WorkloadSection, load_matrix, local_path
 from ortmatrix.plan.pairs import Pairing
 from ortmatrix.plan.yaml_file import Document
-from ortmatrix.records import Settings
+from ortmatrix.records import Settings, SettingValue
 from ortmatrix.system.digests import digest_of
 from ortmatrix.system.progress import warn
 from ortmatrix.system.shipped import shipped
@@ -30,12 +31,13 @@ class Options:
     only: Sequence[str] = ()
     skip: Sequence[str] = ()
     workloads: Sequence[str] = ()
-    model: str | None = None
+    models: Sequence[str] = ()
     inputs: str | None = None
     shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)
     train: bool = False
     providers: Sequence[str] = ()
     plugins: Sequence[str] = ()
+    threads: Sequence[int] = ()  # several make a row each; by default, that of the settings
     across: str | None = None
     modes: Sequence[str] = ()
     drivers: Sequence[str] = ()
@@ -79,13 +81,16 @@ class Plan:
     python: str
     build: bool
     settings: Settings
+    sweep: list[tuple[tuple[str, SettingValue], ...]]  # the settings of each row
     across: str = "binary"
     matrix_file: Path | None = None  # as the user named it
 
     @property
     def digest(self) -> str:
         cells = [(cell.id, cell.provider, cell.plugins, cell.recipe and cell.recipe.identity) for cell in self.cells]
-        return digest_of(cells, self.workloads, self.modes, self.drivers, self.pairing, self.settings.model_dump())
+        return digest_of(
+            cells, self.workloads, self.modes, self.drivers, self.pairing, self.sweep, self.settings.model_dump()
+        )
 
     @property
     def pairing(self) -> Pairing:
@@ -106,8 +111,6 @@ def plan_matrix(options: Options) -> Plan:
     path = options.matrix or Path("matrix.yaml")
     built_in = options.matrix is None and not path.exists()
     matrix, document = load_matrix(shipped("matrix.yaml") if built_in else path, str(path))
-    if document.data is None:
-        warn(f"{path} is empty, so the default matrix is used.")
     folder = path.absolute().parent
     cells = Expansion(matrix, document, folder).cells()
     if matrix.baseline and not any(matches(cell.id, matrix.baseline) for cell in cells):
@@ -152,10 +155,21 @@ def _plan(cells: list[Cell], matrix: Matrix, document: Document, folder: Path, o
     modes = [*(options.modes or matrix.modes), *(["training"] if options.train else [])]
     named = (cell.id for cell in cells if matrix.baseline and matches(cell.id, matrix.baseline))
     plugins = tuple(locate_binary(typed, Path.cwd()) for typed in options.plugins)
-    one_binary = sum(not cell.reference for cell in cells) == 1
+    threads = list(dict.fromkeys(options.threads or [options.settings.threads]))
+    values = {
+        "binary": [cell for cell in cells if not cell.reference],
+        "provider": options.providers,
+        "settings": threads,
+    }
+    across = options.across or matrix.across or next((axis for axis in values if values[axis][1:]), "binary")
+    if across == "settings" and not threads[1:]:
+        raise InputError("--across settings has only one value to compare", "Give several, as in --threads 1,2.")
+    if across != "binary" and matrix.baseline and (options.across or matrix.across):
+        warn(f"The baseline '{matrix.baseline}' has no part in a comparison across {across}.")
     return Plan(
         cells=[cell if cell.reference else replace(cell, plugins=cell.plugins + plugins) for cell in cells],
-        across=options.across or matrix.across or ("provider" if one_binary and options.providers[1:] else "binary"),
+        sweep=[(("threads", count),) for count in threads],
+        across=across,
         workloads=_chosen(_for_modes(_workloads(matrix, document, folder, options), modes, options), modes, options),
         modes=list(dict.fromkeys(modes)),
         drivers=list(dict.fromkeys(options.drivers or matrix.drivers)),
@@ -168,9 +182,12 @@ def _plan(cells: list[Cell], matrix: Matrix, document: Document, folder: Path, o
 
 def _workloads(matrix: Matrix, document: Document, folder: Path, options: Options) -> list[WorkloadSpec]:
     train = options.train or "training" in options.modes
-    if options.model:
-        section = WorkloadSection.model_construct(model=options.model, inputs=options.inputs, shapes=options.shapes)
-        return [_workload(section, Path.cwd(), train)]
+    if options.models:
+        sections = [
+            WorkloadSection.model_construct(model=model, inputs=options.inputs, shapes=options.shapes)
+            for model in dict.fromkeys(options.models)
+        ]
+        return _with_unique_names([_workload(section, Path.cwd(), train) for section in sections])
     if options.inputs or options.shapes:
         raise InputError("--inputs and --shape describe a model, and none is named", "Add --model PATH.")
     workloads: dict[str, WorkloadSpec] = {}
@@ -182,6 +199,15 @@ def _workloads(matrix: Matrix, document: Document, folder: Path, options: Option
     return list(workloads.values())
 
 
+def _with_unique_names(workloads: list[WorkloadSpec]) -> list[WorkloadSpec]:
+    found: dict[str, WorkloadSpec] = {}
+    for spec in workloads:
+        names = (spec.name, *(f"{spec.name}-{number}" for number in range(2, len(workloads) + 2)))
+        name = next(name for name in names if name.lower() not in found)
+        found[name.lower()] = replace(spec, name=name)
+    return list(found.values())
+
+
 def _for_modes(workloads: list[WorkloadSpec], modes: list[str], options: Options) -> list[WorkloadSpec]:
     """Fine-tuning needs an encoder, and ORTModule a model that calls back into PyTorch. Each brings its own."""
     if "finetune" in modes and not any(spec.finetune for spec in workloads):
@@ -189,7 +215,7 @@ def _for_modes(workloads: list[WorkloadSpec], modes: list[str], options: Options
         workloads = [replace(spec, finetune=default) if spec.model else spec for spec in workloads]
         if not any(spec.finetune for spec in workloads):
             workloads.append(replace(_workload(DEFAULT_ENCODER, Path.cwd(), False), only_mode="finetune"))
-    if "ortmodule" in modes and options.model:
+    if "ortmodule" in modes and options.models:
         raise InputError("ORTModule trains PyTorch models, and --model names an ONNX file", "Use --train for that.")
     if "ortmodule" in modes and INTEROP_WORKLOAD not in (spec.name for spec in workloads):
         workloads = [*workloads, _workload(WorkloadSection(name=INTEROP_WORKLOAD), Path.cwd(), False)]
@@ -197,8 +223,6 @@ def _for_modes(workloads: list[WorkloadSpec], modes: list[str], options: Options
 
 
 def _chosen(workloads: list[WorkloadSpec], modes: list[str], options: Options) -> list[WorkloadSpec]:
-    if options.model:
-        return workloads
     known = {spec.name.lower(): spec for spec in workloads}
     for name in options.workloads:
         if name.lower() not in known:

@@ -1,7 +1,7 @@
 """Turns a flavor, provider and version into the exact build.py command."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -88,6 +88,12 @@ class Recipe:
     version: str | None  # None until a branch or commit has been fetched
     source: Source
     options: BuildSection
+    files: dict[str, Path] = field(default_factory=dict)  # of this machine, by the word of the flags that names each
+
+    def in_container(self, word: str) -> str:
+        """A flag, with the file that it names as the build sees it."""
+        flag, equals, name = word.partition("=") if word.startswith("--") else ("", "", word)
+        return f"{flag}{equals}/files/{self.files[name].name}" if name in self.files else word
 
     @property
     def toolkit(self) -> Toolkit:
@@ -197,7 +203,7 @@ class Recipe:
             if word.startswith("--"):
                 target = defines if word == "--cmake_extra_defines" else flags
             if word != "--cmake_extra_defines":
-                target.append(word)
+                target.append(self.in_container(word))
         return flags, defines + [f"{name}={value}" for name, value in self.options.defines.items()]
 
     @property

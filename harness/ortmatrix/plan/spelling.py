@@ -10,7 +10,7 @@ from ortmatrix.targets.providers import PROVIDERS, SUFFIX, short_name
 
 MODES = list(drivers.MODES)
 DRIVERS = drivers.DRIVER_CHOICES
-GATES = ["slower", "differ", "bigger", "features", "skipped", "inconclusive"]
+GATES = ["slower", "differ", "bigger", "features", "skipped", "inconclusive", "unchecked"]
 BUILT_IN_WORKLOADS = ["mlp", "cnn", "transformer"]
 
 _SYNONYMS = {"c#": "csharp", "migraphx+rocm": "rocm+migraphx", "trainingapi": "trainingapis", "differs": "differ"}
@@ -55,6 +55,19 @@ def version(typed: object) -> str:
     return found[1]
 
 
+def gpu_architecture(typed: object) -> str:
+    text = str(typed).strip()
+    if not re.fullmatch(r"(sm_)?\d{1,2}\.?\d[af]?(-real|-virtual)?|all|all-major|gfx\d[\w:+-]*", text, re.I):
+        raise ValueError(f"'{typed}' is not a GPU architecture", "Write it like 80 for NVIDIA, or gfx90a for AMD.")
+    return text
+
+
+def thread_count(typed: str) -> int:
+    if not re.fullmatch("[0-9]{1,4}", typed) or not 1 <= int(typed) <= 1024:
+        raise ValueError(f"'{typed}' is not a number of threads", "Give a whole number from 1 to 1024.")
+    return int(typed)
+
+
 def python_version(typed: object) -> str:
     found = re.fullmatch(r"(?:python|py|cp)?\s*3\.?(\d{1,2})(?:\.\d+)?", str(typed).strip(), re.I)
     if not found:
@@ -64,7 +77,7 @@ def python_version(typed: object) -> str:
 
 def shape(typed: object) -> tuple[int, ...]:
     text = "x".join(map(str, typed)) if isinstance(typed, list | tuple) else str(typed)
-    sizes = [size for size in re.split(r"[xX×*,\s]+", text.strip("[]() ")) if size]
+    sizes = [size for size in re.split(r"[xX×*,\s]+", text.strip("[]() ").removesuffix("scalar")) if size]
     if not all(re.fullmatch("[0-9]{1,10}", size) for size in sizes):
         raise ValueError(f"'{text}' is not a shape", "Write whole numbers joined by x, like 1x128.")
     return tuple(map(int, sizes))

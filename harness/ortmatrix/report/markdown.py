@@ -1,10 +1,12 @@
 """The report as Markdown, for a job summary or a pull request."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 
 from ortmatrix.analysis.batch import Batch
+from ortmatrix.report import markup
 from ortmatrix.report.survey import Answer, Survey
 from ortmatrix.report.table import Table
 from ortmatrix.report.tables import all_tables, glance, speed, startup
@@ -12,15 +14,18 @@ from ortmatrix.report.use_cases import use_case_outcomes
 
 # An underscore inside a word is no markup, and names stay readable if it is left alone.
 _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
-_PLAIN_CODE = re.compile(r"(`[^`<>|\\]+`)")
+_PLAIN_CODE = re.compile(r"[^<>|\\`]+")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
-def escape(text: str) -> str:
+def escape(text: str, verbatim: Iterable[str] = ()) -> str:
     """One line that shows as typed. Only a command in backticks stays markup."""
-    pieces = _PLAIN_CODE.split(re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+", " ", text).strip())
-    pieces[::2] = [_MARKUP.sub(r"\\\g<0>", piece).translate(_ENTITIES) for piece in pieces[::2]]
-    return re.sub(r"^(\d*)([#+.)-]+(?= ))", r"\1\\\2", "".join(pieces))  # which would open a heading or a list
+    pieces = []
+    for piece, code in markup.pieces(text, verbatim):
+        plain = re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+", " ", f"`{piece}`" if code else piece)
+        stays = code and _PLAIN_CODE.fullmatch(piece)
+        pieces.append(plain if stays else _MARKUP.sub(r"\\\g<0>", plain).translate(_ENTITIES))
+    return re.sub(r"^(\d*)([#+.)-]+(?= ))", r"\1\\\2", "".join(pieces).strip())  # which would open a heading or a list
 
 
 def markdown(survey: Survey) -> str:
@@ -29,25 +34,26 @@ def markdown(survey: Survey) -> str:
 
 def _blocks(survey: Survey) -> Iterator[str]:
     batch = survey.batch
+    text = partial(escape, verbatim=markup.users_names(batch.summary))
     yield "# ONNX Runtime builds compared"
     if batch.synthetic:
         yield "**Synthetic data: generated for testing. Nothing was measured.**"
-    yield escape(f"From {batch.label}, {batch.newest.started:%Y-%m-%d %H:%M %Z}.")
+    yield text(f"From {batch.label}, {batch.newest.started:%Y-%m-%d %H:%M %Z}.")
     matrix = glance(batch.summary)
-    yield from _table(matrix) if matrix.rows else map(escape, matrix.notes)
+    yield from _table(matrix, text) if matrix.rows else map(text, matrix.notes)
     if found := survey.findings():
         yield "## Findings"
-        yield "\n".join(f"- {'**Alert:** ' if each.level == 'alert' else ''}{escape(each.text)}" for each in found)
+        yield "\n".join(f"- {'**Alert:** ' if each.level == 'alert' else ''}{text(each.text)}" for each in found)
     yield "## Questions"
     yield "\n".join(
-        f"{number}. {escape(question)} {' '.join(_answer(each, batch) for each in answers)}"
+        f"{number}. {escape(question)} {' '.join(_answer(each, batch, text) for each in answers)}"
         for number, (question, answers) in enumerate(survey.answers.items(), start=1)
     )
     for table in _tables(batch):
-        yield from _table(table)
+        yield from _table(table, text)
 
 
-def _answer(answer: Answer, batch: Batch) -> str:
+def _answer(answer: Answer, batch: Batch, escape: Callable[[str], str]) -> str:
     text = f"**{escape(answer.short)}.**"
     if answer.reply and answer.source != batch.label:
         text += f" From {escape(answer.source)}."
@@ -73,7 +79,7 @@ def _tables(batch: Batch) -> Iterator[Table]:
     yield Table("Jobs", ["job", "cell", "works", "evidence"], rows)
 
 
-def _table(table: Table) -> Iterator[str]:
+def _table(table: Table, escape: Callable[[str], str]) -> Iterator[str]:
     if table.rows:
         rule = ["---:" if at in table.numeric else "---" for at in range(len(table.header))]
         lines = [list(map(escape, table.header)), rule, *(list(map(escape, row)) for row in table.rows)]

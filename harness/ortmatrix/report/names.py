@@ -22,14 +22,10 @@ def _provider(row: Result) -> str | None:
     return row.provider if across or (not standard and (row.provider_is_a_choice or row.provider != CPU.name)) else None
 
 
-def _settings(row: Result) -> list[str]:
-    return [f"{name}={row.settings[name]}" for name in row.varied_settings]
-
-
 def subject(row: Result) -> str:
     """What was timed: the cell, and whatever else sets it apart from the cell's other rows."""
-    provider = _provider(row)
-    return " ".join([row.cell, *([f"on {provider}"] if provider else []), *(f"with {each}" for each in _settings(row))])
+    provider, settings = _provider(row), " ".join(row.telling_settings)
+    return row.cell + (f" on {provider}" if provider else "") + (f" with {settings}" if settings else "")
 
 
 def baseline(row: Result) -> str:
@@ -40,6 +36,8 @@ def baseline(row: Result) -> str:
         )
     if row.baseline_provider != row.provider:
         return f"its {row.baseline_provider} provider"
+    if row.baseline_variant and (other := set(row.baseline_variant.settings) - set(row.variant.settings)):
+        return "itself with " + " ".join(f"{name}={value}" for name, value in sorted(other))
     return f"its {row.baseline_driver} driver"
 
 
@@ -56,7 +54,7 @@ def row_name(row: Result) -> str:
 def tracker_name(row: Result) -> list[str]:
     """Its parts. A tracker keeps its history under this name, so an ordinary row's never changes."""
     software = [f"software-{row.device.name}"] if row.device and row.on_software else []
-    return [*row.variant[:5], *_settings(row), *software]
+    return [*row.variant[:5], *row.telling_settings, *software]
 
 
 def series_name(key: SeriesKey) -> str:
@@ -65,6 +63,8 @@ def series_name(key: SeriesKey) -> str:
         parts.append(f"on {key.provider}" + (f" ({software_label(key.software)})" if key.software else ""))
     if key.driver not in ("", PYTHON.name):
         parts.append(f"via {key.driver}")
+    if key.settings:
+        parts.append(f"with {key.settings}")
     return " ".join(parts)
 
 

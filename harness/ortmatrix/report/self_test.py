@@ -70,7 +70,7 @@ def block(summary: Summary, provider: str, logs: dict[str, str]) -> str:
     for cell in (cell for cell in summary.cells if not cell.to_compile):
         lines += ["", _heading(cell)]
         lines += [f"  {each.name:<9}{each.status:<9}{each.detail}" for each in found if each.cell == cell.id]
-    failed = dict.fromkeys(each.log for each in (*summary.cells, *summary.results) if each.status == "failed")
+    failed = dict.fromkeys(each.log for each in summary.outcomes if each.status == "failed")
     for name in filter(None, failed):
         lines += ["", f"The end of {name}:", logs[name]]
     return "\n".join(["````text", *lines, "````"])

@@ -5,12 +5,12 @@ from typing import Literal, NamedTuple, TypeVar
 
 from ortmatrix.analysis.finding import Finding
 from ortmatrix.analysis.gate import Case, CellCase
-from ortmatrix.analysis.graph_changes import OperatorChange
+from ortmatrix.analysis.graph_changes import OperatorChange, likely_cause
 from ortmatrix.analysis.history import Step
 from ortmatrix.analysis.overall import Overall
 from ortmatrix.analysis.result import Result
 from ortmatrix.analysis.sizes import Cuda, SizeChange
-from ortmatrix.records import CellRecord, RunRecord
+from ortmatrix.records import CellRecord, Plugin, RunRecord, WorkloadRecord
 from ortmatrix.report import names
 from ortmatrix.report.units import listed, plural, show_bytes, show_change, show_interval, show_seconds
 
@@ -37,12 +37,28 @@ def sentences(findings: Iterable[Finding]) -> list[Sentence]:
 
 
 def violation(condition: str, case: Case) -> str:
+    return f"{condition}: {_case(case)}"
+
+
+def _case(case: Case) -> str:
     if isinstance(case, Result):
-        return f"{condition}: {names.subject(case)}, {names.task(case)}"
+        return f"{names.subject(case)}, {names.task(case)}"
     if isinstance(case, CellCase):
         detail = case.feature or (case.provider and f"the {case.provider} provider")
-        return f"{condition}: {case.cell}" + (f", {detail}" if detail else "")
-    return f"{condition}: {case.cell.id}, {show_change(case.ratio)}"
+        return case.cell + (f", {detail}" if detail else "")
+    return f"{case.cell.id}, {show_change(case.ratio)}"
+
+
+@wording
+def nothing_to_gate(condition: str) -> str:
+    return f"--fail-on {condition} checked nothing: no two binaries, providers or settings were compared."
+
+
+@wording
+def not_gated(condition: str, cases: list[Case]) -> str:
+    shown, more = "; ".join(map(_case, cases[:3])), f"; and {len(cases) - 3} more" if cases[3:] else ""
+    cure = "To fail on what was not checked, add `--fail-on unchecked`, `skipped` or `inconclusive`."
+    return f"--fail-on {condition} could not check {shown}{more}. {cure}"
 
 
 # Runs and cells
@@ -75,6 +91,32 @@ def rows_unfinished(count: int) -> str:
 @wording
 def damaged_lines(count: int) -> str:
     return f"Passed over {plural(count, 'torn or damaged line')}, so cells or rows may be missing."
+
+
+@wording
+def unlike_namesakes(name: str, runs: list[RunRecord]) -> str:
+    return f"{name} is not the same file in the runs {listed([run.id for run in runs])}: do not compare its rows."
+
+
+@wording
+def cannot_follow(row: Result) -> str:
+    return f"{names.subject(row)} cannot run {names.task(row)}, which {names.baseline(row)} runs: {row.reason}"
+
+
+@wording
+def guessed_inputs(workload: WorkloadRecord) -> str:
+    guessed = listed([f"'{name}'" for name in workload.guessed_inputs])
+    return f"The values of {guessed} set how much work {workload.name} does, and are guesses. Give yours with --inputs."
+
+
+@wording
+def unused_providers(cell: CellRecord, providers: list[str]) -> str:
+    return f"{cell.id} was timed on its CPU provider. It also has {listed(providers)}: add `--provider {providers[0]}`."
+
+
+@wording
+def plugin_refused(cell: CellRecord, plugin: Plugin) -> str:
+    return f"The plugin {plugin.source} gave {cell.id} no provider: {plugin.refusal}"
 
 
 @wording
@@ -161,6 +203,12 @@ def not_stripped(cell: CellRecord) -> str:
 
 
 @wording
+def providers_left_out(cell: CellRecord, sizes: dict[str, int]) -> str:
+    libraries = listed([f"{name} ({show_bytes(size)})" for name, size in sizes.items()])
+    return f"this leaves out what {cell.id} loads only for {libraries}"
+
+
+@wording
 def versions_differ(versions: list[str]) -> str:
     return f"the versions differ ({listed(versions)})"
 
@@ -189,6 +237,8 @@ def outputs_differ(row: Result) -> str:
     text = (
         f"{names.subject(row)} and {names.baseline(row)} differ on {names.task(row)}: '{found.output}', {found.detail}."
     )
+    if found.other_outputs:
+        text += f" Also {'; '.join(f'{name!r}, {detail}' for name, detail in found.other_outputs.items())}."
     if found.first_node:
         text += f" They first part at the {found.first_op} node '{found.first_node}'."
     if found.without_optimizations:
@@ -207,12 +257,15 @@ def _time(row: Result) -> str:
 
 
 @wording
-def verdict(row: Result) -> str:
+def verdict(row: Result, threshold: float) -> str:
     text = f"{names.subject(row)} is {row.verdict} than {names.baseline(row)} on {names.task(row)}: {_time(row)}."
     if not row.operators:
         return text
-    top, graph = row.operators[0], graph_differences(row.operators, row.provider_share is not None)
-    text += f" The largest change is in {top.op}, {show_seconds(top.added_seconds, signed=True)} a step."
+    if top := likely_cause(row.operators, row.verdict == "slower", threshold):
+        text += f" The largest change is in {top.op}, {show_seconds(top.added_seconds, signed=True)} a step."
+    else:
+        text += " No operator's own time accounts for it."
+    graph = graph_differences(row.operators, row.provider_share is not None)
     return text + (f" Its optimized graph {listed(graph)}." if graph else "")
 
 

@@ -194,7 +194,11 @@ def speed(summary: Summary) -> Table:
     notes = [
         f"{names.subject(row)}, {names.task(row)}: {'; '.join(said)}"
         for _, row in _measured(summary)
-        if (said := _row_notes(row))
+        if (said := [*_row_notes(row), *sign_notes(row, summary.results)])
+    ]
+    timed = {row.workload for _, row in _measured(summary)}
+    notes += [
+        f"{each.name}: {'; '.join(each.notes)}" for each in summary.workloads if each.notes and each.name in timed
     ]
     if summary.planned_comparisons:
         same = f"within {summary.settings.threshold:g}% counts as the same"
@@ -206,6 +210,17 @@ def speed(summary: Summary) -> Table:
 
 def _row_notes(row: Result) -> list[str]:
     return [*row.notes, *device_notes(row), *(f"{name}: {evidence}" for name, evidence in row.checks.items())]
+
+
+def sign_notes(row: Result, rows: list[Result]) -> list[str]:
+    """Why the step and the time point in opposite directions, where they do."""
+    theirs = next((each.seconds_per_step for each in rows if each.variant == row.baseline_variant), None)
+    if not (row.is_compared and row.time_ratio and row.seconds_per_step and theirs):
+        return []
+    shown_alike = show_seconds(row.seconds_per_step) == show_seconds(theirs)
+    if shown_alike or (row.seconds_per_step > theirs) == (row.time_ratio > 1):
+        return []
+    return ["step and time disagree in sign; trust the time, which compares turns taken side by side"]
 
 
 def device_notes(row: Result) -> list[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 from packaging.version import Version
 from pydantic import BaseModel
@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from ortmatrix.analysis.result import Result
 from ortmatrix.errors import Failed, InputError
 from ortmatrix.pipeline.run import RunOptions, run
-from ortmatrix.plan.cells import check_release
+from ortmatrix.plan.binary_names import check_release
 from ortmatrix.plan.plan import Options, plan_binaries
 from ortmatrix.report.units import show_change
 from ortmatrix.system.index import published_versions
@@ -47,15 +47,18 @@ class Trials:
     def rows(self, versions: Sequence[str]) -> list[tuple[Result, Result]]:
         """The first release's rows beside the last one's. Raises Failed where one cannot be installed."""
         names = [f"{self.package}=={version}" for version in versions]
-        summary = run(plan_binaries(names, self.options), self.run_options)
+        summary = run(plan_binaries(names, replace(self.options, across="binary")), self.run_options)
         if broken := next((cell for cell in summary.cells if cell.status != "ok"), None):
             raise Failed(f"{broken.id} cannot be used: {broken.reason}")
-        first, last = ([row for row in summary.results if row.cell == name] for name in (names[0], names[-1]))
-        return list(zip(first, last, strict=True))
+        rows = {row.variant: row for row in summary.results}
+        first = [row for row in summary.results if row.cell == names[0]]
+        return [(row, rows[other]) for row in first if (other := row.variant._replace(cell=names[-1])) in rows]
 
 
 def bisect(good: str, bad: str, options: Options, run_options: RunOptions) -> Bisection:
     python = options.python or "3.11"
+    if len(set(options.drivers)) > 1:  # their rows would be set against each other, not against GOOD
+        raise InputError("bisect follows one driver at a time", "Give --driver once.")
     for version in (good, bad):
         check_release(version, python)
     if Version(good) == Version(bad):
@@ -91,8 +94,14 @@ def _symptom(rows: list[Result]) -> tuple[Symptom, Result] | None:
 def _search(good: str, bad: str, symptom: Symptom, row: Result, trials: Trials, python: str) -> Bisection:
     settings = trials.options.settings
     budget = settings.budget if symptom == "slower" else min(settings.budget, CHECK_BUDGET)
-    narrowed = {"modes": [row.mode], "drivers": [row.driver], "workloads": [row.workload], "train": False}
-    options = replace(trials.options, **narrowed, settings=settings.model_copy(update={"budget": budget}))  # type: ignore[arg-type]
+    narrowed: dict[str, Any] = {
+        "modes": [row.mode],
+        "drivers": [row.driver],
+        "workloads": [row.workload],
+        "train": False,
+    }
+    narrowed["threads"] = [row.threads]
+    options = replace(trials.options, **narrowed, settings=settings.model_copy(update={"budget": budget}))
     trials = replace(trials, options=options)
     low, high = sorted([Version(good), Version(bad)])
     between = [each for each in published_versions(trials.package, python) if low < Version(each) < high]
@@ -123,9 +132,10 @@ def _search(good: str, bad: str, symptom: Symptom, row: Result, trials: Trials, 
 
 def _try(good: str, version: str, symptom: Symptom, bad: Result, trials: Trials) -> Step:
     try:
-        row = trials.rows([version] if symptom == "fails" else [good, version])[0][1]
+        pairs = trials.rows([version] if symptom == "fails" else [good, version])
     except Failed as error:
         return Step(version=version, outcome="skipped", evidence=error.cause)
+    row = next(row for _, row in pairs if row.variant._replace(cell=bad.cell) == bad.variant)
     shows: bool | None
     if symptom == "fails":
         shows = None if row.status == "skipped" else row.status != "ok"

@@ -3,7 +3,8 @@
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from ortmatrix.records import (
     EndRecord,
     PlanRecord,
     Record,
+    Row,
     RunRecord,
     SetRecord,
     WorkloadRecord,
@@ -26,6 +28,7 @@ from ortmatrix.store.upgrade import upgrade, upgrade_set
 from ortmatrix.system.progress import warn
 
 RUN_FILE = "run.jsonl"
+TRIALS = "bisect"  # a folder within the results, so that a trial does not become the newest run
 _SET_LINE = re.compile(rb'{\s*"kind":\s*"set"')
 _RECORD: TypeAdapter[AnyRecord] = TypeAdapter(Record)
 
@@ -51,8 +54,12 @@ class StoredRun:
         upgrade(record, self.header)
         match record:
             case CellRecord():
+                if self.cells.get(record.id, record).hashes != record.hashes:
+                    self._forget(lambda row: row.cell == record.id)
                 self.cells[record.id] = record
             case WorkloadRecord():
+                if self.workloads.get(record.name, record).hashes != record.hashes:
+                    self._forget(lambda row: row.workload == record.name)
                 self.workloads[record.name] = record
             case PlanRecord():
                 self.plan = record
@@ -60,6 +67,10 @@ class StoredRun:
                 self.comparisons.append(record)
             case EndRecord():
                 self.finished = True
+
+    def _forget(self, stale: Callable[[Row], bool]) -> None:
+        """A time belongs to the binary and the model that it was measured with, not to their names."""
+        self.comparisons = [each for each in self.comparisons if not any(map(stale, each.rows))]
 
     def sets(self) -> Iterator[SetRecord]:
         """The raw samples, read as they are needed: a long run's need not fit in memory."""
@@ -102,6 +113,17 @@ def _records(run: StoredRun, sets: bool) -> Iterator[AnyRecord]:
                 except ValidationError:
                     run.damaged_lines.add(number)
                     warn(f"{run.folder / RUN_FILE}:{number}: this line is torn or damaged, and was passed over.")
+
+
+def sound_lines(folder: Path) -> set[int]:
+    """A hash of each line that is a whole record."""
+    found = set()
+    with (folder / RUN_FILE).open("rb") as file:
+        for line in file:
+            with suppress(ValidationError):
+                _RECORD.validate_json(line)
+                found.add(hash(line.strip()))
+    return found
 
 
 def has_ended(folder: Path) -> bool:

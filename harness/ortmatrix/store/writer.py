@@ -15,6 +15,7 @@ from ortmatrix.errors import OrtmatrixError, PrerequisiteError
 from ortmatrix.records import AnyRecord, RunRecord, SetRecord
 from ortmatrix.store.reader import RUN_FILE, read_run
 from ortmatrix.system.digests import digest_of
+from ortmatrix.system.files import write_file
 from ortmatrix.system.secrets import redact
 
 
@@ -25,9 +26,9 @@ def writing_to(folder: Path) -> Iterator[None]:
         yield
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            cure = "Free some space and run again; --resume keeps what is finished."
+            cure = "Free some space and run again. What was there is kept, and --resume goes on from it."
             raise OrtmatrixError(f"the disk that holds {folder} is full", cure) from error
-        cure = "Make it a folder that you can write to, or name another with --results."
+        cure = "Make it a folder that you can write to, or name another with --results or --out."
         raise PrerequisiteError(f"cannot write to {folder}: {error.strerror}", cure) from error
 
 
@@ -85,7 +86,7 @@ class RunWriter:
         path = f"logs/{re.sub(r'[^A-Za-z0-9.@+-]+', '_', name)[-80:].lstrip('.-')}-{digest_of(name)[:6]}.log"
         with writing_to(self.folder):
             (self.folder / "logs").mkdir(exist_ok=True)
-            (self.folder / path).write_text(redact(text), errors="replace")
+            write_file(self.folder / path, redact(text))
         return path
 
     def discard(self) -> None:

@@ -1,11 +1,15 @@
 """The cache: folders keyed by content, written beside and renamed, and locked across processes."""
 
+import errno
+import json
 import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import filterfalse
 from pathlib import Path
 
 import platformdirs
@@ -13,10 +17,12 @@ from filelock import FileLock, Timeout
 
 from ortmatrix.errors import PrerequisiteError
 from ortmatrix.system.digests import digest_of
-from ortmatrix.system.progress import say
+from ortmatrix.system.files import reach_the_disk, write_file
+from ortmatrix.system.progress import say, warn
 from ortmatrix.system.secrets import redact
 
 LABEL = ".ortmatrix-entry"  # its text describes the entry, and its time is the last use
+CONTENTS = ".ortmatrix-contents"  # the size of each of its files
 PARTIAL = ".partial-"
 
 
@@ -29,7 +35,11 @@ def cache_folder(kind: str) -> Path:
     folder = cache_root() / kind
     try:
         folder.mkdir(parents=True, exist_ok=True)
-    except (PermissionError, NotADirectoryError, FileExistsError) as error:
+        if not os.access(folder, os.W_OK):
+            raise PermissionError(errno.EACCES, "it is read-only")
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise
         cure = "Set ORTMATRIX_CACHE to a folder that you can write to."
         raise PrerequisiteError(f"cannot write to the cache {folder.parent}: {error.strerror}", cure) from error
     return folder
@@ -40,7 +50,14 @@ def entry_path(kind: str, key: object) -> Path:
 
 
 def is_complete(path: Path) -> bool:
-    return (path / LABEL).exists()
+    """Whether the entry was finished, and still has each of its files at its size."""
+    try:
+        sizes = json.loads((path / CONTENTS).read_bytes())
+        return (path / LABEL).exists() and all(
+            os.lstat(f"{path}/{name}").st_size == size for name, size in sizes.items()
+        )
+    except (OSError, ValueError):
+        return False
 
 
 @contextmanager
@@ -62,6 +79,14 @@ def cached(kind: str, key: object, label: str, make: Callable[[Path], object]) -
     return fill(entry_path(kind, key), label, make)
 
 
+def working_folder(kind: str, key: object, label: str) -> Path:
+    """A folder whose content changes, so that whoever uses it must cope with damage."""
+    path = cache_folder(kind) / entry_path(kind, key).name
+    path.mkdir(exist_ok=True)
+    write_file(path / LABEL, redact(label))
+    return path
+
+
 def fill(path: Path, label: str, make: Callable[[Path], object]) -> Path:
     if not is_complete(path):
         with locked(path, label):
@@ -73,16 +98,28 @@ def fill(path: Path, label: str, make: Callable[[Path], object]) -> Path:
 
 
 def _make_beside(path: Path, label: str, make: Callable[[Path], object]) -> None:
+    if (path / CONTENTS).exists():
+        warn(f"The cached copy of {label} is damaged, and is made again.")
     for leftover in [path, *path.parent.glob(f"{path.name}{PARTIAL}*")]:
-        shutil.rmtree(leftover, ignore_errors=True)
+        discard(leftover)
     partial = Path(tempfile.mkdtemp(prefix=f"{path.name}{PARTIAL}", dir=path.parent))
     try:
         partial.chmod(0o755)
         make(partial)
-        (partial / LABEL).write_text(redact(label))
+        _seal(partial, label)
         partial.rename(path)
     finally:
         shutil.rmtree(partial, ignore_errors=True)
+
+
+def _seal(folder: Path, label: str) -> None:
+    # Python writes its byte code when it likes.
+    walked = ((inner, names) for inner, _, names in os.walk(folder) if os.path.basename(inner) != "__pycache__")
+    paths = [os.path.join(inner, name) for inner, names in walked for name in names if name not in (LABEL, CONTENTS)]
+    with ThreadPoolExecutor(32) as pool:  # the file system writes at once what is waited for at once
+        list(pool.map(reach_the_disk, filterfalse(os.path.islink, paths)))
+    write_file(folder / CONTENTS, json.dumps({os.path.relpath(each, folder): os.lstat(each).st_size for each in paths}))
+    write_file(folder / LABEL, redact(label))
 
 
 def discard(path: Path) -> None:
@@ -104,9 +141,9 @@ def entries() -> list[Entry]:
     """Everything that ortmatrix put in the cache, and nothing that someone else keeps there."""
     found = []
     for path in sorted(cache_root().glob("*/*/")):
-        if is_complete(path):
-            label, used = (path / LABEL).read_text(), (path / LABEL).stat().st_mtime
-        elif PARTIAL in path.name:
+        if (path / LABEL).exists():
+            label, used = (path / LABEL).read_text(errors="replace"), (path / LABEL).stat().st_mtime
+        elif PARTIAL in path.name or (path / CONTENTS).exists():
             label, used = "unfinished", 0.0
         else:
             continue

@@ -28,7 +28,6 @@ class Provider:
     c_function: str | None = None
     c_options: str | None = None
     drivers: tuple[str, ...] = ("python", "c")
-    trains_from_python: bool = False
     compiles_subgraphs: bool = False  # so its kernels do not say which operators it runs
     package: str | None = None  # a binary that has it, and the plugin that brings it, for `doctor`
     plugin: str | None = None
@@ -51,7 +50,7 @@ def short_name(name: str) -> str:
 _ALL_DRIVERS = ("python", "c", "csharp")
 _HIP = DeviceMemory(python="cuda", c="Hip")  # Python calls an AMD GPU "cuda" too
 _ENTRIES = (
-    Provider("CPUExecutionProvider", hardware.CPU, drivers=_ALL_DRIVERS, trains_from_python=True),
+    Provider("CPUExecutionProvider", hardware.CPU, drivers=_ALL_DRIVERS),
     Provider(
         "CUDAExecutionProvider",
         hardware.NVIDIA,
@@ -60,7 +59,6 @@ _ENTRIES = (
         options={"cudnn_conv_algo_search": "HEURISTIC"},
         c_options="CUDA",
         drivers=_ALL_DRIVERS,
-        trains_from_python=True,
     ),
     Provider(
         "ROCMExecutionProvider",

@@ -61,10 +61,6 @@ def session_options(job: Job) -> Any:
     return options
 
 
-def _on_device(array: Any, device: str = "cpu") -> Any:
-    return ort.OrtValue.ortvalue_from_numpy(array, device, 0)
-
-
 def _open_session(job: Job, options: Any) -> Any:
     if not job.get("from_plugin"):
         return ort.InferenceSession(job["model"], options, [(job["provider"], job["provider_options"])])
@@ -77,7 +73,9 @@ class PythonSession:
     def __init__(self, job: Job, inputs: Values) -> None:
         self.job = job
         options = session_options(job)
-        self.shared = {name: _on_device(to_array(value)) for name, value in job.get("shared", {}).items()}
+        self.shared = {
+            name: ort.OrtValue.ortvalue_from_numpy(to_array(value)) for name, value in job.get("shared", {}).items()
+        }
         for name, value in self.shared.items():
             options.add_initializer(name, value)
         self.session = _open_session(job, options)
@@ -87,7 +85,7 @@ class PythonSession:
         self.kinds = {output.name: _KINDS.get(output.type, STRING) for output in self.session.get_outputs()}
         self.raw = any(kind not in DTYPES and kind != STRING for kind in self.kinds.values())
         if self.raw:  # NumPy has no type for an output
-            self.feeds = {name: _on_device(array) for name, array in self.feeds.items()}
+            self.feeds = {name: ort.OrtValue.ortvalue_from_numpy(array) for name, array in self.feeds.items()}
         run = self.session.run_with_ort_values if self.raw else self.session.run
         self.fetching_step = self.step = functools.partial(run, list(self.kinds), self.feeds)
         plain = STRING not in (*self.kinds.values(), *(value["type"] for value in inputs.values()))
@@ -135,9 +133,8 @@ def _raw_value(kind: int, value: Any) -> Any:
 class PythonTrainer:
     def __init__(self, job: Job, inputs: Values) -> None:
         api, options, files = import_training("api"), session_options(job), job["artifacts"]
-        self.device = job["device_memory"]["python"] if job.get("device_memory") else "cpu"
         self.state = api.CheckpointState.load_checkpoint(files["checkpoint"])
-        self.module = api.Module(files["training"], self.state, files.get("eval"), self.device, options)
+        self.module = api.Module(files["training"], self.state, files.get("eval"), "cpu", options)
         if job.get("profile"):
             options.profile_file_prefix += "-optimizer"  # names repeat within a second
         self.optimizer = api.Optimizer(files["optimizer"], self.module)
@@ -145,16 +142,13 @@ class PythonTrainer:
         self.feeds = self._ordered(inputs)
 
     def _ordered(self, inputs: Values) -> list[Any]:
-        arrays = [to_array(inputs[name]) for name in self.module.input_names()]
-        return arrays if self.device == "cpu" else [_on_device(array, self.device) for array in arrays]
+        return [to_array(inputs[name]) for name in self.module.input_names()]
 
     def step(self) -> Any:
         loss = self.module(*self.feeds)
         self.optimizer.step()
         self.module.lazy_reset_grad()
         return loss
-
-    fetching_step = step  # its loss arrives on the host
 
     def outputs(self) -> Values:
         return {"loss": _fetched(self.step())[0]}
@@ -181,7 +175,7 @@ class PythonTrainer:
 
 def _fetched(results: Any) -> list[Any]:
     results = results if isinstance(results, tuple) else (results,)
-    return [to_value(result.numpy() if hasattr(result, "numpy") else result) for result in results]
+    return [to_value(result) for result in results]
 
 
 class PythonDriver:

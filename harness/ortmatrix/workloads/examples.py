@@ -13,7 +13,7 @@ from ortmatrix.plan.plan import FinetuneSpec, WorkloadSpec
 from ortmatrix.worker.arrays import to_array
 from ortmatrix.worker.values import STRING, read_values
 from ortmatrix.workloads.generated_inputs import generate_inputs
-from ortmatrix.workloads.npz_inputs import read_npz
+from ortmatrix.workloads.given_inputs import read_inputs
 from ortmatrix.workloads.signature import Input, choose_shapes, show_shape
 from ortmatrix.workloads.trainable import LABELS, check_labels
 
@@ -89,7 +89,7 @@ def make_examples(spec: WorkloadSpec, finetune: FinetuneSpec, inputs: list[Input
 
 def _own(path: Path, inputs: list[Input], classes: int | None) -> Batch:
     any_number = [replace(each, shape=each.shape and [None, *each.shape[1:]]) for each in inputs]
-    arrays, labels = read_npz(path, any_number)
+    arrays, labels = read_inputs(path, any_number)
     if labels is None or labels.dtype.kind not in "iu" or labels.ndim != 1:
         found = "no labels" if labels is None else f"labels of {labels.dtype.name}, {show_shape(labels.shape)}"
         raise InputError(f"{path} has {found}", "Give it an array 'labels' with one class number for each example.")
@@ -112,6 +112,6 @@ def _generated(
     drawn = generate_inputs(inputs, {name: (2 * count, *shape[1:]) for name, shape in shapes.items()}, model)
     mixed = {
         name: np.where(random.rand(count, *array.shape[1:]) < 0.5, array[count:][labels], array[:count])
-        for name, array in drawn.items()
+        for name, array in drawn.arrays.items()
     }
     return mixed | {LABELS: labels}

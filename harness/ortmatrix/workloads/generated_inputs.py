@@ -1,5 +1,6 @@
-"""Inputs that are valid for what the model does with them: indices in range, masks set, no zero divisors."""
+"""Inputs that are valid for what the model does with them, and make it do its real work."""
 
+import math
 import re
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,105 +8,88 @@ from typing import Any
 import numpy as np
 import onnx
 
-from ortmatrix.worker.values import TYPES
-from ortmatrix.workloads.graphs import attribute, consumers, known_shapes
-from ortmatrix.workloads.signature import Input
+from ortmatrix.workloads.signature import TOKENS, Input, named_sizes, past_length
+from ortmatrix.workloads.uses import UseFinder, Uses
 
 WORDS = ["the", "quick", "build", "runs", "on", "every", "machine"]
-SAME_VALUES = {"Cast", "Expand", "Flatten", "Identity", "Reshape", "Slice", "Squeeze", "Tile", "Transpose", "Unsqueeze"}
-LOOKUPS = {"Gather", "GatherElements", "ScatterElements"}
-LOSSES = {"SoftmaxCrossEntropyLoss", "NegativeLogLikelihoodLoss"}
-NEEDS_POSITIVE = {
-    ("Div", 1),
-    ("Mod", 1),
-    ("Pow", 0),
-    *((op, 0) for op in ("Log", "Sqrt", "Reciprocal", "Acos", "Asin")),
-}
-# Any value will do for these; an integer that reaches another operator may be a shape, an axis or a count.
-ARITHMETIC = {
-    "Abs",
-    "Add",
-    "Concat",
-    "Div",
-    "Equal",
-    "Greater",
-    "Less",
-    "MatMul",
-    "Max",
-    "Min",
-    "Mod",
-    "Mul",
-    "Neg",
-    "Sub",
-}
+LENGTHS = re.compile(r"(^|_)(seq)?len(s|gths?)?($|_)")
+LIMITS = re.compile(r"(^|_)(max|min)")
+MOST_IN_A_SETTING = 16  # values; a longer input, or one with more dimensions, is data
 
 
 @dataclass
-class Uses:
-    bounds: list[int] = field(default_factory=list)  # sizes of what it indexes
-    positive: bool = False
-    delicate: bool = False
-    truncated: bool = False  # cast to whole numbers on its way
+class Generated:
+    arrays: dict[str, Any] = field(default_factory=dict)
+    guessed: list[str] = field(default_factory=list)  # inputs whose values set the amount of work
 
 
-class UseFinder:
-    def __init__(self, model: onnx.ModelProto) -> None:
-        self.consumers, self.shapes = consumers(model.graph), known_shapes(model.graph)
-
-    def uses(self, name: str) -> Uses:
-        found, waiting, seen = Uses(), [(name, True)], {name}
-        while waiting:
-            value, unchanged = waiting.pop()
-            for node, position in self.consumers.get(value, []):
-                if (bound := self._bound(node, position)) and unchanged:
-                    found.bounds.append(bound)
-                    continue
-                if node.op_type in ("Shape", "Size"):
-                    continue
-                found.positive |= (node.op_type, position) in NEEDS_POSITIVE
-                found.truncated |= node.op_type == "Cast" and "int" in TYPES.get(attribute(node, "to", 0), [""])[0]
-                passes = node.op_type in SAME_VALUES and position == 0
-                found.delicate |= not passes and node.op_type not in ARITHMETIC
-                waiting += [(output, unchanged and passes) for output in node.output if output not in seen]
-                seen.update(node.output)
-        return found
-
-    def _bound(self, node: onnx.NodeProto, position: int) -> int | None:
-        if node.op_type == "EmbedLayerNormalization" and position == 0:
-            table, axis = node.input[2], 0
-        elif node.op_type in LOOKUPS | LOSSES and position == 1:
-            table, axis = node.input[0], 1 if node.op_type in LOSSES else attribute(node, "axis", 0)
-        else:
-            return None
-        shape = self.shapes.get(table, [])
-        return shape[axis] if -len(shape) <= axis < len(shape) else None
+def is_setting(shape: tuple[int, ...]) -> bool:
+    return len(shape) <= 1 and math.prod(shape) <= MOST_IN_A_SETTING
 
 
 def generate_inputs(
     inputs: list[Input], shapes: dict[str, tuple[int, ...]], model: onnx.ModelProto | None
-) -> dict[str, Any]:
-    random, finder = np.random.RandomState(0), UseFinder(model) if model is not None else None
-    unknown = Uses(positive=True, delicate=True)  # the graph of an .ort file is not read
-    return {
-        each.name: np.asarray(
-            _values(each, shapes[each.name], finder.uses(each.name) if finder else unknown, random)
-        ).astype(each.dtype)
-        for each in inputs
-    }
+) -> Generated:
+    random, finder, generated = np.random.RandomState(0), UseFinder(model) if model is not None else None, Generated()
+    past = past_length(named_sizes(inputs, shapes))
+    for each in inputs:
+        # The graph of an .ort file is not read.
+        uses, shape = finder.uses(each.name) if finder else Uses(positive=True, delicate=True), shapes[each.name]
+        whole = np.dtype(each.dtype).kind in "iu"
+        if whole and (length := _described_length(each, uses, inputs, shapes, past)) is not None:
+            values = np.full(shape, length)
+        elif is_setting(shape) and not uses.bounds and (uses.steers or (whole and uses.delicate and not finder)):
+            values = _steering(shape, uses, finder)
+            generated.guessed.append(each.name)
+        else:
+            values = _values(each, shape, uses, past, random)
+        generated.arrays[each.name] = np.asarray(values).astype(each.dtype)
+    return generated
 
 
-def _values(each: Input, shape: tuple[int, ...], uses: Uses, random: np.random.RandomState) -> Any:
+def _described_length(
+    each: Input, uses: Uses, inputs: list[Input], shapes: dict[str, tuple[int, ...]], past: int
+) -> int | None:
+    """For an input that says how long the sequences of another are."""
+    name, shape = each.name.lower(), shapes[each.name]
+    if uses.role == "lengths" and uses.steered and uses.steered.input[0] in shapes:
+        return shapes[uses.steered.input[0]][0]  # these operators have time first
+    sequences = [other for other in inputs if len(shapes[other.name]) > 1 and other is not each]
+    if not LENGTHS.search(name) or LIMITS.search(name) or math.prod(shape[1:]) > 1 or not sequences:
+        return None
+    if "past" in name:
+        return past
+    described = max(sequences, key=lambda other: len({*other.name.lower().split("_")} & {*name.split("_")}))
+    dynamic = [axis for axis, size in enumerate(described.shape or []) if axis and not isinstance(size, int)]
+    length = shapes[described.name][dynamic[0] if dynamic else 1]
+    return length + past if "total" in name else length
+
+
+def _steering(shape: tuple[int, ...], uses: Uses, finder: UseFinder | None) -> Any:
+    count = math.prod(shape)
+    if uses.role == "shape" and uses.steered and finder:
+        declared = finder.shapes.get(uses.steered.output[0], [])
+        known = len(declared) == count and None not in declared
+        return np.array(declared if known else [*[1] * count, -1][1:]).reshape(shape)
+    values = {"axes": np.arange(count), "zeros": np.zeros(count), "end": np.full(count, TOKENS)}
+    return values.get(str(uses.role), np.ones(count)).reshape(shape)
+
+
+def _values(each: Input, shape: tuple[int, ...], uses: Uses, past: int, random: np.random.RandomState) -> Any:
     dtype, name = np.dtype(each.dtype), each.name.lower()
     if dtype.kind == "O":
         return random.choice(WORDS, shape)
-    if re.search("token_type|segment|use_cache", name):
+    if "use_cache" in name:
+        return np.full(shape, past > 0)
+    if re.search("token_type|segment", name):
         return np.zeros(shape)
     if "mask" in name or dtype.kind == "b":
         return np.ones(shape)
     if dtype.kind == "f" and not uses.bounds:
         return random.uniform(0.1, 0.9, shape) + uses.truncated if uses.positive else random.standard_normal(shape)
     if "position" in name and shape:
-        return np.broadcast_to(np.arange(shape[-1]) % min(uses.bounds, default=max(shape[-1], 1)), shape)
+        positions = past + np.arange(shape[-1])
+        return np.broadcast_to(positions % min(uses.bounds) if uses.bounds else positions, shape)
     if uses.bounds:
         largest = min([*uses.bounds, *([np.iinfo(dtype).max] if dtype.kind != "f" else [])])
         return random.randint(int(uses.positive and largest > 1), largest, shape)

@@ -26,6 +26,8 @@ class ModelFile:
     path: Path  # the copy in the cache
     sha256: str  # of the model and its external data
     model: onnx.ModelProto | None  # without external data; None for the .ort format
+    original: Path  # where the user has it
+    has_links: bool  # it has external data, and that or the model is a link
 
 
 def _locate(named: str) -> Path:
@@ -62,7 +64,8 @@ def open_model(named: str) -> ModelFile:
             (folder / location).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(source, folder / location)
 
-    return ModelFile(cached("models", sha256, path.name, copy) / name, sha256, model)
+    has_links = bool(sources) and any(each.is_symlink() for each in (path, *sources.values()))
+    return ModelFile(cached("models", sha256, path.name, copy) / name, sha256, model, path.absolute(), has_links)
 
 
 def _beside(model: Path, location: str) -> Path:

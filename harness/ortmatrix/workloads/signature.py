@@ -7,7 +7,7 @@ from typing import Any
 
 import onnx
 
-from ortmatrix.errors import InputError, suggest
+from ortmatrix.errors import InputError
 from ortmatrix.system.machine import available_memory
 from ortmatrix.worker.arrays import DTYPES
 from ortmatrix.worker.values import STRING, TYPES
@@ -15,6 +15,7 @@ from ortmatrix.workloads.graphs import attribute, consumers, known_shapes
 
 BATCH, TOKENS, CHANNELS, PIXELS, VOXELS = 1, 128, 3, 224, 32
 BYTES_WHILE_GENERATING = 16  # for each value: drawn as float64, converted and stored
+_NEW_TOKENS = re.compile(r"(decoder_|input_)?seq(uence)?(_?len(gth)?)?")
 _SIZES_BY_NAME = {"batch|^n$|^b$": BATCH, "channel|^c$": CHANNELS, "height|width|^h$|^w$": PIXELS}
 
 
@@ -24,11 +25,21 @@ class Input:
     type: int  # ONNX's number; 0 for what is not a tensor
     shape: list[int | str | None] | None  # None where even the rank is unknown
 
+    def __str__(self) -> str:
+        sizes = [size if size is not None else "?" for size in self.shape or []]
+        return f"{self.name} [{', '.join(map(str, sizes)) if self.shape is not None else 'any shape'}]"
+
+    def check_type(self) -> None:
+        if self.type not in TYPES:
+            cause = f"the input '{self.name}' is a sequence or a map, and ortmatrix feeds only tensors"
+            raise InputError(cause, "Export the model with tensors as inputs; SequenceConstruct joins them inside it.")
+        if self.type != STRING and self.type not in DTYPES:
+            cause = f"the input '{self.name}' is of type {TYPES[self.type][0]}, which ortmatrix cannot feed"
+            raise InputError(cause, "Put a Cast before it.")
+
     @property
     def dtype(self) -> Any:
-        if self.type != STRING and self.type not in DTYPES:
-            kind = f"of type {TYPES[self.type][0]}" if self.type in TYPES else "not a plain tensor"
-            raise InputError(f"the input '{self.name}' is {kind}, which ortmatrix cannot feed", "Put a Cast before it.")
+        self.check_type()
         return object if self.type == STRING else DTYPES[self.type]
 
     @property
@@ -43,16 +54,22 @@ class Input:
             )
         )
         if not fits:
-            wanted = show_shape([size or "?" for size in self.shape or []])
-            raise InputError(
-                f"{source} gives '{self.name}' the shape {show_shape(shape)}", f"The model wants {wanted}."
-            )
+            example = f" For example: {_example([self])}." if source == "--shape" else ""
+            cause = f"{source} gives '{self.name}' the shape {show_shape(shape)}"
+            raise InputError(cause, f"The model wants {self}.{example}")
         if shape and shape[0] == 0 and not (self.shape and self.shape[0] == 0):
             raise InputError(f"{source} gives '{self.name}' an empty batch", "Give it at least one sample.")
 
 
 def show_shape(shape: Any) -> str:
     return "x".join(map(str, shape)) or "scalar"
+
+
+def _example(inputs: list[Input]) -> str:
+    """A --shape that this model takes."""
+    each = next((each for each in inputs if not all(isinstance(size, int) for size in each.shape or [])), inputs[0])
+    sizes = [size if isinstance(size, int) else _guess(each, at, {}, None) for at, size in enumerate(each.shape or [])]
+    return f"--shape {each.name}={show_shape(sizes)}"
 
 
 def signature_of(model: onnx.ModelProto) -> list[Input]:
@@ -77,6 +94,11 @@ def named_sizes(inputs: list[Input], shapes: dict[str, tuple[int, ...]]) -> dict
     return {name: size for name, size in pairs if isinstance(name, str)}
 
 
+def past_length(sizes: dict[str, int]) -> int:
+    """How many tokens a decoder has cached."""
+    return next((size for name, size in sizes.items() if "past" in name.lower() and "+" not in name), 0)
+
+
 def choose_shapes(
     inputs: list[Input], model: onnx.ModelProto | None, asked: dict[str, tuple[int, ...]]
 ) -> dict[str, tuple[int, ...]]:
@@ -91,7 +113,13 @@ def choose_shapes(
         elif name in symbols and len(shape) == 1:
             sizes[name] = shape[0]
         else:
-            raise InputError(f"the model has no input '{name}'", suggest(name, [*by_name, *sorted(symbols)]))
+            cause = (
+                f"the dimension '{name}' takes one number" if name in symbols else f"the model has no input '{name}'"
+            )
+            cure = f"Its inputs are {', '.join(map(str, inputs))}. For example: {_example(inputs)}." if inputs else ""
+            raise InputError(cause, cure or "It has no inputs at all, so leave --shape out.")
+    if past_length(sizes):
+        sizes = _with_new_tokens(symbols, sizes)
     forced = _sizes_that_weights_force(inputs, model) if model is not None else {}
     for (name, axis), size in forced.items():
         if isinstance(symbol := (by_name[name].shape or [])[axis], str):
@@ -117,6 +145,26 @@ def choose_shapes(
     return shapes
 
 
+def _with_new_tokens(symbols: set[str], sizes: dict[str, int]) -> dict[str, int]:
+    """A decoder that has a past takes one token a step, unless the user says otherwise."""
+    return {name: 1 for name in symbols if _NEW_TOKENS.fullmatch(name.lower())} | sizes
+
+
+def _new_tokens(sizes: dict[str, int]) -> int:
+    return next((size for name, size in sizes.items() if _NEW_TOKENS.fullmatch(name.lower())), TOKENS)
+
+
+def _sum(symbol: str, sizes: dict[str, int]) -> int:
+    """Of a dimension such as "past_sequence_length + sequence_length"."""
+    terms = [term.strip() for term in symbol.split("+")]
+    if terms[1:] == ["1"] and "past" in terms[0].lower():  # exporters write this whatever the number of new tokens
+        return sizes.get(terms[0], 0) + _new_tokens(sizes)
+    return sum(
+        int(term) if term.isdecimal() else sizes.setdefault(term, 0 if "past" in term.lower() else TOKENS)
+        for term in terms
+    )
+
+
 def _check_room(shapes: dict[str, tuple[int, ...]]) -> None:
     if sum(map(math.prod, shapes.values())) * BYTES_WHILE_GENERATING > available_memory():
         name = max(shapes, key=lambda each: math.prod(shapes[each]))
@@ -127,8 +175,12 @@ def _check_room(shapes: dict[str, tuple[int, ...]]) -> None:
 def _guess(each: Input, axis: int, sizes: dict[str, int], batch: int | None) -> int:
     shape = each.shape or []
     symbol = str(shape[axis] or "").lower()
-    if "past" in symbol:  # a decoder's first step: nothing is cached, and its mask covers the new tokens
-        return next((sizes[name] for name in sizes if "seq" in name.lower()), TOKENS) if "+" in symbol else 0
+    if "+" in symbol:
+        return _sum(str(shape[axis]), sizes)
+    if "past" in symbol:
+        return 0  # a decoder's first step
+    if re.search("total.*(seq|len)", symbol):
+        return past_length(sizes) + _new_tokens(sizes)
     named = next((size for pattern, size in _SIZES_BY_NAME.items() if re.search(pattern, symbol)), None)
     if named or (axis == 0 and len(shape) > 1):
         return named or BATCH

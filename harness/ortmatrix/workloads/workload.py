@@ -22,12 +22,13 @@ from ortmatrix.worker.values import write_values
 from ortmatrix.workloads import model_file
 from ortmatrix.workloads.builtin import built_in
 from ortmatrix.workloads.examples import make_examples
-from ortmatrix.workloads.generated_inputs import LOSSES, generate_inputs
+from ortmatrix.workloads.generated_inputs import generate_inputs, is_setting
+from ortmatrix.workloads.given_inputs import read_inputs
 from ortmatrix.workloads.graphs import known_shapes
 from ortmatrix.workloads.head import check_encoder
-from ortmatrix.workloads.npz_inputs import read_npz
 from ortmatrix.workloads.signature import Input, choose_shapes, named_sizes, show_shape, signature_of
 from ortmatrix.workloads.trainable import LABELS, check_labels, check_trainable
+from ortmatrix.workloads.uses import LOSSES
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,13 @@ class Workload:
     labels: Path | None = None
     random_outputs: tuple[str, ...] = ()
     examples: Path | None = None  # all that fine-tuning uses; the inputs are their first batch
+    original: Path | None = None  # the user's own file, of which `model` is a copy
+    has_links: bool = False
+    has_open_sizes: bool = False
+
+    @property
+    def cure_for_small_inputs(self) -> str:
+        return f"try other inputs with {'--shape' if self.has_open_sizes and not self.spec.inputs else '--inputs'}"
 
 
 @functools.cache
@@ -58,6 +66,8 @@ def prepare_workload(spec: WorkloadSpec, describe: Callable[[Path], list[Input]]
         return _interop(spec) if spec.name == INTEROP_WORKLOAD else _built_in(spec)
     file = model_file.open_model(spec.model)
     inputs = signature_of(file.model) if file.model is not None else describe(file.path) if describe else []
+    for each in inputs:
+        each.check_type()
     if spec.inputs and spec.shapes:
         raise InputError(f"the workload '{spec.name}' has both inputs and shapes", "Shapes are for generated inputs.")
     facts: dict[str, Any] = {
@@ -68,9 +78,10 @@ def prepare_workload(spec: WorkloadSpec, describe: Callable[[Path], list[Input]]
     if spec.finetune:
         return _for_finetuning(spec, spec.finetune, file, inputs, facts)
     if spec.inputs:
-        arrays, labels = read_npz(spec.inputs, inputs)
+        arrays, labels = read_inputs(spec.inputs, inputs)
     else:
-        arrays, labels = generate_inputs(inputs, choose_shapes(inputs, file.model, spec.shapes), file.model), None
+        generated = generate_inputs(inputs, choose_shapes(inputs, file.model, spec.shapes), file.model)
+        arrays, labels, facts["guessed_inputs"] = generated.arrays, None, generated.guessed
     if file.model is not None:
         _check_own_labels(file.model, arrays)
     if spec.train:
@@ -78,11 +89,26 @@ def prepare_workload(spec: WorkloadSpec, describe: Callable[[Path], list[Input]]
     shapes = _show_shapes(arrays)
     facts["notes"] = [f"inputs from {spec.inputs.name}: {shapes}" if spec.inputs else f"generated inputs: {shapes}"]
     drawn = model_file.random_outputs(file.model) if file.model is not None else []
-    return _with_inputs(spec, file.path, arrays, labels, facts, drawn)
+    return replace(
+        _with_inputs(spec, file.path, arrays, labels, facts, drawn),
+        # A model from the Hub lies in its client's cache, which is no choice of the user's.
+        original=None if spec.model.startswith("hf://") else file.original,
+        has_links=file.has_links and not spec.model.startswith("hf://"),
+        has_open_sizes=any(not isinstance(size, int) for each in inputs for size in each.shape or []),
+    )
 
 
 def _show_shapes(arrays: dict[str, Any]) -> str:
-    return ", ".join(f"{name} {show_shape(array.shape)}" for name, array in arrays.items()) or "none"
+    return (
+        ", ".join(f"{name} {show_shape(array.shape)}{_show_values(array)}" for name, array in arrays.items()) or "none"
+    )
+
+
+def _show_values(array: Any) -> str:
+    """Those of a length, a shape, a scale or the like."""
+    if not (array.size and is_setting(array.shape) and array.dtype.kind in "biuf"):
+        return ""
+    return f" ({' '.join(f'{value:.6g}' for value in array.ravel().tolist())})"
 
 
 def _for_finetuning(

@@ -27,7 +27,7 @@ def no_index(monkeypatch):
     def refuse(*_):
         raise Failed("no index")
 
-    monkeypatch.setattr("ortmatrix.plan.cells.published_versions", refuse)
+    monkeypatch.setattr("ortmatrix.plan.binary_names.published_versions", refuse)
 
 
 def plan(folder, content, **options):

@@ -6,6 +6,7 @@ from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -74,6 +75,25 @@ def test_machines_that_merge_each_other_end_up_alike(folders, data):
 
         expected = contents(write_runs(root / "expected", furthest(folders)))
         assert all(contents(machine) == expected for machine in machines)
+
+
+@pytest.mark.parametrize("tear", [lambda data: data[:-30] + bytes(4000), lambda data: data.replace(b'"1"', b'"1' * 99)])
+def test_a_torn_copy_never_replaces_a_whole_one_though_it_is_longer(cli, tear):
+    ours, theirs = (write_runs(cli.folder / name, {"a": FINISHED}) for name in ("results", "theirs"))
+    whole, torn = contents(ours), theirs / "a" / "run.jsonl"
+    torn.write_bytes(tear(torn.read_bytes()))
+
+    assert cli("merge", "theirs", "--json").json["present"] == ["a"] and contents(ours) == whole
+    merge([ours], theirs)
+    assert contents(theirs) == whole
+
+
+def test_runs_are_found_at_any_depth_and_a_folder_without_any_is_refused(cli):
+    write_runs(cli.folder / "artifacts" / "shard-1" / "results", {"a": FINISHED})
+    (cli.folder / "empty").mkdir()
+
+    assert cli("merge", "artifacts", "--json").json["added"] == ["a"]
+    assert "no run is there" in cli("merge", "empty", status=2).err
 
 
 def test_a_run_whose_folder_was_renamed_is_not_doubled(cli):

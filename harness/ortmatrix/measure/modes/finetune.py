@@ -1,9 +1,8 @@
 """Mode finetune: training steps of an encoder with a new head, once the whole cycle has been shown to work."""
 
-import shutil
 from pathlib import Path
 
-from ortmatrix.errors import Failed, Skipped
+from ortmatrix.errors import Failed
 from ortmatrix.launch.launcher import default_driver, prepare_launch
 from ortmatrix.measure.artifact_maker import makers
 from ortmatrix.measure.cycle import EXPORT, TRAINED, Cycle
@@ -13,23 +12,14 @@ from ortmatrix.measure.modes.mode import Context
 from ortmatrix.measure.modes.training import Training
 from ortmatrix.plan.plan import FinetuneSpec
 from ortmatrix.records import Row
+from ortmatrix.system.files import copy_file
 from ortmatrix.system.progress import say, tick
-from ortmatrix.targets.drivers import PYTHON
-from ortmatrix.targets.providers import Provider
 from ortmatrix.workloads.artifacts import Artifacts, finetune_artifacts
 
 HEAD_RATE, ENCODER_RATE = 1e-2, 1e-4  # trained layers need small steps
 
 
 class Finetune(Training):
-    def needs_c(self, provider: Provider) -> bool:
-        return not provider.is_ort_cpu
-
-    def refuse_row(self, row: Row, cell: Inspected) -> None:
-        super().refuse_row(row, cell)
-        if row.driver == PYTHON.name and self.needs_c(cell.provider(row.provider)):
-            raise Skipped("the Python driver keeps one batch on a GPU, and fine-tuning needs many", "Use --driver c.")
-
     def artifacts(self, row: Row, context: Context) -> Artifacts:
         return finetune_artifacts(
             context.workload, context.cells[row.cell].record.version, makers(context.launcher), row.provider
@@ -70,7 +60,7 @@ def _keep(files: list[Path], folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for file in files:
-            shutil.copyfile(file, folder / file.name)
+            copy_file(file, folder / file.name)
     except OSError as error:
         raise Failed(f"could not keep the files in {folder}: {error.strerror}", "Name another `keep`.") from error
     say(f"Kept the artifacts and the export in {folder}")

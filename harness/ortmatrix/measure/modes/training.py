@@ -8,7 +8,7 @@ from ortmatrix.measure.modes.mode import Context, Runner
 from ortmatrix.records import Row
 from ortmatrix.targets.drivers import DRIVERS, PYTHON
 from ortmatrix.targets.flavors import IN_PLACE_OPERATORS
-from ortmatrix.targets.providers import Provider, provider_named
+from ortmatrix.targets.providers import Provider
 from ortmatrix.workloads.artifacts import Artifacts, maker_for, training_artifacts
 
 LEARNING_RATES = {"built-in": 1e-3, "user's": 1e-5}  # a trained model needs small steps
@@ -16,8 +16,8 @@ LEARNING_RATES = {"built-in": 1e-3, "user's": 1e-5}  # a trained model needs sma
 
 class Training(Runner):
     def needs_c(self, provider: Provider) -> bool:
-        """The Python training API takes no options for its provider."""
-        return not provider.trains_from_python or bool(provider.options)
+        """Python's training API takes no provider but CUDA, and no options for that."""
+        return not provider.is_ort_cpu
 
     def refuse_build(self, row: Row, cell: Inspected) -> None:
         if not cell.has("training_api"):
@@ -30,16 +30,16 @@ class Training(Runner):
         if known and (lacking := [name for name in IN_PLACE_OPERATORS if name not in known]):
             names = " and ".join(name.partition("::")[2] for name in lacking)
             raise Unsupported(f"its {row.provider} provider has no kernel for {names}, so it would not train")
-        if row.driver == PYTHON.name and not provider_named(row.provider).trains_from_python:
-            raise Unsupported(f"the Python training API does not take {row.provider}", "Use --driver c.")
+        if row.driver == PYTHON.name and self.needs_c(cell.provider(row.provider)):
+            raise Unsupported(
+                f"the Python training API does not take {row.provider} with its options", "Use --driver c."
+            )
 
     def prepare(self, measurement: Measurement, context: Context) -> None:
         row = measurement.row
         measurement.launch, artifacts = context.launch(row), self.artifacts(row, context)
         if context.workload.spec.model:
             row.notes += [f"for training, the model was {repair}" for repair in artifacts.findings.repairs]
-        if row.driver == PYTHON.name and (options := provider_named(row.provider).options):
-            row.notes.append(f"Python's training API cannot set {', '.join(options)}, as --driver c does")
         files = {
             role: path
             for role, path in artifacts.files.items()

@@ -10,6 +10,7 @@ from markupsafe import Markup
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
+from ortmatrix.report.dashboard.fonts import FAMILY, make_readable
 from ortmatrix.report.dashboard.site import Site
 
 # The light theme's; the page has a variable of each name. Blue and orange stay apart in every kind of colour vision.
@@ -28,7 +29,7 @@ _STYLE = {
     "svg.fonttype": "none",
     "text.parse_math": False,  # a $ in a cell's id is a $
     "text.usetex": False,
-    "font.family": "DejaVu Sans",
+    "font.family": FAMILY,
     "font.size": 9,
     "text.color": COLOURS["ink"],
     "figure.facecolor": COLOURS["card"],
@@ -59,6 +60,7 @@ def draw(site: Site, name: str, make: Callable[[], Figure]) -> Chart:
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser has more fonts
         figure = make()
         figure.savefig(svg, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
+        make_readable(figure)
         figure.savefig(png, format="png", dpi=PNG_DPI, pil_kwargs={"compress_level": 3})
     drawing = re.sub(r"[\x00-\x08\x0b-\x1f]", "?", svg.getvalue())
     drawing = drawing[drawing.index("<svg") :].replace("'DejaVu Sans'", "'DejaVu Sans', Verdana, sans-serif")

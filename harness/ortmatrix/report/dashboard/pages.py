@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 import ortmatrix
 from ortmatrix.analysis.batch import Run
@@ -20,7 +20,7 @@ from ortmatrix.analysis.metrics import METRICS
 from ortmatrix.analysis.overall import overall
 from ortmatrix.analysis.result import Result
 from ortmatrix.analysis.sizes import size_changes
-from ortmatrix.report import kernel_tables, names, sentences, tables, units
+from ortmatrix.report import kernel_tables, markup, names, sentences, tables, units
 from ortmatrix.report.dashboard import charts
 from ortmatrix.report.dashboard.drawing import Chart, draw
 from ortmatrix.report.dashboard.site import FIRST_PAGE, FOLDER, Site
@@ -92,7 +92,7 @@ def _history_chart(site: Site, series: Series) -> Chart:
 
 
 def _series_digest(key: SeriesKey) -> str:
-    return _short_digest(*(key if key.software else key[:-1]))  # so that links to an ordinary series last
+    return _short_digest(*key[:8], *filter(None, key[8:]))  # so that links to an ordinary series last
 
 
 def _short_digest(*parts: object) -> str:
@@ -113,9 +113,10 @@ def _copy_log(site: Site, run: Run, log: str | None) -> str | None:
     return name if name in site.written else site.write(name, path.read_bytes())
 
 
-def _prose(text: object) -> Markup:
+def _prose(text: object, verbatim: list[str]) -> Markup:
     """Escaped, with what stands in backticks as code."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
+    parts = markup.pieces(str(text), verbatim)
+    return Markup().join(Markup("<code>{}</code>").format(piece) if code else piece for piece, code in parts)
 
 
 def _tone(state: str) -> str:
@@ -143,7 +144,7 @@ def _templates(survey: Survey, site: Site) -> Environment:
         lstrip_blocks=True,
     )
     templates.filters |= {
-        "prose": _prose,
+        "prose": partial(_prose, verbatim=markup.users_names(survey.batch.summary)),
         "tone": _tone,
         "when": _when,
         "shell": shlex.join,

@@ -1,6 +1,5 @@
 """The dashboard's files. It shares its folder with runs, so it keeps a list of what is its own."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from ortmatrix.store.writer import writing_to
+from ortmatrix.system.files import write_file
 
 FIRST_PAGE = "index.html"
 FOLDER = "dashboard"
@@ -20,12 +20,12 @@ class Site:
 
     def write(self, name: str, content: str | bytes) -> str:
         """One file of the folder beside the first page."""
-        replace_file(self.folder / name, content)
+        write_file(self.folder / name, content)
         self.written.add(name)
         return name
 
     def write_first_page(self, content: str) -> None:
-        replace_file(self.folder.parent / FIRST_PAGE, content)
+        write_file(self.folder.parent / FIRST_PAGE, content)
 
     def remove_stale_files(self) -> None:
         listing = self.folder / _LIST
@@ -33,7 +33,7 @@ class Site:
         for path in self.folder.iterdir():
             if path.name in earlier - self.written:
                 path.unlink()
-        replace_file(listing, "\n".join(sorted(self.written)))
+        write_file(listing, "\n".join(sorted(self.written)))
 
 
 @contextmanager
@@ -44,13 +44,3 @@ def open_site(out: Path) -> Iterator[Site]:
         with FileLock(site.folder / _LOCK):
             yield site
             site.remove_stale_files()
-
-
-def replace_file(path: Path, content: str | bytes) -> None:
-    """A reader finds the old file or the new one, never half of one."""
-    beside = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        beside.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
-        beside.replace(path)
-    finally:
-        beside.unlink(missing_ok=True)

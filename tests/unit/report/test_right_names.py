@@ -1,0 +1,89 @@
+"""A figure stands under the name of what was measured, and a name stays text."""
+
+import shutil
+import warnings
+from io import BytesIO
+
+import pytest
+from matplotlib.figure import Figure
+
+from ortmatrix.analysis.gate import blind_spots, violations
+from ortmatrix.analysis.graph_changes import likely_cause, operator_changes
+from ortmatrix.analysis.result import Result, Summary
+from ortmatrix.analysis.sizes import size_change
+from ortmatrix.analysis.summary import summarize
+from ortmatrix.records import OperatorProfile
+from ortmatrix.report.dashboard.fonts import make_readable
+from ortmatrix.report.markdown import escape
+from ortmatrix.report.sentences import caveats, in_words
+from ortmatrix.report.tables import sign_notes
+from ortmatrix.store.reader import read_run
+from support import ROOT
+
+FORMAT_1 = ROOT / "tests" / "stored" / "format-1"
+
+
+def pair(**figures):
+    key = {"workload": "w", "mode": "inference", "provider": "cpu", "driver": "python", "status": "ok"}
+    old, new = Result(cell="old", seconds_per_step=1e-3, **key), Result(cell="new", **key, **figures)
+    new.set_baseline(old.variant)
+    return [old, new]
+
+
+def test_a_time_does_not_pass_to_a_model_that_took_its_name(tmp_path):
+    folder = shutil.copytree(FORMAT_1, tmp_path / "run")
+    changed = read_run(folder).workloads["mlp"].model_copy(update={"model_sha256": "0" * 64})
+    with (folder / "run.jsonl").open("a") as file:
+        file.write(changed.model_dump_json() + "\n")
+    before, after = (
+        {row.workload for row in summarize(read_run(each)).results if row.seconds_per_step}
+        for each in (FORMAT_1, folder)
+    )
+    assert "mlp" in before and after == before - {"mlp"}
+
+
+@pytest.mark.parametrize(("ratio", "explained"), [(0.99, True), (1.01, False)])
+def test_step_and_time_agree_in_sign_or_say_why_not(ratio, explained):
+    rows = pair(seconds_per_step=1.1e-3, time_ratio=ratio, verdict="same")
+    assert bool(sign_notes(rows[1], rows)) == explained
+
+
+def test_sizes_say_what_they_leave_out_and_nothing_of_an_unknown_version():
+    cell, baseline = [cell for cell in read_run(FORMAT_1).cells.values() if cell.size][:2]
+    cell.version, cell.size.provider_bytes = None, {"rocm": 513_000_000}
+    said = caveats(size_change(cell, baseline))
+    assert "rocm (513" in said and "None" not in said
+
+
+@pytest.mark.parametrize(("noise", "cause"), [(0.01, "Conv"), (1, None)])
+def test_only_a_clear_change_of_the_same_sign_is_named_as_the_cause(noise, cause):
+    def profile(**seconds):
+        return {op: OperatorProfile(seconds=s, nodes=1, cpu_nodes=1, error_seconds=noise) for op, s in seconds.items()}
+
+    found = likely_cause(operator_changes(profile(Relu=1, Conv=6), profile(Relu=4, Conv=5)), True, 2)
+    assert (found and found.op) == cause
+
+
+def test_a_gate_says_what_it_did_not_check():
+    summary = Summary(cells=[], results=pair(time_ratio=1.0, verdict="same"))
+    assert violations(summary, ["differ"]) == [] and len(violations(summary, ["unchecked"])) == 1
+    assert [in_words(each).partition(". ")[0] for each in blind_spots(summary, ["differ", "slower"])] == [
+        "--fail-on differ could not check new, w inference"
+    ]
+    alone = Summary(cells=[], results=summary.results[:1])
+    assert [each.kind for each in blind_spots(alone, ["slower"])] == ["nothing_to_gate"]
+
+
+def test_backticks_in_an_id_stay_text_beside_a_command():
+    assert escape("a`b`c failed: run `nox`", ["a`b`c"]) == r"a\`b\`c failed: run `nox`"
+
+
+def test_a_png_has_no_boxes_for_characters_that_its_font_lacks():
+    figure = Figure()
+    figure.subplots().set_yticks([0], ["推理"])
+    with warnings.catch_warnings(action="ignore"):
+        figure.savefig(BytesIO(), format="svg")
+    make_readable(figure)
+    with warnings.catch_warnings(action="error"):  # matplotlib warns of each box that it draws
+        figure.savefig(BytesIO(), format="png")
+    assert figure.axes[0].get_yticklabels()[0].get_text() in ("推理", "TuiLi")
