@@ -48,10 +48,8 @@ def write_products(path: Path, size: int) -> Path:
 def plain_loop(model: Path) -> float:
     assert WEBGPU.package and WEBGPU.plugin
     device = choose_device(WEBGPU.hardware, allow_software=True)
-    python, plugin = (
-        obtain(WEBGPU.package, "3.11").python,
-        obtain_plugin(WEBGPU.plugin, "3.11", for_container=False).path,
-    )
+    python = obtain(WEBGPU.package, "3.11").python
+    plugin = obtain_plugin(WEBGPU.plugin, "3.11", for_container=False).path
     printed = subprocess.check_output(
         list(map(str, [python, "-I", "-c", PLAIN_LOOP, plugin, WEBGPU.ort_name, model])),
         env=os.environ | device.environment | {"ORT_DISABLE_TELEMETRY": "1"},

@@ -1,6 +1,7 @@
 """Every error that ortmatrix reports, with its exit status."""
 
 import difflib
+import errno
 from collections.abc import Iterable
 from enum import IntEnum
 from typing import ClassVar, Literal
@@ -84,6 +85,18 @@ def setback_of(status: str) -> type[Setback]:
 
 
 DISK_FULL_CURE = "Free some space (`ortmatrix cache prune`), or move the cache with ORTMATRIX_CACHE."
+
+
+def is_disk_full(error: OSError) -> bool:
+    return error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
+def file_failure(error: OSError) -> Failed:
+    return (
+        Failed("the disk is full", DISK_FULL_CURE)
+        if is_disk_full(error)
+        else Failed(f"its files cannot be used: {error}")
+    )
 
 
 def suggest(typed: str, choices: Iterable[str]) -> str:

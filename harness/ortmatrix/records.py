@@ -273,6 +273,7 @@ class Row(RowKey):
     status: Status = "ok"
     reason: str | None = None
     resumable: bool = False  # the machine was at fault, so --resume measures it again
+    needs_inputs: bool = False  # no binary ran on the generated ones, so these are taken to be at fault
     baseline: str | None = None
     baseline_driver: str | None = None
     baseline_provider: str | None = None

@@ -164,7 +164,7 @@ def test_an_image_encoder_with_dropout_and_batch_normalization_is_fine_tuned(tmp
     (row,) = measured(write_matrix(tmp_path, "all", model, data, flavors="training"))
     assert set(row.checks) == CHECKS, row.reason
     assert row.samples_per_second == pytest.approx(4 / row.seconds_per_step)
-    assert "no inference cell" in row.notes[-1]
+    assert any("no inference cell" in note for note in row.notes)
 
 
 def test_layers_are_found_by_the_names_around_their_matrices():

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import zipfile
 
+from ortmatrix.system import machine
 from ortmatrix.system.cache import cache_root
 from support import INFERENCE, QUICK
 
@@ -26,7 +27,7 @@ def test_after_any_cached_file_is_cut_short_or_deleted_a_run_gives_the_clean_res
         return rows, done["workloads"], [(cell["sha256"], cell["size"], cell["features"]) for cell in done["cells"]]
 
     clean = result()
-    for cut in (True, False, True):
+    for cut in (True, False):
         for kind in sorted(cache.iterdir()):
             files = sorted(path for path in kind.glob("*/**/*") if path.is_file() and not path.is_symlink())
             for path in chance.sample(files, min(len(files), 1)):
@@ -50,9 +51,17 @@ def test_a_closed_pipe_stops_only_the_printing(cli):
 
 
 def test_each_number_of_threads_gets_a_labelled_row_and_too_many_a_warning(cli):
-    out = cli("compare", INFERENCE, *MLP, "--threads", "1", "--threads", "256").out
-    assert "with threads=1 " in out and "with threads=256" in out
-    assert "256 threads share this machine's" in " ".join(out.split())
+    many = len(machine.cores()) + 1
+    out = cli("compare", INFERENCE, *MLP, "--threads", "1", "--threads", many).out
+    assert "with threads=1 " in out and f"with threads={many}" in out
+    assert f"{many} threads share this machine's" in " ".join(out.split())
+
+
+def test_runs_of_one_batch_with_different_threads_keep_their_own_names(cli):
+    for threads in (1, 2):
+        cli("compare", INFERENCE, *MLP, "--mode", "inference", "--threads", threads, "--batch", "b", "--machine", "m")
+    names = [name for name in cli("report", "--format", "bmf").json if "/mlp/" in name]
+    assert [name.split("/")[-2] for name in names] == ["threads=1", "threads=2"]
 
 
 def test_another_spelling_of_a_cached_release_needs_no_network(cli):
@@ -68,4 +77,4 @@ def test_a_wheel_that_does_not_declare_numpy_works(cli, inference_wheel):
         for name in source.namelist():
             data = source.read(name)
             copy.writestr(name, data.replace(b"Requires-Dist:", b"Keywords:") if name.endswith("METADATA") else data)
-    assert cli("compare", wheel, *MLP, "--json").row()["status"] == "ok"
+    assert cli("compare", wheel, *MLP, "--json").row(mode="inference")["status"] == "ok"

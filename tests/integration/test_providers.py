@@ -125,6 +125,8 @@ def test_openvino_runs_through_both_drivers_and_names_what_fell_back(cli):
     model = two_products(cli.folder, node("Det", ["square"], ["determinant"]), square=[3, 3])
     options = ("--provider", "cpu,openvino", "--driver", "python,c", *model, *QUICK, "--json")
     done = cli("compare", OPENVINO, *options)
+    loaded = {file["name"] for file in done.json["cells"][0]["size"]["files"] if file["loaded"]}
+    assert "libopenvino_intel_cpu_plugin.so" in loaded
     for row in (done.row(provider="openvino", driver=driver) for driver in ("python", "c")):
         assert (row["baseline_provider"], row["outputs"], row["device"]["kind"]) == ("cpu", "agree", "cpu")
         assert row["fallback_operators"] == ["Det"] and 0 < row["provider_share"] < 1

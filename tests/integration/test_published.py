@@ -27,6 +27,7 @@ from support import INFERENCE, QUICK, ROOT, TRAINING, Cli
 from truths import slowed_wheel
 
 MLP = ("--workload", "mlp", *QUICK, "--json")
+SETTLED = ("--workload", "mlp", "--budget", "2", "--no-dashboard", "--json")
 without_a_gpu = pytest.mark.skipif(bool(gpus.find("nvidia")), reason="about machines without a GPU")
 
 
@@ -80,10 +81,9 @@ def test_features_are_probed_and_as_the_flavors_promise(default_run):
 
 def test_what_each_provider_holds_is_read_from_the_binary(default_run):
     cells = cells_of(default_run[1])
-    inference, training = (
-        set(cells[f"{name}-cpu"]["kernels"]["cpu"]["operators"]) for name in ("inference", "training")
-    )
-    assert "ai.onnx::Relu" in inference and "com.microsoft::AdamWOptimizer" in training - inference
+    inference, training = (cells[f"{name}-cpu"]["kernels"]["cpu"] for name in ("inference", "training"))
+    assert "ai.onnx::Relu" in inference["operators"] and "com.microsoft::AdamWOptimizer" not in inference["operators"]
+    assert training["operators"] is None and "its Python module lists none" in training["evidence"]
     cpu, cuda = cells["inference-cpu"], cells["inference-cuda"]
     assert cpu["platform"] == {"machine": "x86_64", "os": "linux", "glibc": "2.27"}
     assert (cpu["gpu_architectures"], cpu["size"]["provider_bytes"], cpu["size"]["dependency_bytes"]) == ([], {}, 0)
@@ -92,12 +92,13 @@ def test_what_each_provider_holds_is_read_from_the_binary(default_run):
 
 
 def test_inspect_names_the_operators_that_would_fail(cli):
-    nodes = [node("Relu", ["x"], ["r"]), node("ReluGrad", ["r", "x"], ["y"], domain="com.microsoft")]
+    nodes = [node("Relu", ["x"], ["r"]), node("GatherBlockQuantized", ["r", "x", "x"], ["y"], domain="com.microsoft")]
     model = save(cli.folder, make_model(nodes, [tensor("x", [2])], [tensor("y", [2])]))
-    cells = cli("inspect", INFERENCE, TRAINING, "--model", model, "--json").json["cells"]
-    assert [cell["missing_kernels"] for cell in cells] == [{"cpu": ["com.microsoft::ReluGrad"]}, {"cpu": []}]
-    out = " ".join(cli("inspect", INFERENCE, TRAINING, "--model", model).out.split())
-    assert "cpu would fail com.microsoft::ReluGrad" in out and "AdamWOptimizer" in out
+    arguments, newer = ("inspect", INFERENCE, "1.21.0", "--model", model), "com.microsoft::GatherBlockQuantized"
+    cells = cli(*arguments, "--json").json["cells"]
+    assert [cell["missing_kernels"] for cell in cells] == [{"cpu": [newer]}, {"cpu": []}]
+    out = " ".join(cli(*arguments).out.split())
+    assert f"cpu would fail {newer}" in out and out.count("GatherBlockQuantized") == 2
 
 
 def test_a_training_row_whose_weights_stand_still_fails(tmp_path, monkeypatch):
@@ -227,7 +228,7 @@ def test_a_binary_that_lacks_its_provider_or_has_another_version_stands_out(cli)
 def test_a_slow_reference_does_not_trip_the_gate(cli):
     slow = slowed_wheel(INFERENCE, 200, cli.folder)
     cli.write("matrix.yaml", f"flavors: inference\nproviders: cpu\nreference: '{slow}'\nmodes: inference")
-    done = cli("run", *MLP, "--budget", "2", "--no-dashboard", "--fail-on", "slower,inconclusive")
+    done = cli("run", *SETTLED, "--fail-on", "slower,inconclusive")
     assert done.row(cell=str(slow))["time_ratio"] > 1.5
 
 
@@ -235,7 +236,7 @@ def test_a_slowed_copy_is_called_slower_and_trips_the_gate(cli):
     slow = slowed_wheel(INFERENCE, 200, cli.folder)
     cli.write("matrix.yaml", f"flavors: []\ninclude: [{{id: slow, binary: '{slow}'}}, {{id: b, binary: {INFERENCE}}}]\n"
         f"baseline: b\nreference: {TRAINING}\nmodes: inference")  # fmt: skip
-    done = cli("run", *MLP, "--budget", "2", "--no-dashboard", "--fail-on", "slower", status=5)
+    done = cli("run", *SETTLED, "--fail-on", "slower", status=5)
     row = done.row(cell="slow")
     assert (row["verdict"], row["baseline"], row["reference"]) == ("slower", "b", TRAINING)
     assert row["reference_ratio"] > 1.5

@@ -1,6 +1,7 @@
 """Faults that users have reported in published releases, and models that are hard to feed."""
 
 import numpy as np
+from onnx import helper
 
 from models import classifier, make_model, node, normal, save, tensor
 from ortmatrix.analysis.findings import findings
@@ -9,7 +10,7 @@ from ortmatrix.pipeline.run import RunOptions, run
 from ortmatrix.plan.plan import Options, plan_binaries
 from ortmatrix.records import Settings
 from ortmatrix.report.sentences import sentences
-from support import INFERENCE
+from support import INFERENCE, QUICK
 
 
 def compare(folder, binaries, *models):
@@ -75,12 +76,30 @@ def test_generated_shapes_axes_scales_and_ratios_are_valid(tmp_path):
     assert any("'shape'" in each.text and "--inputs" in each.text for each in sentences(findings(summary)))
 
 
-def test_no_binary_is_blamed_for_a_guess(cli):
-    """Two sizes that must agree: no rule for single inputs can know that."""
+def test_no_binary_is_blamed_for_a_guess_and_the_other_models_still_run(cli):
+    """Sizes that must agree: no rule for single inputs can know that."""
     inputs = [tensor("x", [6]), tensor("parts", [2], "int64")]
-    model = make_model([node("Split", ["x", "parts"], ["y", "z"])], inputs, [tensor("y", None), tensor("z", None)])
-    said = cli("compare", INFERENCE, "--model", save(cli.folder, model), status=2).err
-    assert "'parts'" in said and "--inputs" in said
+    split = make_model([node("Split", ["x", "parts"], ["y", "z"])], inputs, [tensor("y", None), tensor("z", None)])
+    inputs = [tensor("a", ["m", "k"]), tensor("b", ["rows", 5])]
+    product = make_model([node("MatMul", ["a", "b"], ["y"])], inputs, [tensor("y", None)])
+    models = {"split": split, "product": product, "fine": classifier()}
+    named = [f"--model={save(cli.folder, model, f'{name}.onnx')}" for name, model in models.items()]
+    done = cli("compare", INFERENCE, *named, *QUICK, "--json", status=2)
+    assert [row["status"] for row in done.rows()] == ["skipped", "skipped", "ok"]
+    assert all(words in done.err for words in ("'parts'", "--inputs", "'a', 'b'", "--shape"))
+
+
+def test_an_optional_input_and_a_weight_that_the_user_gives_are_fed(tmp_path):
+    optional = helper.make_value_info("o", helper.make_optional_type_proto(tensor("o", [2]).type))
+    nodes = [node("OptionalGetElement", ["o"], ["got"]), node("Add", ["got", "w"], ["y"])]
+    model = make_model(nodes, [optional, tensor("w", [2])], [tensor("y", [2])], {"w": normal(2)})
+    np.savez(tmp_path / "in.npz", o=normal(2), w=normal(2))
+    named = {"models": [str(save(tmp_path, model))], "inputs": str(tmp_path / "in.npz"), "drivers": ["python", "c"]}
+    summary = run(plan_binaries([INFERENCE], Options(**named, settings=Settings(budget=0.01))), RunOptions(tmp_path))
+    assert [row.outputs for row in summary.results] == [None, "agree"] and set(summary.workloads[0].shapes) == {
+        "o",
+        "w",
+    }
 
 
 def test_a_missing_kernel_is_named_with_its_opset(tmp_path):

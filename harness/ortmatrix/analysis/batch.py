@@ -9,7 +9,7 @@ from typing import Literal
 
 from ortmatrix.analysis.finding import Finding, alert
 from ortmatrix.analysis.findings import findings
-from ortmatrix.analysis.result import Result, Summary
+from ortmatrix.analysis.result import Result, Summary, mark_what_varies
 from ortmatrix.analysis.summary import summarize
 from ortmatrix.errors import InputError, suggest
 from ortmatrix.records import CellRecord, RunRecord, Variant
@@ -76,6 +76,7 @@ class Batch:
         rows = []
         for places in by_machine.values():
             rows += [pair for pair in places.values() if _tried(pair[1])] or list(places.values())[-1:]
+        mark_what_varies([cell for _, cell in self.cells], [row for _, row in rows])
         return rows
 
     @cached_property

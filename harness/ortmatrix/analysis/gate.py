@@ -8,6 +8,7 @@ from ortmatrix.analysis.findings import mismatches, missing_providers
 from ortmatrix.analysis.result import Result, Summary
 from ortmatrix.analysis.sizes import SizeChange, size_changes
 from ortmatrix.errors import Exit
+from ortmatrix.targets.drivers import MODES
 
 
 class CellCase(NamedTuple):
@@ -37,6 +38,15 @@ def _skipped(summary: Summary) -> Iterator[Case]:
     yield from (row for row in summary.results if row.status == "skipped" and row.cell not in cells)
 
 
+def _unchecked(summary: Summary) -> Iterator[Case]:
+    """Every working binary is expected to do inference, so one that cannot leaves a pair unchecked too."""
+    working = {cell.id for cell in summary.cells if cell.status == "ok" and not cell.reference}
+    for row in summary.results:
+        left_out = row.status == "unsupported" and row.cell in working and not MODES[row.mode].trains
+        if row.is_unchecked or left_out:
+            yield row
+
+
 CONDITIONS: dict[str, Callable[[Summary], Iterable[Case]]] = {
     "slower": lambda summary: summary.with_verdict("slower"),
     "differ": lambda summary: (row for row in summary.results if row.outputs == "differ" or row.cannot_follow),
@@ -44,7 +54,7 @@ CONDITIONS: dict[str, Callable[[Summary], Iterable[Case]]] = {
     "features": _features,
     "skipped": _skipped,
     "inconclusive": lambda summary: summary.with_verdict("inconclusive"),
-    "unchecked": lambda summary: (row for row in summary.results if row.is_unchecked),
+    "unchecked": _unchecked,
 }
 
 
@@ -54,7 +64,7 @@ def violations(summary: Summary, fail_on: Iterable[str]) -> list[tuple[str, Case
 
 def blind_spots(summary: Summary, fail_on: Iterable[str]) -> Iterator[Finding]:
     """What the conditions let pass only because they could not look at it."""
-    rows = summary.results
+    rows, unchecked = summary.results, list(_unchecked(summary))
     without_verdict = [row for row in rows if row.is_judged and row.verdict in (None, "inconclusive")]
     unprobed = [
         CellCase(cell.id, name)
@@ -63,8 +73,11 @@ def blind_spots(summary: Summary, fail_on: Iterable[str]) -> Iterator[Finding]:
         if each.present is None
     ]
     unseen: dict[str, list[Case]] = {
-        "slower": [*without_verdict, *(row for row in rows if row.cannot_follow)],
-        "differ": [row for row in rows if row.is_unchecked],
+        "slower": [
+            *without_verdict,
+            *(row for row in rows if row.status == "unsupported" and (row.cannot_follow or row in unchecked)),
+        ],
+        "differ": [row for row in unchecked if row not in CONDITIONS["differ"](summary)],
         "features": [*unprobed],
     }
     unseen = {name: [*cases, *_skipped(summary)] for name, cases in unseen.items()}
@@ -76,10 +89,14 @@ def blind_spots(summary: Summary, fail_on: Iterable[str]) -> Iterator[Finding]:
         if not has_pairs.get(name, True) and not any(CONDITIONS[name](summary)):
             yield alert("nothing_to_gate", condition=name)
         elif unseen.get(name):
-            yield alert("not_gated", condition=name, cases=unseen[name])
+            others = (other for other in ("differ", "unchecked", "skipped", "inconclusive") if other not in fail_on)
+            catching = [other for other in others if any(case in unseen[name] for case in CONDITIONS[other](summary))]
+            yield alert("not_gated", condition=name, cases=unseen[name], catching=catching)
 
 
 def exit_status(summary: Summary, fail_on: Iterable[str] = ()) -> Exit:
+    if any(row.needs_inputs for row in summary.results):
+        return Exit.BAD_INPUT
     if "failed" in {cell.status for cell in summary.cells} | {row.status for row in summary.results}:
         return Exit.FAILED
     if violations(summary, fail_on):

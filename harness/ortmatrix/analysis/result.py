@@ -67,6 +67,17 @@ class Result(Row):
         return self.device is not None and self.device.kind == "software"
 
 
+def mark_what_varies(cells: list[CellRecord], rows: list[Result]) -> None:
+    values, providers = defaultdict(set), {cell.id: set(cell.usable_providers) for cell in cells}
+    for row in rows:
+        providers.setdefault(row.cell, set()).add(row.provider)
+        for name, value in row.settings.items():
+            values[name].add(value)
+    for row in rows:
+        row.provider_is_a_choice = len(providers[row.cell]) > 1
+        row.varied_settings = [name for name in row.settings if len(values[name]) > 1]
+
+
 class Summary(BaseModel):
     format: int = FORMAT
     cells: list[CellRecord]
@@ -81,14 +92,7 @@ class Summary(BaseModel):
 
     @model_validator(mode="after")
     def _mark_what_varies(self) -> Self:
-        values, providers = defaultdict(set), {cell.id: set(cell.usable_providers) for cell in self.cells}
-        for row in self.results:
-            providers.setdefault(row.cell, set()).add(row.provider)
-            for name, value in row.settings.items():
-                values[name].add(value)
-        for row in self.results:
-            row.provider_is_a_choice = len(providers[row.cell]) > 1
-            row.varied_settings = [name for name in row.settings if len(values[name]) > 1]
+        mark_what_varies(self.cells, self.results)
         return self
 
     @property

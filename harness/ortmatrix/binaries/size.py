@@ -7,7 +7,7 @@ from typing import Literal
 from ortmatrix.binaries.binary import PROVIDER_PREFIX, Binary, runs_here
 from ortmatrix.binaries.elf import elf_facts
 from ortmatrix.records import NativeFile, Size
-from ortmatrix.targets.providers import split_providers
+from ortmatrix.targets.providers import provider_named, split_providers
 
 UNATTRIBUTED = "linker tables and padding"
 # glibc, the compiler's own libraries and a GPU vendor's: whoever ships ORT does not ship these.
@@ -60,7 +60,8 @@ def _loaded(binary: Binary, providers: list[str]) -> list[Path]:
     own = [path for name, path in binary.provider_libraries.items() if name in providers]
     bridge = binary.main.with_name(f"{PROVIDER_PREFIX}shared.so")
     needs_bridge = bridge in binary.files and any(path not in binary.plugins.values() for path in own)
-    return _with_needed([binary.main, *own, *([bridge] if needs_bridge else [])], binary)[0]
+    opened = [path for path in binary.files if any(path.name in provider_named(name).opens for name in providers)]
+    return _with_needed([binary.main, *own, *opened, *([bridge] if needs_bridge else [])], binary)[0]
 
 
 def _with_needed(paths: list[Path], binary: Binary) -> tuple[list[Path], list[str]]:

@@ -3,7 +3,6 @@
 Each command imports its stages when it runs, so that `plan` does not wait for NumPy.
 """
 
-import errno
 import sys
 from typing import Any
 
@@ -12,7 +11,7 @@ import typer
 from ortmatrix.cli import doctor, fleet, housekeeping, measuring, planning, results
 from ortmatrix.cli.console import complain, show_progress
 from ortmatrix.cli.repeats import StrictCommand
-from ortmatrix.errors import DISK_FULL_CURE, Exit, OrtmatrixError
+from ortmatrix.errors import DISK_FULL_CURE, Exit, OrtmatrixError, is_disk_full
 
 app = typer.Typer(
     help="What each ONNX Runtime build really contains, how big it is and how fast it is.",
@@ -48,6 +47,6 @@ def run_command() -> None:
         complain(str(error))
         sys.exit(error.exit_status)
     except OSError as error:
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        full = is_disk_full(error)
         complain(f"the disk is full. {DISK_FULL_CURE}" if full else f"{error}. Check that the path is there and yours.")
         sys.exit(Exit.FAILED)

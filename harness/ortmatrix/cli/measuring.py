@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ortmatrix.cli.console import end_progress, show, show_json, show_list, show_table, tell
+from ortmatrix.cli.console import complain, end_progress, show, show_json, show_list, show_table, tell
 from ortmatrix.cli.options import (
     Bundle,
     Common,
@@ -189,5 +189,9 @@ def _finish(summary: "Summary", common: Common) -> None:
     show_violations(summary, common)
     status = exit_status(summary, common.gates())
     if status == Exit.NOTHING_MEASURED:
-        tell("Nothing could be measured here. `ortmatrix doctor` says what this machine lacks.", "yellow")
+        lacking = any(each.status == "skipped" for each in summary.outcomes)
+        cure = " `ortmatrix doctor` says what this machine lacks." if lacking else ""
+        tell(f"Nothing could be measured here.{cure}", "yellow")
+    for refusal in dict.fromkeys(f"{row.workload}: {row.reason}" for row in summary.results if row.needs_inputs):
+        complain(refusal)
     raise typer.Exit(status)

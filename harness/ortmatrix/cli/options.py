@@ -194,6 +194,14 @@ def plan_options(common: Common, measuring: Measuring | None = None, source: Fro
     measuring, source, week = measuring or Measuring(), source or FromMatrix(), 7 * 24 * 3600
     threshold = parse("--threshold", common.threshold, spelling.percent)
     memory = measuring.max_memory
+    texts = {
+        "--inputs": measuring.inputs,
+        "--across": measuring.across,
+        "--python": common.python,
+        "--max-memory": memory,
+    }
+    for option in (option for option, text in texts.items() if text == ""):
+        raise InputError(f"{option} is empty", "Check the variable that was meant to hold it.")
     threads = [parse("--threads", each, spelling.thread_count) for each in _split(measuring.threads)]
     settings = Settings(
         budget=_positive("--budget", measuring.budget, spelling.seconds, week),

@@ -6,10 +6,16 @@ from typing import Any, TextIO
 
 
 class _Forgiving(io.FileIO):
+    failed = False
+
     def write(self, data: Any) -> int:
         try:
             return super().write(data)
-        except BrokenPipeError:
+        except OSError as error:
+            # Any other error is raised once, and not again when Python flushes at exit.
+            first, self.failed = not self.failed, True
+            if first and not isinstance(error, BrokenPipeError):
+                raise
             return len(data)
 
 

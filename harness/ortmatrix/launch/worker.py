@@ -45,6 +45,9 @@ _DOING = {
 }
 
 
+REFUSED_A_STEP = f"error while {_DOING['outputs']}"
+
+
 def explain(message: str, doing: str) -> Setback:
     for pattern, sentence in _UNSUPPORTED.items():
         if found := re.search(pattern, message):

@@ -5,6 +5,7 @@ from statistics import median
 from ortmatrix.launch.worker import Worker
 from ortmatrix.measure.measurement import Measurement
 from ortmatrix.records import Clock
+from ortmatrix.targets.providers import provider_named
 
 STEPS = 2  # few, as in a turn: over many steps, a short queue would hide
 SECONDS, MOST_TRIALS = 0.5, 25
@@ -18,7 +19,8 @@ def check_clock(measurement: Measurement, worker: Worker) -> None:
     wall = stepped + (max(then_fetched - fetched, 0) if reply["bound"] else 0)
     clock = Clock(step_seconds=stepped / STEPS, wall_seconds=wall / STEPS, copies=not reply["bound"])
     measurement.row.clock, measurement.fetching_seconds = clock, fetched
-    if not clock.copies and not clock.agrees:
+    # A tiny step can pass the check by chance, and a row must be timed the same way in every run.
+    if not clock.copies and not (clock.agrees and provider_named(measurement.row.provider).waits):
         time_with_copies(measurement)
 
 

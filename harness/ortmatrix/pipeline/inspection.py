@@ -11,7 +11,7 @@ from ortmatrix.binaries.plugins import obtain_plugin
 from ortmatrix.binaries.requirements import gpu_architectures, platform_of
 from ortmatrix.binaries.size import measure_size
 from ortmatrix.compiling.builds import LOG, built_binary, find_build
-from ortmatrix.errors import Failed, PrerequisiteError, Setback, Skipped, setback_of
+from ortmatrix.errors import Failed, PrerequisiteError, Setback, Skipped, file_failure, setback_of
 from ortmatrix.launch.launcher import Launcher
 from ortmatrix.measure.features import identify
 from ortmatrix.measure.inspected import Inspected
@@ -66,7 +66,7 @@ def inspect_cell(
             record.size = measure_size(binary, record.provider)
         record.kernels = read_kernels(binary, record.usable_providers, launcher)
     except (Setback, OSError) as error:
-        setback = error if isinstance(error, Setback) else Failed(f"its files cannot be used: {error}")
+        setback = error if isinstance(error, Setback) else file_failure(error)
         # Upstream need not have a wheel for every platform, but one that the user names has to exist.
         record.status = "failed" if isinstance(setback, NoWheel) and not cell.published else setback.status
         record.reason, record.resumable = str(setback), setback.resumable

@@ -12,6 +12,7 @@ from ortmatrix.analysis.result import Summary
 from ortmatrix.analysis.summary import summarize
 from ortmatrix.errors import InputError, Setback, suggest
 from ortmatrix.launch.launcher import Launcher, default_driver, prepare_launch
+from ortmatrix.launch.worker import REFUSED_A_STEP
 from ortmatrix.measure.comparison import measure
 from ortmatrix.measure.cpu_check import check_on_cpu
 from ortmatrix.measure.inspected import Inspected
@@ -24,6 +25,7 @@ from ortmatrix.store.reader import has_ended, read_headers, read_run
 from ortmatrix.store.writer import RunWriter, new_run_id
 from ortmatrix.system import machine
 from ortmatrix.system.progress import say, warn
+from ortmatrix.targets.drivers import MODES
 from ortmatrix.targets.hardware import NVIDIA, UNKNOWN
 from ortmatrix.targets.providers import PROVIDERS, provider_named, split_providers
 from ortmatrix.workloads.model_file import open_model
@@ -96,6 +98,8 @@ def inspect(plan: Plan, model: str | None = None, all_providers: bool = False) -
             inspect_cell(cell, plan, launcher, lambda name, text: None, all_providers=all_providers)
             for cell in plan.cells
         ]
+    if unknown := _unknown_provider(cells):
+        raise unknown
     for record in (cell.record for cell in cells):
         record.missing_kernels = missing_kernels(graph, record.kernels) if graph and record.kernels else None
     return Summary(cells=[cell.record for cell in cells], settings=plan.settings)
@@ -113,6 +117,8 @@ def _measure(planner: RowPlanner, workloads: list[Workload], launcher: Launcher,
     for workload, rows in tasks:
         check_on_cpu(planner, workload, rows, launcher, writer.save_log)
     count = sum(row.has_baseline and row.status == "ok" for _, rows in tasks for row in rows)
+    if not count and (planner.plan.settings.operators or planner.plan.across == "provider"):
+        warn(f"{'--operators' if planner.plan.settings.operators else '--across provider'} has no two rows to compare.")
     writer.append(PlanRecord(comparisons=count, rows=[row for _, rows in tasks for row in rows]))
     tasks = [(workload, rows) for workload, rows in tasks if any(row.status == "ok" for row in rows)]
     for number, (workload, rows) in enumerate(tasks, start=1):
@@ -123,22 +129,23 @@ def _measure(planner: RowPlanner, workloads: list[Workload], launcher: Launcher,
         names = list(dict.fromkeys(row.cell for row in rows if row.status == "ok"))
         say(f"{step}: {', '.join(names) if len(names) <= 4 else f'{len(names)} cells'}")
         for record in measure(planner.comparison(workload, rows, launcher), launcher, writer.save_log):
-            if isinstance(record, ComparisonRecord) and (refusal := _our_guess_failed(workload, record.rows)):
-                writer.discard()
-                raise refusal
+            if isinstance(record, ComparisonRecord):
+                _blame_our_guess(workload, record.rows)
             writer.append(record)
 
 
-def _our_guess_failed(workload: Workload, rows: list[Row]) -> InputError | None:
-    """Where no binary runs on values that were guessed, the values are at fault."""
-    failed = [row for row in rows if row.status == "failed" and not row.resumable]
-    if not workload.record.guessed_inputs or not failed or any(row.status == "ok" for row in rows):
-        return None
-    names = " and ".join(f"'{name}'" for name in workload.record.guessed_inputs)
-    cause = (
-        f"no binary runs {workload.spec.name} with the values that ortmatrix guessed for {names} ({failed[0].reason})"
-    )
-    return InputError(cause, "Give real ones with --inputs.")
+def _blame_our_guess(workload: Workload, rows: list[Row]) -> None:
+    """Where every binary loads the model and none takes a step on what was guessed, no binary is at fault."""
+    if not workload.guesses or any(row.status == "ok" for row in rows):
+        return
+    for row in rows:
+        about_inputs = workload.record.guessed_inputs or not MODES[row.mode].trains
+        if row.status == "failed" and about_inputs and str(row.reason).startswith(REFUSED_A_STEP):
+            cause = f"no binary runs it on what ortmatrix guessed for {workload.guesses} ({row.reason})"
+            row.status, row.needs_inputs = "skipped", True
+            row.reason = (
+                f"{cause}. Give real inputs with --inputs{', or sizes with --shape' * workload.has_open_sizes}."
+            )
 
 
 def _warn_of_idle_options(plan: Plan) -> None:

@@ -11,7 +11,7 @@ from ortmatrix.pipeline.run import RunOptions, run
 from ortmatrix.plan.plan import Options, Plan, WorkloadSpec, plan_binaries, plan_matrix
 from ortmatrix.system.devices import choose_device
 from ortmatrix.targets.drivers import INFERENCE, TRAINING
-from ortmatrix.targets.providers import CPU, provider_named
+from ortmatrix.targets.providers import CPU, provider_named, split_providers
 
 BUDGET_SECONDS = 0.2  # the fewest sets of processes
 LOG_LINES = 20
@@ -41,10 +41,14 @@ def _end_of(summary: Summary, log: str) -> str:
     return "\n".join((summary.folder / log).read_text().splitlines()[-LOG_LINES:])
 
 
+def _in_the_matrix(provider: str) -> bool:
+    return any(provider in split_providers(cell.provider) for cell in plan_matrix(Options()).cells)
+
+
 def _plan(name: str, binaries: Sequence[str], options: Options) -> Plan:
     """The named binaries; else the matrix's that have the provider; else a package that is known to."""
     provider = provider_named(name)
-    if not binaries and not options.matrix and provider.package:
+    if not binaries and not options.matrix and provider.package and not _in_the_matrix(name):
         binaries = [provider.package]
         options = replace(options, plugins=options.plugins or list(filter(None, [provider.plugin])))
     options = replace(

@@ -18,7 +18,9 @@ from ortmatrix.targets.releases import PACKAGES, RELEASES
 FILE_ENDINGS = re.compile(r"\.(whl|so(\.\d+)*|tgz|tar(\.\w+)?|zip|nupkg)$", re.I)
 # A version alone, or after a name as npm, conda, Docker and file names join the two.
 _NAME_AND_VERSION = re.compile(r"(?:([a-z][a-z0-9_-]*?)\s*[-_@=: ]\s*)?(?:v?(\d+\.[\d.]*\d)|latest)", re.I)
-_ORTS_NAME = re.compile(r"onnxruntime|^ort-")
+_ORTS_NAME = re.compile(
+    r"(onnxruntime|ort-nightly)(-(gpu|training(-cpu)?|openvino|webgpu|ep-webgpu|qnn|directml|rocm|migraphx|extensions))?"
+)
 _CURE = "Give a pip requirement such as onnxruntime==1.19.2, a wheel, a library, a folder or an archive."
 
 
@@ -58,7 +60,7 @@ def _requirement(typed: str) -> Requirement:
     requirement.name = canonicalize_name(requirement.name)
     if requirement.url or re.search(r"\d-\d", requirement.name):  # a version that pip would not take for one
         raise InputError(f"the version in '{typed}' is not understood", "Write it like onnxruntime==1.19.2.")
-    if not _ORTS_NAME.search(requirement.name) and not (as_pip_has_it and requirement.specifier):
+    if not _ORTS_NAME.fullmatch(requirement.name) and not (as_pip_has_it and requirement.specifier):
         cure = f"Check the path. If it is a package that holds ONNX Runtime, write {requirement.name}==VERSION."
         raise InputError(f"'{typed}' is neither a file nor one of ONNX Runtime's packages", cure)
     return requirement

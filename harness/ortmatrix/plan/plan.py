@@ -233,6 +233,8 @@ def _chosen(workloads: list[WorkloadSpec], modes: list[str], options: Options) -
     if wanted and not running:
         cause = f"the workload '{named[0].name}' does not run in the mode {' or '.join(modes)}"
         raise InputError(cause, "`ortmatrix plan` without --workload lists those that do.")
+    for spec in (spec for spec in named if wanted and spec not in running):
+        warn(f"The workload '{spec.name}' does not run in the mode {' or '.join(modes)}, and is left out.")
     return running
 
 

@@ -55,10 +55,10 @@ def nothing_to_gate(condition: str) -> str:
 
 
 @wording
-def not_gated(condition: str, cases: list[Case]) -> str:
+def not_gated(condition: str, cases: list[Case], catching: list[str]) -> str:
     shown, more = "; ".join(map(_case, cases[:3])), f"; and {len(cases) - 3} more" if cases[3:] else ""
-    cure = "To fail on what was not checked, add `--fail-on unchecked`, `skipped` or `inconclusive`."
-    return f"--fail-on {condition} could not check {shown}{more}. {cure}"
+    cure = f" To fail on that, add `--fail-on {','.join(catching)}`." if catching else ""
+    return f"--fail-on {condition} could not check {shown}{more}.{cure}"
 
 
 # Runs and cells
@@ -205,7 +205,7 @@ def not_stripped(cell: CellRecord) -> str:
 @wording
 def providers_left_out(cell: CellRecord, sizes: dict[str, int]) -> str:
     libraries = listed([f"{name} ({show_bytes(size)})" for name, size in sizes.items()])
-    return f"this leaves out what {cell.id} loads only for {libraries}"
+    return f"this leaves out the provider libraries of {cell.id} for {libraries}"
 
 
 @wording

@@ -138,7 +138,7 @@ def _try(good: str, version: str, symptom: Symptom, bad: Result, trials: Trials)
     row = next(row for _, row in pairs if row.variant._replace(cell=bad.cell) == bad.variant)
     shows: bool | None
     if symptom == "fails":
-        shows = None if row.status == "skipped" else row.status != "ok"
+        shows = None if row.status == "skipped" and not row.needs_inputs else row.status != "ok"
     elif not row.is_compared:
         shows = None  # it has a fault of another kind, which hides this one
     elif symptom == "differs":

@@ -1,6 +1,5 @@
 """Appends to a run as its results arrive."""
 
-import errno
 import os
 import re
 import secrets
@@ -11,7 +10,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
-from ortmatrix.errors import OrtmatrixError, PrerequisiteError
+from ortmatrix.errors import OrtmatrixError, PrerequisiteError, is_disk_full
 from ortmatrix.records import AnyRecord, RunRecord, SetRecord
 from ortmatrix.store.reader import RUN_FILE, read_run
 from ortmatrix.system.digests import digest_of
@@ -25,7 +24,7 @@ def writing_to(folder: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        if is_disk_full(error):
             cure = "Free some space and run again. What was there is kept, and --resume goes on from it."
             raise OrtmatrixError(f"the disk that holds {folder} is full", cure) from error
         cure = "Make it a folder that you can write to, or name another with --results or --out."

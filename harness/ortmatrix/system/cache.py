@@ -15,7 +15,7 @@ from pathlib import Path
 import platformdirs
 from filelock import FileLock, Timeout
 
-from ortmatrix.errors import PrerequisiteError
+from ortmatrix.errors import PrerequisiteError, is_disk_full
 from ortmatrix.system.digests import digest_of
 from ortmatrix.system.files import reach_the_disk, write_file
 from ortmatrix.system.progress import say, warn
@@ -38,7 +38,7 @@ def cache_folder(kind: str) -> Path:
         if not os.access(folder, os.W_OK):
             raise PermissionError(errno.EACCES, "it is read-only")
     except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        if is_disk_full(error):
             raise
         cure = "Set ORTMATRIX_CACHE to a folder that you can write to."
         raise PrerequisiteError(f"cannot write to the cache {folder.parent}: {error.strerror}", cure) from error

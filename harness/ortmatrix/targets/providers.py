@@ -22,6 +22,7 @@ class Provider:
     ort_name: str
     hardware: Hardware
     memory: DeviceMemory | None = None  # None: each step takes its inputs from the host, and returns its outputs
+    waits: bool = True  # False where it is known to report a step as done too early
     options: dict[str, str] = field(default_factory=dict)  # {threads} stands for the row's threads
     # The C API appends most providers by name. Others have a function of their own, or a type for their options.
     c_name: str | None = None
@@ -29,6 +30,7 @@ class Provider:
     c_options: str | None = None
     drivers: tuple[str, ...] = ("python", "c")
     compiles_subgraphs: bool = False  # so its kernels do not say which operators it runs
+    opens: tuple[str, ...] = ()  # libraries of its package that it loads by name, so that no ELF header lists them
     package: str | None = None  # a binary that has it, and the plugin that brings it, for `doctor`
     plugin: str | None = None
 
@@ -79,6 +81,7 @@ _ENTRIES = (
         "WebGpuExecutionProvider",
         hardware.VULKAN,
         DeviceMemory(python="webgpu", c="WebGPU_Buf"),
+        waits=False,
         c_name="WebGPU",
         package="onnxruntime==1.32.0",
         plugin="onnxruntime-ep-webgpu==0.4.0",
@@ -90,6 +93,7 @@ _ENTRIES = (
         options={"device_type": "CPU", "precision": "FP32", "num_of_threads": "{threads}"},
         c_name="OpenVINO",
         compiles_subgraphs=True,
+        opens=("libopenvino_intel_cpu_plugin.so",),
         package="onnxruntime-openvino==1.24.1",
     ),
 )

@@ -43,7 +43,8 @@ def import_training(name: str) -> Any:
 
 def kernels() -> list[list[str]]:
     """The provider, domain and operator of each. This starts every provider that the binary has."""
-    return [[each.provider, each.domain, each.op_name] for each in ort.capi._pybind_state.get_all_opkernel_def()]
+    listed = getattr(ort.capi._pybind_state, "get_all_opkernel_def", list)  # a training build has none
+    return [[each.provider, each.domain, each.op_name] for each in listed()]
 
 
 def session_options(job: Job) -> Any:

@@ -12,7 +12,6 @@ from ortmatrix.workloads.signature import TOKENS, Input, named_sizes, past_lengt
 from ortmatrix.workloads.uses import UseFinder, Uses
 
 WORDS = ["the", "quick", "build", "runs", "on", "every", "machine"]
-LENGTHS = re.compile(r"(^|_)(seq)?len(s|gths?)?($|_)")
 LIMITS = re.compile(r"(^|_)(max|min)")
 MOST_IN_A_SETTING = 16  # values; a longer input, or one with more dimensions, is data
 
@@ -38,7 +37,12 @@ def generate_inputs(
         whole = np.dtype(each.dtype).kind in "iu"
         if whole and (length := _described_length(each, uses, inputs, shapes, past)) is not None:
             values = np.full(shape, length)
-        elif is_setting(shape) and not uses.bounds and (uses.steers or (whole and uses.delicate and not finder)):
+        elif (
+            is_setting(shape)
+            and not uses.bounds
+            and "use_cache" not in each.words
+            and (uses.steers or (whole and uses.delicate and not finder))
+        ):
             values = _steering(shape, uses, finder)
             generated.guessed.append(each.name)
         else:
@@ -51,15 +55,15 @@ def _described_length(
     each: Input, uses: Uses, inputs: list[Input], shapes: dict[str, tuple[int, ...]], past: int
 ) -> int | None:
     """For an input that says how long the sequences of another are."""
-    name, shape = each.name.lower(), shapes[each.name]
+    name, shape = each.words, shapes[each.name]
     if uses.role == "lengths" and uses.steered and uses.steered.input[0] in shapes:
         return shapes[uses.steered.input[0]][0]  # these operators have time first
     sequences = [other for other in inputs if len(shapes[other.name]) > 1 and other is not each]
-    if not LENGTHS.search(name) or LIMITS.search(name) or math.prod(shape[1:]) > 1 or not sequences:
+    if not each.is_a_length or LIMITS.search(name) or math.prod(shape[1:]) > 1 or not sequences:
         return None
     if "past" in name:
         return past
-    described = max(sequences, key=lambda other: len({*other.name.lower().split("_")} & {*name.split("_")}))
+    described = max(sequences, key=lambda other: len({*other.words.split("_")} & {*name.split("_")}))
     dynamic = [axis for axis, size in enumerate(described.shape or []) if axis and not isinstance(size, int)]
     length = shapes[described.name][dynamic[0] if dynamic else 1]
     return length + past if "total" in name else length

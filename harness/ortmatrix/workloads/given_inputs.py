@@ -2,7 +2,7 @@
 
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from google.protobuf.message import DecodeError
 
 from ortmatrix.binaries.archives import check_zip
 from ortmatrix.errors import InputError, Setback
+from ortmatrix.system.progress import warn
 from ortmatrix.workloads.signature import Input
 
 LABEL_NAMES = ("labels", "label", "target", "targets")
@@ -20,7 +21,7 @@ _CURE = "Write it with numpy.savez(FILE, NAME=array, ...)."
 _DAMAGE = (ValueError, EOFError, zipfile.BadZipFile, zlib.error)
 
 
-def read_inputs(path: Path, inputs: list[Input]) -> tuple[dict[str, Any], Any]:
+def read_inputs(path: Path, inputs: list[Input], optional: Sequence[Input] = ()) -> tuple[dict[str, Any], Any]:
     """The model's inputs, and the labels if the file has any."""
     names = [each.name for each in inputs]
     try:
@@ -28,8 +29,11 @@ def read_inputs(path: Path, inputs: list[Input]) -> tuple[dict[str, Any], Any]:
             if missing := [name for name in names if name not in archive]:
                 cause = f"{path} has no array for the input '{missing[0]}'"
                 raise InputError(cause, f"It has {', '.join(archive) or 'none'}; the model wants {', '.join(names)}.")
-            arrays = {each.name: _convert(_array(archive, each.name, path), each, path) for each in inputs}
+            given = [*inputs, *(each for each in optional if each.name in archive)]
+            arrays = {each.name: _convert(_array(archive, each.name, path), each, path) for each in given}
             label_name = next((name for name in LABEL_NAMES if name in archive and name not in names), None)
+            if unused := [name for name in archive if name not in arrays and name != label_name]:
+                warn(f"{path} also holds {', '.join(unused)}, which the model is not given.")
             return arrays, _array(archive, label_name, path) if label_name else None
     except Setback as error:
         raise InputError(error.cause, _CURE) from error
@@ -41,8 +45,11 @@ def read_inputs(path: Path, inputs: list[Input]) -> tuple[dict[str, Any], Any]:
 def _opened(path: Path, names: list[str]) -> Iterator[Mapping[str, Any]]:
     ending = path.suffix.lower()
     if path.is_dir():
-        files = {name: path / f"input_{at}.pb" for at, name in enumerate(names)}
-        yield dict(_tensor(file, name, names) for name, file in files.items())
+        files = sorted(path.glob("input_*.pb"), key=lambda file: (len(file.name), file.name))
+        if not files:
+            raise InputError(f"the folder {path} has no input_0.pb", "Name the one that has, such as test_data_set_0.")
+        in_order = {f"input_{at}": name for at, name in enumerate(names)}
+        yield dict(_tensor(file, in_order.get(file.stem, file.stem), names) for file in files)
     elif ending in (".npy", ".pb") and len(names) != 1:
         cause = f"{path} holds one array, and the model has {len(names)} inputs"
         raise InputError(cause, f"Name a folder of input_0.pb, input_1.pb and so on, or an .npz file. {_CURE}")

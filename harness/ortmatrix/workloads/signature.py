@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import onnx
+from pydantic.alias_generators import to_snake
 
 from ortmatrix.errors import InputError
 from ortmatrix.system.machine import available_memory
@@ -43,6 +44,18 @@ class Input:
         return object if self.type == STRING else DTYPES[self.type]
 
     @property
+    def words(self) -> str:
+        return to_snake(self.name)
+
+    @property
+    def is_a_length(self) -> bool:
+        return bool(re.search(r"(^|_)((seq)?len(s|gths?)?|n(um)?_(tokens|frames))($|_)", self.words))
+
+    @property
+    def has_open_sizes(self) -> bool:
+        return self.shape is None or not all(isinstance(size, int) for size in self.shape)
+
+    @property
     def has_open_batch(self) -> bool:
         return self.shape is not None and len(self.shape) > 1 and not isinstance(self.shape[0], int)
 
@@ -67,7 +80,9 @@ def show_shape(shape: Any) -> str:
 
 def _example(inputs: list[Input]) -> str:
     """A --shape that this model takes."""
-    each = next((each for each in inputs if not all(isinstance(size, int) for size in each.shape or [])), inputs[0])
+    each = next((each for each in inputs if each.has_open_sizes), inputs[0])
+    if each.shape is None:
+        return f"--shape {each.name}=1x3x224x224"
     sizes = [size if isinstance(size, int) else _guess(each, at, {}, None) for at, size in enumerate(each.shape or [])]
     return f"--shape {each.name}={show_shape(sizes)}"
 
@@ -75,13 +90,23 @@ def _example(inputs: list[Input]) -> str:
 def signature_of(model: onnx.ModelProto) -> list[Input]:
     """Initializers that are listed as inputs are not fed, nor are optional inputs."""
     weights = {tensor.name for tensor in model.graph.initializer}
-    found = []
-    for value in model.graph.input:
-        if value.name not in weights and not value.type.HasField("optional_type"):
-            tensor = value.type.tensor_type
-            sizes = [_size(dim) for dim in tensor.shape.dim]
-            found.append(Input(value.name, tensor.elem_type, sizes if tensor.HasField("shape") else None))
-    return found
+    needed = (value for value in model.graph.input if value.name not in weights)
+    return [_input(value.name, value.type) for value in needed if not value.type.HasField("optional_type")]
+
+
+def optional_inputs(model: onnx.ModelProto) -> list[Input]:
+    """Those that are fed only where the user gives them."""
+    needed = {each.name for each in signature_of(model)}
+    others = (value for value in model.graph.input if value.name not in needed)
+    return [
+        _input(value.name, value.type.optional_type.elem_type if value.type.HasField("optional_type") else value.type)
+        for value in others
+    ]
+
+
+def _input(name: str, kind: onnx.TypeProto) -> Input:
+    tensor = kind.tensor_type
+    return Input(name, tensor.elem_type, [_size(dim) for dim in tensor.shape.dim] if tensor.HasField("shape") else None)
 
 
 def _size(dim: Any) -> int | str | None:
@@ -109,17 +134,16 @@ def choose_shapes(
     for name, shape in asked.items():
         if name in by_name:
             by_name[name].check_shape(shape, "--shape")
-            sizes |= named_sizes(inputs, {name: shape})
+            _add_sizes(sizes, named_sizes(inputs, {name: shape}))
         elif name in symbols and len(shape) == 1:
-            sizes[name] = shape[0]
+            _add_sizes(sizes, {name: shape[0]})
         else:
             cause = (
                 f"the dimension '{name}' takes one number" if name in symbols else f"the model has no input '{name}'"
             )
             cure = f"Its inputs are {', '.join(map(str, inputs))}. For example: {_example(inputs)}." if inputs else ""
             raise InputError(cause, cure or "It has no inputs at all, so leave --shape out.")
-    if past_length(sizes):
-        sizes = _with_new_tokens(symbols, sizes)
+    sizes = _for_a_decoder(symbols, sizes)
     forced = _sizes_that_weights_force(inputs, model) if model is not None else {}
     for (name, axis), size in forced.items():
         if isinstance(symbol := (by_name[name].shape or [])[axis], str):
@@ -145,9 +169,22 @@ def choose_shapes(
     return shapes
 
 
-def _with_new_tokens(symbols: set[str], sizes: dict[str, int]) -> dict[str, int]:
-    """A decoder that has a past takes one token a step, unless the user says otherwise."""
-    return {name: 1 for name in symbols if _NEW_TOKENS.fullmatch(name.lower())} | sizes
+def _add_sizes(sizes: dict[str, int], more: dict[str, int]) -> None:
+    for name, size in more.items():
+        if sizes.setdefault(name, size) != size:
+            raise InputError(f"--shape gives the dimension '{name}' the sizes {sizes[name]} and {size}", "Keep one.")
+
+
+def _for_a_decoder(symbols: set[str], sizes: dict[str, int]) -> dict[str, int]:
+    """With a past, it takes one token a step unless the user says otherwise. A mask's length implies the past."""
+    pasts = [name for name in symbols if "past" in name.lower() and "+" not in name]
+    total = next((size for name, size in sizes.items() if re.search(r"past.*\+|total.*(seq|len)", name.lower())), None)
+    if not pasts or not (total or past_length(sizes)):
+        return sizes
+    past = next((sizes[name] for name in pasts if name in sizes), None)
+    new = max(total - past, 1) if total and past is not None else 1
+    sizes = {name: new for name in symbols if _NEW_TOKENS.fullmatch(name.lower())} | sizes
+    return dict.fromkeys(pasts, max(total - _new_tokens(sizes), 0) if total else 0) | sizes
 
 
 def _new_tokens(sizes: dict[str, int]) -> int:
@@ -184,7 +221,7 @@ def _guess(each: Input, axis: int, sizes: dict[str, int], batch: int | None) -> 
     named = next((size for pattern, size in _SIZES_BY_NAME.items() if re.search(pattern, symbol)), None)
     if named or (axis == 0 and len(shape) > 1):
         return named or BATCH
-    if len(shape) == 1 and batch and not re.search("seq|len|token", symbol):
+    if len(shape) == 1 and batch and (each.is_a_length or not re.search("seq|len|token", symbol)):
         return batch
     if len(shape) < 4:
         return TOKENS

@@ -31,7 +31,7 @@ ROLES = {
     "end": _places("Slice:2 Range:1"),
     "lengths": _places("LSTM:4 GRU:4 RNN:4 ReverseSequence:1"),
     "ones": _places(
-        "Expand:1 Tile:1 ConstantOfShape:0 Loop:0 TopK:1 Resize:23 Upsample:1 Slice:4 Range:2 Split:1 OneHot:1 "
+        "Expand:1 Tile:1 ConstantOfShape:0 If:0 Loop:0 TopK:1 Resize:23 Upsample:1 Slice:4 Range:2 Split:1 OneHot:1 "
         "SplitToSequence:1 NonMaxSuppression:2 DFT:12 STFT:13 Col2Im:12 CenterCropPad:1 AffineGrid:1 "
         "HannWindow:0 HammingWindow:0 BlackmanWindow:0 MelWeightMatrix:012 MaxUnpool:2"
     ),

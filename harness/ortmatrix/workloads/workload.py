@@ -26,7 +26,7 @@ from ortmatrix.workloads.generated_inputs import generate_inputs, is_setting
 from ortmatrix.workloads.given_inputs import read_inputs
 from ortmatrix.workloads.graphs import known_shapes
 from ortmatrix.workloads.head import check_encoder
-from ortmatrix.workloads.signature import Input, choose_shapes, named_sizes, show_shape, signature_of
+from ortmatrix.workloads.signature import Input, choose_shapes, named_sizes, optional_inputs, show_shape, signature_of
 from ortmatrix.workloads.trainable import LABELS, check_labels, check_trainable
 from ortmatrix.workloads.uses import LOSSES
 
@@ -43,6 +43,7 @@ class Workload:
     original: Path | None = None  # the user's own file, of which `model` is a copy
     has_links: bool = False
     has_open_sizes: bool = False
+    guesses: str = ""  # the generated inputs whose sizes or values may not fit the model
 
     @property
     def cure_for_small_inputs(self) -> str:
@@ -78,7 +79,8 @@ def prepare_workload(spec: WorkloadSpec, describe: Callable[[Path], list[Input]]
     if spec.finetune:
         return _for_finetuning(spec, spec.finetune, file, inputs, facts)
     if spec.inputs:
-        arrays, labels = read_inputs(spec.inputs, inputs)
+        optional = optional_inputs(file.model) if file.model is not None and not spec.train else []
+        arrays, labels = read_inputs(spec.inputs, inputs, optional)
     else:
         generated = generate_inputs(inputs, choose_shapes(inputs, file.model, spec.shapes), file.model)
         arrays, labels, facts["guessed_inputs"] = generated.arrays, None, generated.guessed
@@ -88,13 +90,15 @@ def prepare_workload(spec: WorkloadSpec, describe: Callable[[Path], list[Input]]
         check_trainable(file.model, labels, named_sizes(inputs, {name: array.shape for name, array in arrays.items()}))
     shapes = _show_shapes(arrays)
     facts["notes"] = [f"inputs from {spec.inputs.name}: {shapes}" if spec.inputs else f"generated inputs: {shapes}"]
+    doubtful = [each.name for each in inputs if each.has_open_sizes or np.dtype(each.dtype).kind in "iu"]
     drawn = model_file.random_outputs(file.model) if file.model is not None else []
     return replace(
         _with_inputs(spec, file.path, arrays, labels, facts, drawn),
         # A model from the Hub lies in its client's cache, which is no choice of the user's.
         original=None if spec.model.startswith("hf://") else file.original,
         has_links=file.has_links and not spec.model.startswith("hf://"),
-        has_open_sizes=any(not isinstance(size, int) for each in inputs for size in each.shape or []),
+        has_open_sizes=any(each.has_open_sizes for each in inputs),
+        guesses="" if spec.inputs else ", ".join(f"'{name}'" for name in facts["guessed_inputs"] or doubtful),
     )
 
 

@@ -41,6 +41,10 @@ def test_a_step_that_returns_early_is_timed_with_its_copies(monkeypatch, waits, 
     assert clock.copies == measurement.job.get("fetch", False) == copies
 
 
+def test_a_provider_that_is_known_not_to_wait_is_never_trusted_by_chance(monkeypatch):
+    assert checked(monkeypatch, 100, "webgpu").row.clock.copies
+
+
 def test_rows_of_one_provider_are_timed_alike(monkeypatch):
     rows = [checked(monkeypatch, 1), checked(monkeypatch, 100), checked(monkeypatch, 100, "rocm")]
     align_clocks(rows)

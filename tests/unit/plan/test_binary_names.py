@@ -43,6 +43,6 @@ def test_the_spellings_of_other_tools_are_understood(typed, meant):
     assert locate_binary(typed, NOWHERE) == meant
 
 
-@pytest.mark.parametrize("word", ["main", "build", "nightly", "cuda"])
+@pytest.mark.parametrize("word", ["main", "build", "nightly", "cuda", "onnxruntimee", "my-onnxruntime", "ort-old"])
 def test_no_word_is_installed_by_guess(cli, word):
     assert "nor one of ONNX Runtime's packages" in cli("compare", word, status=2).err

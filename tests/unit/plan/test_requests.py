@@ -37,6 +37,11 @@ def test_a_matrix_that_cannot_do_what_it_says_is_refused(cli, text, words):
     assert words in cli("plan", "--matrix", cli.write("m.yaml", text), status=2).err
 
 
+@pytest.mark.parametrize("option", ["--inputs", "--python", "--across", "--max-memory"])
+def test_an_empty_value_is_refused(cli, option):
+    assert f"{option} is empty" in cli("plan", option, "", status=2).err
+
+
 def test_gpu_is_answered_with_the_gpu_providers(cli):
     said = cli("compare", INFERENCE, "--provider", "gpu", status=2).err
     assert all(name in said for name in ("cuda", "rocm", "migraphx", "webgpu"))

@@ -48,6 +48,24 @@ def test_a_decoders_mask_covers_past_and_present(tmp_path, total, asked, new):
     assert arrays["position_ids"].tolist() == [list(range(512, 512 + new))]
 
 
+@pytest.mark.parametrize("name", ["length", "inputLengths", "n_tokens"])
+def test_a_length_is_known_by_other_names_too(tmp_path, name):
+    model = passing_on(tensor("signal", ["d1", 80, "d2"]), tensor(name, ["length_dynamic_axes_1"], "int64"))
+    assert prepared(tmp_path, model, shapes={"d2": (300,)})[1][name].tolist() == [300]
+
+
+def test_a_masks_length_implies_the_past_and_two_sizes_for_one_dimension_are_refused(tmp_path):
+    model = passing_on(
+        tensor("ids", ["batch", "sequence_length"], "int64"),
+        tensor("mask", ["batch", "past_length + 1"], "int64"),
+        tensor("key", ["batch", "past_length", 4]),
+    )
+    shapes = prepared(tmp_path, model, shapes={"mask": (1, 513)})[0].record.shapes
+    assert shapes == {"ids": [1, 1], "mask": [1, 513], "key": [1, 512, 4]}
+    with pytest.raises(InputError, match="'batch' the sizes 2 and 4"):
+        prepared(tmp_path, model, shapes={"ids": (2, 8), "batch": (4,)})
+
+
 def test_a_value_that_sets_the_work_is_called_a_guess(tmp_path):
     inputs = [tensor("x", [2, 3]), tensor("repeats", [2], "int64")]
     workload, _ = prepared(tmp_path, make_model([node("Tile", ["x", "repeats"], ["y"])], inputs, [tensor("y", None)]))

@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
+from anyascii import anyascii
 from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -36,7 +37,8 @@ def _shortened(text: str, most: int = LONGEST_LABEL) -> str:
 
 def _labelled_lines(title: str, labels: list[str]) -> tuple[Figure, Axes]:
     labels = [_shortened(label) for label in labels]
-    figure, axes = _figure(title, 1.0 + LINE_HEIGHT * len(labels), 0.3 + CHARACTER_WIDTH * max(map(len, labels)))
+    widest = max(len(anyascii(label)) for label in labels)  # as the PNG may have to spell it
+    figure, axes = _figure(title, 1.0 + LINE_HEIGHT * len(labels), 0.3 + CHARACTER_WIDTH * widest)
     axes.set_yticks(range(len(labels)), labels)
     axes.set_ylim(len(labels) - 0.5, -0.5)
     axes.grid(axis="x")
