@@ -29,4 +29,6 @@ def test_what_cells_share_is_counted_once(cli):
         return uncompiled(planned(cli, *(f"--only={cell}" for cell in cells)).cells).seconds
 
     alone = seconds("inference-rocm"), seconds("training-rocm")
-    assert max(alone) < seconds("inference-rocm", "training-rocm") < 0.7 * sum(alone)
+    (cell,) = planned(cli, "--only=inference-rocm").cells
+    shared = [each for part, each in cell.to_compile.seconds.items() if "core" in part or "code for gfx" in part]
+    assert len(shared) == 4 and seconds("inference-rocm", "training-rocm") == sum(alone) - sum(shared)
