@@ -9,27 +9,15 @@ import pytest
 
 from ortmatrix.errors import OrtmatrixError
 from ortmatrix.report.exports import export
-from ortmatrix.testing import assert_gate, measure, stored
+from ortmatrix.testing import assert_gate, measure
+from slower_night import NIGHT, ROW, slower_row
 from support import INFERENCE as WHEEL
 from support import QUICK
-from synthetic_runs import Night
-
-INFERENCE, TRAINING = "inference-cpu@1.21.0", "training-cpu@1.21.0"
-
-
-NIGHT = Night(0, cells=(INFERENCE, TRAINING), workloads=("mlp",), slower={TRAINING: 1.3})
-
-
-ROW = f"synthetic/{TRAINING}/mlp/inference/cpu/python"
 
 
 @pytest.fixture
 def results(tmp_path):
     return NIGHT.write(tmp_path / "results").parent
-
-
-def slower_row(results):
-    return next(row for row in stored(results).results if (row.cell, row.mode) == (TRAINING, "inference"))
 
 
 def test_pytest_benchmark_compares_two_of_our_files(results, tmp_path):

@@ -65,6 +65,7 @@ def violations(summary: Summary, fail_on: Iterable[str]) -> list[tuple[str, Case
 def blind_spots(summary: Summary, fail_on: Iterable[str]) -> Iterator[Finding]:
     """What the conditions let pass only because they could not look at it."""
     rows, unchecked = summary.results, list(_unchecked(summary))
+    differing = list(CONDITIONS["differ"](summary))
     without_verdict = [row for row in rows if row.is_judged and row.verdict in (None, "inconclusive")]
     unprobed = [
         CellCase(cell.id, name)
@@ -77,7 +78,7 @@ def blind_spots(summary: Summary, fail_on: Iterable[str]) -> Iterator[Finding]:
             *without_verdict,
             *(row for row in rows if row.status == "unsupported" and (row.cannot_follow or row in unchecked)),
         ],
-        "differ": [row for row in unchecked if row not in CONDITIONS["differ"](summary)],
+        "differ": [row for row in unchecked if row not in differing],
         "features": [*unprobed],
     }
     unseen = {name: [*cases, *_skipped(summary)] for name, cases in unseen.items()}

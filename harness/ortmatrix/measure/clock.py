@@ -5,7 +5,6 @@ from statistics import median
 from ortmatrix.launch.worker import Worker
 from ortmatrix.measure.measurement import Measurement
 from ortmatrix.records import Clock
-from ortmatrix.targets.providers import provider_named
 
 STEPS = 2  # few, as in a turn: over many steps, a short queue would hide
 SECONDS, MOST_TRIALS = 0.5, 25
@@ -20,7 +19,7 @@ def check_clock(measurement: Measurement, worker: Worker) -> None:
     clock = Clock(step_seconds=stepped / STEPS, wall_seconds=wall / STEPS, copies=not reply["bound"])
     measurement.row.clock, measurement.fetching_seconds = clock, fetched
     # A tiny step can pass the check by chance, and a row must be timed the same way in every run.
-    if not clock.copies and not (clock.agrees and provider_named(measurement.row.provider).waits):
+    if not clock.copies and not (clock.agrees and measurement.provider.waits):
         time_with_copies(measurement)
 
 

@@ -14,20 +14,13 @@ from ortmatrix.records import Machine
 from ortmatrix.report.exports import export
 from ortmatrix.report.markdown import escape
 from ortmatrix.testing import assert_gate, stored
-from synthetic_runs import Night, write_records
-
-INFERENCE, TRAINING = "inference-cpu@1.21.0", "training-cpu@1.21.0"
-NIGHT = Night(0, cells=(INFERENCE, TRAINING), workloads=("mlp",), slower={TRAINING: 1.3})
-ROW = f"synthetic/{TRAINING}/mlp/inference/cpu/python"
+from slower_night import INFERENCE, NIGHT, ROW, TRAINING, slower_row
+from synthetic_runs import write_records
 
 
 @pytest.fixture
 def results(tmp_path):
     return NIGHT.write(tmp_path / "results").parent
-
-
-def slower_row(results):
-    return next(row for row in stored(results).results if (row.cell, row.mode) == (TRAINING, "inference"))
 
 
 def shard(number, name, machine, **fields):
