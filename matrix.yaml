@@ -7,6 +7,8 @@ providers: [cpu, cuda, rocm, migraphx]         # also rocm+migraphx: both in one
 workloads: [mlp, cnn, transformer]             # or {name: mine, model: model.onnx, inputs: inputs.npz}
 modes: [inference, training]                   # also finetune, ortmodule
 
+# settings: {threads: [1, 2], optimization: all}  # each combination is a row
+
 # exclude:                                     # applied first, then include
 #   - {flavor: training-apis, provider: migraphx}
 # include:

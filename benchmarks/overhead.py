@@ -9,7 +9,7 @@ from statistics import median
 
 from common import INFERENCE, Targets, ortmatrix
 from ortmatrix.binaries.obtain import obtain
-from ortmatrix.plan.plan import WorkloadSpec
+from ortmatrix.plan.workloads import WorkloadSpec
 from ortmatrix.system.cache import cached
 from ortmatrix.system.shipped import PACKAGE
 from ortmatrix.workloads.probe_models import write_probe_models

@@ -64,6 +64,11 @@ class Cli:
         return self.folder / name
 
 
+def run_in(binary, code, folder):
+    """With the binary's own Python, and its package as `ort`."""
+    subprocess.run([binary.python, "-c", f"import onnxruntime as ort; {code}"], cwd=folder, check=True)
+
+
 STAND_IN_BUILD = """
 import argparse, os, pathlib, shutil, time
 

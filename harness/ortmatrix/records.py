@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 from pydantic import AwareDatetime, BaseModel, Field, PositiveInt
 
 from ortmatrix.targets.providers import short_name
+from ortmatrix.targets.settings import SettingValue, busy_threads
 
 FORMAT = 1
 CPU_CHECK = "on the CPU"  # among a row's checks
@@ -28,6 +29,8 @@ class Machine(BaseModel):
 class Settings(BaseModel):
     budget: float = 8.0
     threshold: float = 2.0
+    thresholds: dict[str, float] = {}  # of the metrics for which the user gave one
+    tolerance: float | None = None  # the user's, in place of each model's own
     threads: int = 1
     timeout: float = 120.0
     operators: bool = False
@@ -130,6 +133,11 @@ class Plugin(BaseModel):
     refusal: str | None = None  # why it brought none
 
 
+class CustomOps(BaseModel):
+    source: str
+    sha256: str
+
+
 class CellRecord(BaseModel):
     kind: Literal["cell"] = "cell"
     id: str
@@ -149,6 +157,7 @@ class CellRecord(BaseModel):
     providers: list[str] = []
     other_providers: list[str] = []  # those that ortmatrix has no entry for, as the binary spells them
     plugins: list[Plugin] = []
+    custom_ops: list[CustomOps] = []
     features: dict[str, Feature] = {}
     kernels: dict[str, Kernels] | None = None  # by provider
     missing_kernels: dict[str, list[str] | None] | None = None  # of the model that `inspect` was given
@@ -172,7 +181,7 @@ class CellRecord(BaseModel):
     @property
     def hashes(self) -> list[str | None]:
         """Of all that runs."""
-        return [self.sha256, *(plugin.sha256 for plugin in self.plugins)]
+        return [self.sha256, *(each.sha256 for each in self.plugins), *(each.sha256 for each in self.custom_ops)]
 
 
 class WorkloadRecord(BaseModel):
@@ -181,6 +190,8 @@ class WorkloadRecord(BaseModel):
     model: str
     model_sha256: str
     inputs_sha256: str
+    model_bytes: int | None = None  # with its external data
+    sizes: dict[str, str] = {}  # what sets it apart in a sweep of one model's sizes
     shapes: dict[str, list[int]] = {}
     batch: int = 1
     tolerance: float = 1e-4
@@ -207,9 +218,6 @@ class Divergence(BaseModel):
     first_op: str | None = None
     without_optimizations: Literal["agree", "differ"] | None = None
     other_outputs: dict[str, str] = {}  # the further ones that differ, and how
-
-
-SettingValue = int | str
 
 
 class Variant(NamedTuple):
@@ -247,7 +255,8 @@ class RowKey(BaseModel):
 
     @property
     def threads(self) -> int:
-        return int(self.settings.get("threads", 1))
+        """All that can work at once."""
+        return busy_threads(self.settings)
 
 
 class Device(BaseModel):
@@ -282,7 +291,10 @@ class Row(RowKey):
     device: Device | None = None
     clock: Clock | None = None
     outputs: Literal["agree", "differ"] | None = None
+    output_error: float | None = None  # the largest max|a-b| / max|a| of its outputs against the baseline's
     divergence: Divergence | None = None
+    expected_outputs: Literal["agree", "differ"] | None = None  # against the files beside the inputs
+    expected_divergence: Divergence | None = None
     losses: list[float] | None = None
     provider_share: float | None = None  # of the nodes, those that ran on the provider
     profile: dict[str, OperatorProfile] | None = None
@@ -304,6 +316,24 @@ class Row(RowKey):
     def has_baseline(self) -> bool:
         """Other than itself."""
         return self.baseline_variant not in (None, self.variant)
+
+    @property
+    def axis(self) -> str | None:
+        """What sets it apart from its baseline."""
+        if not self.has_baseline:
+            return None
+        sides = {
+            "binary": (self.cell, self.baseline),
+            "provider": (self.provider, self.baseline_provider),
+            "model": (self.workload, self.baseline_workload),
+            "settings": (self.settings, self.baseline_settings),
+        }
+        return next((axis for axis, (ours, theirs) in sides.items() if ours != theirs), "driver")
+
+    @property
+    def differs_unasked(self) -> bool:
+        """Another model, such as a quantized one, is meant to differ."""
+        return self.outputs == "differ" and self.axis != "model"
 
     def set_baseline(self, variant: Variant) -> None:
         self.baseline, self.baseline_workload = variant.cell, variant.workload
@@ -328,6 +358,13 @@ class Process(RowKey):
     peak_memory_bytes: int
     turns: list[list[PositiveInt]]  # nanoseconds, by round and sample
     waits: list[int] = []  # nanoseconds of each turn's samples that were spent waiting for a core
+    single_steps: list[int] = []  # nanoseconds of steps that were timed one by one, where a sample holds several
+    step_waits: list[int] = []  # as `waits`, for each of those or else for each sample
+    load_wait_seconds: float = 0.0
+    first_step_wait_seconds: float = 0.0
+    cpu_seconds: float | None = None  # of all threads, for one step
+    memory_bytes: int | None = None  # resident, and allocated: what the session added to the process
+    reserved_bytes: int | None = None
 
 
 class SetRecord(BaseModel):
@@ -336,6 +373,7 @@ class SetRecord(BaseModel):
     kind: Literal["set"] = "set"
     attempt: str
     steps_per_sample: PositiveInt
+    interleaved: bool | None = None  # they shared one core, so that their waits are of our making
     processes: list[Process]
 
 

@@ -12,6 +12,7 @@ from ortmatrix.analysis.findings import findings
 from ortmatrix.analysis.gate import CONDITIONS, blind_spots, exit_status, violations
 from ortmatrix.analysis.result import Summary
 from ortmatrix.errors import Exit, InputError, OrtmatrixError, suggest
+from ortmatrix.report.headline import concluded
 from ortmatrix.report.sentences import in_words, sentences, violation
 
 __all__ = ["assert_gate", "measure", "stored"]
@@ -32,7 +33,7 @@ def measure(*arguments: object) -> Summary:
 def stored(results: str | os.PathLike[str] = "results", run: str | None = None) -> Summary:
     """The newest batch of a results folder. One that lacks a shard counts as unfinished."""
     batch = read_batch(Path(results), run)
-    return batch.summary.model_copy(update={"finished": batch.summary.finished and not batch.missing})
+    return concluded(batch.summary).model_copy(update={"finished": batch.summary.finished and not batch.missing})
 
 
 def assert_gate(summary: Summary, fail_on: str | Iterable[str] = DEFAULT_CONDITIONS) -> None:

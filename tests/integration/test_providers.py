@@ -10,7 +10,7 @@ from ortmatrix.binaries.obtain import obtain
 from ortmatrix.errors import Skipped
 from ortmatrix.launch.launcher import prepare_launch
 from ortmatrix.pipeline.workspace import workspace
-from ortmatrix.plan.plan import WorkloadSpec
+from ortmatrix.plan.workloads import WorkloadSpec
 from ortmatrix.records import Settings
 from ortmatrix.system import gpus, machine
 from ortmatrix.system.devices import choose_device
@@ -138,7 +138,9 @@ def test_openvino_works_on_as_many_threads_as_it_is_given(threads):
     workload, provider = prepare_workload(WorkloadSpec("cnn")), PROVIDERS["openvino"]
     launch = prepare_launch(obtain(OPENVINO, "3.11"), "python", provider)
     with workspace(Settings()) as launcher, launcher.worker(launch) as worker:
-        worker.ask("load", job=launcher.job(provider, threads, model=workload.model, inputs=workload.inputs))
+        worker.ask(
+            "load", job=launcher.job(provider, {"threads": threads}, model=workload.model, inputs=workload.inputs)
+        )
         before = {each.id: each.user_time for each in psutil.Process(worker.pid).threads()}
         worker.ask("turn", warm_up=0, samples=500, steps_per_sample=1)
         spent = [each.user_time - before.get(each.id, 0) for each in psutil.Process(worker.pid).threads()]

@@ -17,7 +17,8 @@ from ortmatrix.measure.modes.training import LEARNING_RATES
 from ortmatrix.measure.operators import profile
 from ortmatrix.pipeline.run import RunOptions, run
 from ortmatrix.pipeline.workspace import workspace
-from ortmatrix.plan.plan import Options, WorkloadSpec, plan_binaries
+from ortmatrix.plan.plan import Options, plan_binaries
+from ortmatrix.plan.workloads import WorkloadSpec
 from ortmatrix.records import Row, Settings
 from ortmatrix.system import gpus
 from ortmatrix.targets.flavors import FEATURES
@@ -150,7 +151,7 @@ def test_a_gpu_row_whose_nodes_all_ran_on_the_cpu_fails(inference_wheel):
     row = Row(cell="c", workload="mlp", mode="inference", provider="cuda", driver="python")
     with workspace(Settings()) as launcher:
         job = launcher.job(model=workload.model, inputs=workload.inputs)
-        measurement = Measurement(row, launch, job)
+        measurement = Measurement(row, launch, job, workload)
         profile([measurement], launcher)
     assert (measurement.row.status, measurement.row.reason) == (
         "failed",

@@ -11,7 +11,8 @@ from onnx import TensorProto, helper
 from models import classifier, loop, make_model, node, normal, save, tensor, with_inputs
 from ortmatrix.errors import InputError
 from ortmatrix.pipeline.run import RunOptions, run
-from ortmatrix.plan.plan import Options, WorkloadSpec, plan_binaries
+from ortmatrix.plan.plan import Options, plan_binaries
+from ortmatrix.plan.workloads import WorkloadSpec
 from ortmatrix.records import Settings
 from ortmatrix.store.reader import read_runs
 from ortmatrix.worker.arrays import to_array

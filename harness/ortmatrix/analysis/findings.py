@@ -4,10 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from ortmatrix.analysis.finding import Finding, alert, fact
+from ortmatrix.analysis.metrics import METRICS
 from ortmatrix.analysis.overall import overall
 from ortmatrix.analysis.result import Result, Summary
 from ortmatrix.analysis.sizes import SizeChange, cuda_of, size_changes
-from ortmatrix.records import CPU_CHECK, CellRecord
+from ortmatrix.analysis.sweeps import sweeps
+from ortmatrix.records import CPU_CHECK, CellRecord, Variant
 from ortmatrix.targets.drivers import MODES
 from ortmatrix.targets.providers import CPU, split_providers
 
@@ -28,9 +30,11 @@ def findings(summary: Summary) -> list[Finding]:
         *(alert("cannot_follow", row=row) for row in summary.results if row.cannot_follow),
         *_failures(summary),
         *_broken_promises(summary),
-        *(alert("outputs_differ", row=row) for row in summary.results if row.divergence),
-        *(alert("verdict", row=row, threshold=summary.settings.threshold) for row in summary.with_verdict("slower")),
-        *(fact("verdict", row=row, threshold=summary.settings.threshold) for row in summary.with_verdict("faster")),
+        *(alert("outputs_differ", row=row) for row in summary.results if row.divergence and row.differs_unasked),
+        *(alert("not_as_expected", row=row) for row in summary.results if row.expected_divergence),
+        *sorted(_verdicts(summary), key=lambda each: not each.alert),
+        *(fact("best_settings", sweep=each) for each in sweeps(summary) if len(each.rows) > 2),
+        *_other_models(summary),
         *_speed(summary),
         *(fact("size", change=change) for change in changes),
         *_features(changes),
@@ -39,6 +43,35 @@ def findings(summary: Summary) -> list[Finding]:
         *_unused_providers(summary),
         *_gaps(summary),
     ]
+
+
+def _in_long_sweeps(summary: Summary) -> set[Variant]:
+    """The tables have these rows, and one finding sums each sweep up."""
+    return {row.variant for each in sweeps(summary) if len(each.rows) > 2 for row in each.rows}
+
+
+def _verdicts(summary: Summary) -> Iterator[Finding]:
+    summed_up = _in_long_sweeps(summary)
+    for row in (row for row in summary.own_rows if row.variant not in summed_up):
+        if row.verdict in ("slower", "faster"):
+            yield Finding("verdict", {"row": row, "threshold": summary.settings.threshold}, row.verdict == "slower")
+        for verdict in ("worse", "better"):
+            if names := telling_metrics(row, verdict):
+                yield Finding("metrics", {"row": row, "metrics": names}, verdict == "worse")
+
+
+def telling_metrics(row: Result, verdict: str) -> list[str]:
+    """Those with this verdict, but for those that only repeat the step's."""
+    repeats = row.verdict == {"worse": "slower", "better": "faster"}[verdict]
+    names = (name for name, each in row.metrics.items() if each.verdict == verdict)
+    return [name for name in names if not (repeats and METRICS[name].follows_step)]
+
+
+def _other_models(summary: Summary) -> Iterator[Finding]:
+    for row in (row for row in summary.own_rows if row.status == "ok" and row.axis == "model"):
+        ours, theirs = map(summary.workload_of, (row.workload, row.baseline_workload))
+        if ours and theirs and ours.model_sha256 != theirs.model_sha256:
+            yield fact("other_model", row=row, ours=ours, theirs=theirs)
 
 
 def _failures(summary: Summary) -> Iterator[Finding]:
@@ -61,6 +94,8 @@ def _broken_promises(summary: Summary) -> Iterator[Finding]:
             yield alert("not_as_promised", cell=cell, features=names)
         if lacking := missing_providers(cell):
             yield alert("lacks_providers", cell=cell, providers=lacking)
+        if cell.origin == "given":
+            yield from (alert("cell_note", cell=cell, note=note) for note in cell.notes)
         if cell.stated_version and cell.status == "ok":
             yield alert("another_version", cell=cell)
 
@@ -82,7 +117,8 @@ def _features(changes: list[SizeChange]) -> Iterator[Finding]:
 
 def _speed(summary: Summary) -> Iterator[Finding]:
     cells = {cell.id: cell for cell in summary.cells}
-    for each in overall(summary.results):
+    summed_up = _in_long_sweeps(summary)
+    for each in overall([row for row in summary.results if row.variant not in summed_up]):
         if len(each.rows) > 1:
             yield fact("overall", overall=each)
         elif each.rows and each.rows[0].verdict == "same":

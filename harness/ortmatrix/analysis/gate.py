@@ -1,14 +1,18 @@
 """What --fail-on looks for, and the exit status that a summary earns."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 from ortmatrix.analysis.finding import Finding, alert
 from ortmatrix.analysis.findings import mismatches, missing_providers
-from ortmatrix.analysis.result import Result, Summary
+from ortmatrix.analysis.metrics import METRICS
+from ortmatrix.analysis.result import MetricVerdict, Result, Summary
 from ortmatrix.analysis.sizes import SizeChange, size_changes
 from ortmatrix.errors import Exit
 from ortmatrix.targets.drivers import MODES
+
+METRIC_GATES = list(dict.fromkeys(each.gate for each in METRICS.values() if each.gate))
 
 
 class CellCase(NamedTuple):
@@ -17,7 +21,25 @@ class CellCase(NamedTuple):
     provider: str | None = None
 
 
-Case = Result | SizeChange | CellCase
+class MetricCase(NamedTuple):
+    row: Result
+    metric: str
+
+
+Case = Result | SizeChange | CellCase | MetricCase
+
+
+def _metrics(gate: str, verdict: MetricVerdict, summary: Summary) -> list[Case]:
+    return [
+        MetricCase(row, name)
+        for row in summary.own_rows
+        for name, each in row.metrics.items()
+        if METRICS[name].gate == gate and each.verdict == verdict
+    ]
+
+
+def _differ(summary: Summary) -> Iterator[Case]:
+    return (row for row in summary.results if "differ" in (row.outputs, row.expected_outputs) or row.cannot_follow)
 
 
 def _features(summary: Summary) -> Iterator[Case]:
@@ -49,12 +71,13 @@ def _unchecked(summary: Summary) -> Iterator[Case]:
 
 CONDITIONS: dict[str, Callable[[Summary], Iterable[Case]]] = {
     "slower": lambda summary: summary.with_verdict("slower"),
-    "differ": lambda summary: (row for row in summary.results if row.outputs == "differ" or row.cannot_follow),
+    "differ": _differ,
     "bigger": _bigger,
     "features": _features,
     "skipped": _skipped,
     "inconclusive": lambda summary: summary.with_verdict("inconclusive"),
     "unchecked": _unchecked,
+    **{gate: partial(_metrics, gate, "worse") for gate in METRIC_GATES},
 }
 
 
@@ -62,37 +85,44 @@ def violations(summary: Summary, fail_on: Iterable[str]) -> list[tuple[str, Case
     return [(name, case) for name in fail_on for case in CONDITIONS[name](summary)]
 
 
+def _unseen(condition: str, summary: Summary) -> list[Case]:
+    """What the condition could not look at."""
+    skipped, unchecked = list(_skipped(summary)), list(_unchecked(summary))
+    unrun = [row for row in summary.results if row.status == "unsupported" and (row.cannot_follow or row in unchecked)]
+    if condition == "slower":
+        unsettled = [row for row in summary.results if row.is_judged and row.verdict in (None, "inconclusive")]
+        return [*unsettled, *unrun, *skipped]
+    if condition in METRIC_GATES:
+        return [*_metrics(condition, "inconclusive", summary), *unrun, *skipped]
+    if condition == "differ":
+        differing = list(_differ(summary))
+        return [*(row for row in unchecked if row not in differing), *skipped]
+    if condition == "features":
+        probes = ((cell, name, each) for cell in summary.cells for name, each in cell.features.items())
+        unprobed = [CellCase(cell.id, name) for cell, name, each in probes if each.present is None]
+        return [*unprobed, *(case for case in skipped if isinstance(case, CellCase))]
+    return []
+
+
+def _had_something_to_judge(condition: str, summary: Summary) -> bool:
+    if condition == "bigger":
+        return bool(size_changes(summary.cells, against_first=summary.run is None))
+    if condition in ("features", "skipped") or (
+        condition == "differ" and any(row.expected_outputs for row in summary.results)
+    ):
+        return True
+    return any(row.status == "ok" and row.has_baseline for row in summary.results)
+
+
 def blind_spots(summary: Summary, fail_on: Iterable[str]) -> Iterator[Finding]:
     """What the conditions let pass only because they could not look at it."""
-    rows, unchecked = summary.results, list(_unchecked(summary))
-    differing = list(CONDITIONS["differ"](summary))
-    without_verdict = [row for row in rows if row.is_judged and row.verdict in (None, "inconclusive")]
-    unprobed = [
-        CellCase(cell.id, name)
-        for cell in summary.cells
-        for name, each in cell.features.items()
-        if each.present is None
-    ]
-    unseen: dict[str, list[Case]] = {
-        "slower": [
-            *without_verdict,
-            *(row for row in rows if row.status == "unsupported" and (row.cannot_follow or row in unchecked)),
-        ],
-        "differ": [row for row in unchecked if row not in differing],
-        "features": [*unprobed],
-    }
-    unseen = {name: [*cases, *_skipped(summary)] for name, cases in unseen.items()}
-    unseen["features"] = [case for case in unseen["features"] if isinstance(case, CellCase)]
-    paired = any(row.status == "ok" and row.has_baseline for row in rows)
-    has_pairs = dict.fromkeys(("slower", "differ", "inconclusive", "unchecked"), paired)
-    has_pairs["bigger"] = bool(size_changes(summary.cells, against_first=summary.run is None))
     for name in fail_on:
-        if not has_pairs.get(name, True) and not any(CONDITIONS[name](summary)):
+        if not _had_something_to_judge(name, summary) and not any(CONDITIONS[name](summary)):
             yield alert("nothing_to_gate", condition=name)
-        elif unseen.get(name):
+        elif unseen := _unseen(name, summary):
             others = (other for other in ("differ", "unchecked", "skipped", "inconclusive") if other not in fail_on)
-            catching = [other for other in others if any(case in unseen[name] for case in CONDITIONS[other](summary))]
-            yield alert("not_gated", condition=name, cases=unseen[name], catching=catching)
+            catching = [other for other in others if any(case in unseen for case in CONDITIONS[other](summary))]
+            yield alert("not_gated", condition=name, cases=unseen, catching=catching)
 
 
 def exit_status(summary: Summary, fail_on: Iterable[str] = ()) -> Exit:

@@ -10,6 +10,8 @@ from statistics import median
 from typing import Literal, NamedTuple
 
 from ortmatrix.analysis.batch import Run
+from ortmatrix.analysis.metrics import METRICS
+from ortmatrix.analysis.result import Result
 from ortmatrix.analysis.steps import find_levels
 from ortmatrix.records import RunRecord
 
@@ -26,7 +28,12 @@ class SeriesKey(NamedTuple):
     driver: str
     unit: Literal["ratio", "seconds", "bytes"]
     software: str = ""  # the device, where that is a software one
-    settings: str = ""  # those in which the run's rows differ
+    settings: str = ""  # those that set it apart from an ordinary run, or from the run's other rows
+    metric: str = ""  # empty for the step and for a size
+
+    @property
+    def is_a_size(self) -> bool:
+        return not self.workload
 
 
 class Conditions(NamedTuple):
@@ -77,12 +84,14 @@ class Step:
 
     @property
     def state(self) -> str:
-        confirmed = self.key.unit == "bytes" or len(self.after.points) >= CONFIRMING_NIGHTS
+        confirmed = self.key.is_a_size or len(self.after.points) >= CONFIRMING_NIGHTS
         return "undone" if self.undone else "lasting" if confirmed else "unconfirmed"
 
     @property
     def word(self) -> str:
-        return (("faster", "slower"), ("smaller", "bigger"))[self.key.unit == "bytes"][self.ratio > 1]
+        if self.key.metric:
+            return "worse" if self.ratio > 1 else "better"
+        return (("faster", "slower"), ("smaller", "bigger"))[self.key.is_a_size][self.ratio > 1]
 
 
 @dataclass
@@ -108,7 +117,7 @@ class Series:
             comparable[point.conditions].append(point)
         lines = []
         for points in comparable.values():
-            error = None if self.key.unit == "bytes" else median(point.error for point in points)
+            error = None if self.key.is_a_size else median(point.error for point in points)
             levels = find_levels([point.value for point in points], self._threshold, error)
             lines.append([Stretch(points[level.start : level.end], level.value) for level in levels])
         return lines
@@ -124,7 +133,8 @@ class Series:
 
     @property
     def _threshold(self) -> float:
-        return self.points[-1].run.settings.threshold / 100
+        settings = self.points[-1].run.settings
+        return (METRICS[self.key.metric].threshold(settings) if self.key.metric else settings.threshold) / 100
 
 
 class History:
@@ -140,8 +150,13 @@ class History:
             shared = self._conditions.setdefault(point.conditions, point.conditions)
             self._points[key._replace(cell=names[key.cell])].append(point._replace(conditions=shared))
 
-    @cached_property
+    @property
     def series(self) -> list[Series]:
+        """Of steps and sizes."""
+        return [each for each in self.all_series if not each.key.metric]
+
+    @cached_property
+    def all_series(self) -> list[Series]:
         """Read this once every run has been added."""
         lines: dict[SeriesKey, list[Point]] = defaultdict(list)
         for key, points in self._points.items():
@@ -149,10 +164,20 @@ class History:
             lines[key._replace(cell=ids.pop()) if len(ids) == 1 else key] += points
         return [Series(key, sorted(lines[key], key=lambda point: point.run.started)) for key in sorted(lines)]
 
-    @property
+    @cached_property
     def steps(self) -> list[Step]:
-        """The largest first, and those that were undone last."""
-        steps = [step for each in self.series for step in each.steps]
+        """The largest first, and those that were undone last. A metric that only follows its step is left out."""
+
+        def event(step: Step) -> tuple[object, ...]:
+            return step.key._replace(metric=""), step.first_after.run.id, step.ratio > 1
+
+        own = {event(step) for each in self.series for step in each.steps}
+        steps = [
+            step
+            for each in self.all_series
+            for step in each.steps
+            if not (step.key.metric and METRICS[step.key.metric].follows_step and event(step) in own)
+        ]
         return sorted(steps, key=lambda step: (step.undone, -abs(math.log(step.ratio))))
 
 
@@ -169,7 +194,7 @@ def _times(run: Run) -> Iterator[tuple[SeriesKey, Point]]:
     workloads = {workload.name: workload for workload in run.summary.workloads}
     for row in run.summary.results:
         cell, workload = cells.get(row.cell), workloads.get(row.workload)
-        if not (cell and workload and row.seconds_per_step) or cell.reference or row.outputs == "differ":
+        if not (cell and workload and row.seconds_per_step) or cell.reference or row.differs_unasked:
             continue
         conditions = Conditions(
             workload.model_sha256,
@@ -183,8 +208,20 @@ def _times(run: Run) -> Iterator[tuple[SeriesKey, Point]]:
         noise = 0.0 if row.reference and not row.is_compared else row.noise or 0.0
         value, error = row.reference_ratio or row.seconds_per_step, noise / math.sqrt(len(row.set_seconds))
         software = row.device.name if row.device and row.on_software else ""
-        key = SeriesKey(*where, "ratio" if row.reference else "seconds", software, " ".join(row.telling_settings))
-        yield key, Point(header, value, error, cell.id, cell.sha256, conditions)
+        key = SeriesKey(*where, "ratio" if row.reference else "seconds", software, " ".join(row.lasting_settings))
+        point = Point(header, value, error, cell.id, cell.sha256, conditions)
+        yield key, point
+        yield from _metrics(row, key, point)
+
+
+def _metrics(row: Result, key: SeriesKey, point: Point) -> Iterator[tuple[SeriesKey, Point]]:
+    for name, each in row.metrics.items():
+        metric = METRICS[name]
+        # Memory does not depend on the runner's speed, so it needs no reference.
+        relative = key.unit == "ratio" and metric.unit == "seconds"
+        if value := each.reference_ratio if relative else each.value and max(each.value, metric.floor):
+            own = key._replace(unit="ratio" if relative else metric.unit, metric=name)
+            yield own, point._replace(value=value, error=each.error)
 
 
 def _sizes(run: Run) -> Iterator[tuple[SeriesKey, Point]]:

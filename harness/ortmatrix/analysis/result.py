@@ -2,13 +2,25 @@
 
 from collections import defaultdict
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import BaseModel, Field, computed_field, model_validator
 
 from ortmatrix.analysis.graph_changes import OperatorChange
+from ortmatrix.analysis.latency import Latency
 from ortmatrix.analysis.statistics import Verdict
-from ortmatrix.records import FORMAT, CellRecord, Row, RunRecord, Settings, WorkloadRecord
+from ortmatrix.records import FORMAT, CellRecord, Row, RowKey, RunRecord, Settings, WorkloadRecord
+
+MetricVerdict = Literal["baseline", "same", "worse", "better", "inconclusive"]
+
+
+class MetricResult(BaseModel):
+    value: float | None = None
+    ratio: float | None = None
+    interval: tuple[float, float] | None = None
+    verdict: MetricVerdict = "inconclusive"
+    reference_ratio: float | None = None
+    error: float = Field(0.0, exclude=True)  # relative, of the value or of the reference ratio
 
 
 class Result(Row):
@@ -19,6 +31,8 @@ class Result(Row):
     load_seconds: float | None = None
     first_step_seconds: float | None = None
     peak_memory_bytes: int | None = None
+    latency: Latency | None = None
+    metrics: dict[str, MetricResult] = {}
     set_seconds: list[float] = []  # the step time in each set of fresh processes
     noise: float | None = None  # how much those sets disagree: about the ratio or, without one, the time
     time_ratio: float | None = None
@@ -43,6 +57,12 @@ class Result(Row):
     @property
     def telling_settings(self) -> list[str]:
         return [f"{name}={self.settings[name]}" for name in self.varied_settings]
+
+    @property
+    def lasting_settings(self) -> list[str]:
+        """What tells its history from that of an ordinary run, which has no setting but its threads."""
+        names = (name for name in self.settings if name in self.varied_settings or name != "threads")
+        return [f"{name}={self.settings[name]}" for name in names]
 
     @property
     def is_compared(self) -> bool:
@@ -78,8 +98,21 @@ def mark_what_varies(cells: list[CellRecord], rows: list[Result]) -> None:
         row.varied_settings = [name for name in row.settings if len(values[name]) > 1]
 
 
+class OverallResult(BaseModel):
+    """One side of a pair against the other, over all the workloads whose outputs do not differ."""
+
+    side: RowKey  # with no mode or driver, and a workload only where models are compared
+    baseline: RowKey
+    rows: int
+    time_ratio: float
+    interval: tuple[float, float]
+    verdict: Verdict
+
+
 class Summary(BaseModel):
     format: int = FORMAT
+    headline: str = ""
+    overall: list[OverallResult] = []
     cells: list[CellRecord]
     results: list[Result] = []
     workloads: list[WorkloadRecord] = []
@@ -99,11 +132,22 @@ class Summary(BaseModel):
     def outcomes(self) -> list[CellRecord | Result]:
         return [*self.cells, *self.results]
 
-    def with_verdict(self, verdict: Verdict) -> list[Result]:
+    @property
+    def own_rows(self) -> list[Result]:
         """Neither a driver's cost on one binary nor the pinned reference's speed is a verdict on a cell."""
         judged = {cell.id for cell in self.cells if not cell.reference}
-        rows = (row for row in self.results if row.cell in judged and not row.shows_a_drivers_cost)
-        return [row for row in rows if row.verdict == verdict]
+        return [row for row in self.results if row.cell in judged and not row.shows_a_drivers_cost]
+
+    @property
+    def compares_binaries(self) -> bool:
+        """False for a run of one binary that asks which provider, model or settings to use."""
+        return len(self.cells) > 1 or not any(row.is_judged for row in self.results)
+
+    def with_verdict(self, verdict: Verdict) -> list[Result]:
+        return [row for row in self.own_rows if row.verdict == verdict]
+
+    def workload_of(self, name: str | None) -> WorkloadRecord | None:
+        return next((each for each in self.workloads if each.name == name), None)
 
     def as_json(self) -> str:
         hidden = {"__all__": {"kind"}}

@@ -49,6 +49,26 @@ def set_log_ratio(ours: Any, theirs: Any, threads: int) -> float:
     return float(differences[cut : len(ours) - cut].sum() / (len(ours) - 2 * cut))
 
 
+def verdict_on(ratio: float, interval: tuple[float, float], threshold_percent: float) -> Verdict:
+    (low, high), threshold = interval, threshold_percent / 100
+    if 1 - threshold <= low and high <= 1 + threshold:
+        return "same"
+    if low > 1 and ratio > 1 + threshold:
+        return "slower"
+    if high < 1 and ratio < 1 - threshold:
+        return "faster"
+    return "inconclusive"
+
+
+def half_width(interval: tuple[float, float] | None) -> float:
+    """On the scale of logarithms."""
+    return math.log(interval[1] / interval[0]) / 2 if interval else math.inf
+
+
+def interval_around(ratio: float, half: float) -> tuple[float, float]:
+    return ratio * math.exp(-half), ratio * math.exp(half)
+
+
 def _trimmed(sets: int) -> int:
     return int(sets * TRIMMED_SHARE) if sets >= FEWEST_SETS_TO_TRIM else 0
 
@@ -78,14 +98,7 @@ class Estimate:
         return math.exp(self.log_ratio - half), math.exp(self.log_ratio + half)
 
     def verdict(self, threshold_percent: float) -> Verdict:
-        (low, high), threshold = self.interval, threshold_percent / 100
-        if 1 - threshold <= low and high <= 1 + threshold:
-            return "same"
-        if low > 1 and self.ratio > 1 + threshold:
-            return "slower"
-        if high < 1 and self.ratio < 1 - threshold:
-            return "faster"
-        return "inconclusive"
+        return verdict_on(self.ratio, self.interval, threshold_percent)
 
     def budget_to_settle(self, threshold_percent: float, budget: float) -> float:
         """The budget at which a ratio like this one would get a verdict, with room for it to move."""

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ortmatrix.analysis.graph_changes import operator_changes
+from ortmatrix.analysis.latency import latency_of, steps_of
+from ortmatrix.analysis.metric_results import Readings, metric_results
 from ortmatrix.analysis.metrics import METRICS
 from ortmatrix.analysis.result import Result, Summary
 from ortmatrix.analysis.statistics import (
@@ -76,7 +78,8 @@ class _Digest(NamedTuple):
 
     turn_log_times: Any  # of one step in seconds, from each turn's best sample
     mean_log_time: float
-    metrics: dict[str, float]
+    peak_memory_bytes: int
+    readings: Readings
 
 
 class _Samples:
@@ -85,6 +88,7 @@ class _Samples:
     def __init__(self, run: StoredRun) -> None:
         self.run, self.settings, self.sets = run, run.header.settings, 0
         self.digests: dict[Variant, dict[int, _Digest]] = defaultdict(dict)  # by set
+        self.comparisons = run.plan.comparisons if run.plan else 1
         self.spent = 0.0  # seconds for each ratio: more than the budget where the fewest sets took longer
 
     def add(self, record: SetRecord) -> None:
@@ -96,14 +100,17 @@ class _Samples:
                 self.digests[process.variant][self.sets] = _Digest(
                     np.log(samples.min(axis=1) * per_step),
                     math.log(mean * per_step),
-                    {metric.name: getattr(process, metric.field) for metric in METRICS},
+                    process.peak_memory_bytes,
+                    Readings(
+                        {name: metric.read(process) for name, metric in METRICS.items() if metric.read},
+                        steps_of(process, record),
+                    ),
                 )
 
     def ratio(self, ours: Row, theirs: Row) -> Estimate | None:
         own, other = self.digests[ours.variant], self.digests[theirs.variant]
         pairs = [(own[index], other[index]) for index in own if index in other]
-        comparisons = self.run.plan.comparisons if self.run.plan else 1
-        threads = max(ours.threads, theirs.threads)
+        comparisons, threads = self.comparisons, max(ours.threads, theirs.threads)
         quiet = estimate([set_log_ratio(a.turn_log_times, b.turn_log_times, threads) for a, b in pairs], comparisons)
         mean = estimate([a.mean_log_time - b.mean_log_time for a, b in pairs], comparisons)
         return quiet and mean and choose_estimate(quiet, mean, self.settings.threshold)
@@ -118,13 +125,26 @@ class _Samples:
         result.seconds_per_step = median(result.set_seconds)
         workload = self.run.workloads.get(row.workload)
         result.samples_per_second = workload.batch / result.seconds_per_step if workload else None
-        for metric in METRICS:
-            setattr(result, metric.field, metric.over_sets(process.metrics[metric.name] for process in processes))
+        result.peak_memory_bytes = max(process.peak_memory_bytes for process in processes)
+        result.latency = latency_of([process.readings.steps for process in processes])
         result.noise = float(np.std(np.log(result.set_seconds), ddof=min(len(processes) - 1, 1)))
         baseline = rows.get(row.baseline_variant or row.variant, row)
-        self._set_against_baseline(result, row, baseline if baseline.status == "ok" else row)
-        self._set_against_reference(result, row, [other for other in rows.values() if other.status == "ok"])
+        baseline = baseline if baseline.status == "ok" else row
+        reference = self._reference_of(row, [other for other in rows.values() if other.status == "ok"])
+        self._set_against_baseline(result, row, baseline)
+        if reference and (found := self.ratio(row, reference)):
+            result.reference, result.reference_ratio = reference.cell, found.ratio
+        self._add_metrics(result, row, baseline, reference)
         return result
+
+    def _add_metrics(self, result: Result, row: Row, baseline: Row, reference: Row | None) -> None:
+        sets = {
+            each.variant: {number: digest.readings for number, digest in self.digests[each.variant].items()}
+            for each in filter(None, (row, baseline, reference))
+        }
+        theirs, pinned = sets[baseline.variant], sets[reference.variant] if reference else None
+        result.metrics = metric_results(sets[row.variant], theirs, pinned, self.comparisons, self.settings)
+        result.load_seconds, result.first_step_seconds = (result.metrics[name].value for name in ("load", "first_step"))
 
     def _set_against_baseline(self, result: Result, row: Row, baseline: Row) -> None:
         if baseline is row:
@@ -137,16 +157,12 @@ class _Samples:
             result.time_ratio, result.interval, result.noise = found.ratio, found.interval, found.spread
             if found.intermittent:
                 result.notes = [*row.notes, "its best steps are like the baseline's; this is the ratio of all steps"]
-        if row.outputs != "differ":
+        if not row.differs_unasked:
             result.verdict = found.verdict(self.settings.threshold) if found else "inconclusive"
         if found and result.verdict == "inconclusive":
             result.budget_to_settle = found.budget_to_settle(self.settings.threshold, self.spent)
 
-    def _set_against_reference(self, result: Result, row: Row, peers: list[Row]) -> None:
-        cells = self.run.cells
-        for other in peers:
-            alike = other.variant._replace(cell=row.cell, driver=row.driver) == row.variant
-            if alike and other.cell in cells and cells[other.cell].reference:
-                if found := self.ratio(row, other):
-                    result.reference, result.reference_ratio = other.cell, found.ratio
-                return
+    def _reference_of(self, row: Row, peers: list[Row]) -> Row | None:
+        references = {cell.id for cell in self.run.cells.values() if cell.reference}
+        alike = (other for other in peers if other.variant._replace(cell=row.cell, driver=row.driver) == row.variant)
+        return next((other for other in alike if other.cell in references), None)

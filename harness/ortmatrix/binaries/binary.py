@@ -1,5 +1,6 @@
 """A binary, wherever it came from, and how its parts are found."""
 
+import mmap
 import platform
 import re
 from dataclasses import dataclass, field
@@ -13,6 +14,15 @@ ELF_MACHINES = {"x86_64": 62, "aarch64": 183}
 
 
 @dataclass(frozen=True)
+class Installation:
+    """A package that someone else has installed, and that is measured where it lies."""
+
+    site: Path  # the folder that holds it on this machine: for an image, a copy
+    image: str | None = None
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Binary:
     sha256: str
     files: list[Path]  # all that the package installs, without its dependencies
@@ -20,15 +30,21 @@ class Binary:
     library: Path | None = None
     package: Path | None = None
     python: Path | None = None  # of its own environment
-    site: Path | None = None  # where a built cell's wheel is unpacked
+    site: Path | None = None  # where the worker finds the package, if its Python would not
     build: Build | None = None
     components: dict[str, dict[str, int]] = field(default_factory=dict)  # by role, from the linker's maps
     kernel_classes: list[str] | None = None  # from the same maps
     plugins: dict[str, Path] = field(default_factory=dict)  # by the name of the provider that each brings
+    custom_ops: tuple[Path, ...] = ()
+    installed: Installation | None = None
 
     @property
     def image(self) -> str | None:
-        return self.build.image if self.build else None
+        return self.build.image if self.build else self.installed.image if self.installed else None
+
+    def as_loaded(self, file: Path) -> Path:
+        """Where a worker finds one of its files."""
+        return self.site / file.relative_to(self.installed.site) if self.installed and self.site else file
 
     @property
     def main(self) -> Path:
@@ -54,6 +70,11 @@ def elf_machine(path: Path) -> int | None:
 def runs_here(path: Path) -> bool:
     machine = elf_machine(path)
     return machine is not None and machine == ELF_MACHINES.get(platform.machine(), machine)
+
+
+def holds_text(path: Path, text: str) -> bool:
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        return data.find(text.encode()) >= 0
 
 
 def distinct_files(folder: Path) -> list[Path]:

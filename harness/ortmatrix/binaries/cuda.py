@@ -30,5 +30,7 @@ def cuda_library_folders(binary: Binary, provider: str, python: str) -> list[Pat
     requirements = cuda_requirements(elf_facts(library, binary).needs) if library else []
     if not requirements:
         return []
+    if binary.installed:  # it is measured with what it has
+        return sorted(binary.installed.site.glob("nvidia/*/lib"))
     interpreter = environment(python, requirements, requirements, f"the CUDA libraries ({requirements[-1]})")
     return sorted(site_packages(interpreter).glob("nvidia/*/lib"))

@@ -9,6 +9,7 @@ from ortmatrix.binaries.archives import check_zip, unpack
 from ortmatrix.binaries.binary import Binary, distinct_files, elf_machine, find_library, find_module, runs_here
 from ortmatrix.binaries.downloads import download_url, download_wheel
 from ortmatrix.binaries.environments import environment, recorded_files, site_packages
+from ortmatrix.binaries.installed import from_environment, interpreter_of
 from ortmatrix.errors import Failed
 from ortmatrix.plan.binary_names import is_url
 from ortmatrix.system.cache import cached
@@ -18,6 +19,8 @@ from ortmatrix.targets.releases import NEEDS_NUMPY_1, within
 
 def obtain(named: str, python: str, extras: Sequence[str] = ()) -> Binary:
     """`named` is a requirement, an absolute path or a URL. `extras` are installed beside a wheel."""
+    if named.startswith("/") and (interpreter := interpreter_of(Path(named))):
+        return from_environment(interpreter)
     if named.startswith("/") and Path(named).is_dir():
         return _from_folder(Path(named), python)
     path, sha256 = fetch(named, python)

@@ -22,8 +22,8 @@ PIPED_WIDTH = 120
 LOG_TICK_SECONDS = 30  # how often a passing line is kept where standard error is a file
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _STYLES = {
-    r"(partly )?failed|would fail|slower|outputs differ|differ|MISSING|UNEXPECTED|NO": "bold red",
-    r"measured|faster|yes|ok": "green",
+    r"(partly )?failed|would fail|slower|worse|outputs differ|differ|MISSING|UNEXPECTED|NO": "bold red",
+    r"measured|faster|better|yes|ok": "green",
     r"inconclusive|not timed|unknown|skipped": "yellow",
     r"no binary|unsupported|no|baseline": "dim",
 }
@@ -78,7 +78,7 @@ def _print_trimmed(drawn: rich.table.Table) -> None:
 
 
 def _style(cell: str) -> str:
-    return next((style for words, style in _STYLES.items() if re.match(rf"({words})($|, | \()", cell)), "")
+    return next((style for words, style in _STYLES.items() if re.search(rf"(?m)^({words})($|, | \()", cell)), "")
 
 
 def show_json(data: str | dict[str, Any]) -> None:

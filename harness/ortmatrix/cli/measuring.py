@@ -1,6 +1,7 @@
 """The commands that run binaries: run, compare, inspect and bisect."""
 
 import re
+import shlex
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -35,7 +36,8 @@ if TYPE_CHECKING:
 Binaries = Annotated[
     list[str],
     typer.Argument(
-        metavar="BIN...", help="Pip requirements, wheels, libraries, folders, archives or URLs with #sha256=."
+        metavar="BIN...",
+        help="Pip requirements, wheels, libraries, archives, URLs with #sha256=, virtual environments or docker://IMAGE.",
     ),
 ]
 
@@ -75,7 +77,9 @@ def compare(binaries: Binaries, common: Common, measuring: Measuring, storing: S
 
     summary = pipeline.run(plan, run_options(common, storing))
     _show_summary(summary, common)
-    _finish(summary, common)
+    assert summary.run
+    draws = ["ortmatrix", "report", "--results", str(common.results), "--run", summary.run.id]
+    _finish(summary, common, last_line=f"To draw its dashboard: {shlex.join(draws)}")
 
 
 @with_option_groups
@@ -173,7 +177,8 @@ def _show_summary(summary: "Summary", common: Common) -> None:
     if common.json:
         show_json(summary.as_json())
     else:
-        if not only_inspected:
+        show(summary.headline, "bold")
+        if not only_inspected and summary.compares_binaries:
             show_table(glance(summary))
         show_findings(summary)
         for table in all_tables(summary, detailed=only_inspected):
@@ -183,7 +188,7 @@ def _show_summary(summary: "Summary", common: Common) -> None:
         tell(f"Samples and logs: {summary.folder}")
 
 
-def _finish(summary: "Summary", common: Common) -> None:
+def _finish(summary: "Summary", common: Common, last_line: str = "") -> None:
     from ortmatrix.analysis.gate import exit_status
 
     show_violations(summary, common)
@@ -194,4 +199,6 @@ def _finish(summary: "Summary", common: Common) -> None:
         tell(f"Nothing could be measured here.{cure}", "yellow")
     for refusal in dict.fromkeys(f"{row.workload}: {row.reason}" for row in summary.results if row.needs_inputs):
         complain(refusal)
+    if last_line:
+        tell(last_line)
     raise typer.Exit(status)

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import inspect
+import re
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -11,14 +12,16 @@ from typing import Annotated, Any, TypeVar
 
 from typer import Option
 
+from ortmatrix.analysis.metrics import DEFAULT_THRESHOLD, METRICS
 from ortmatrix.errors import InputError
 from ortmatrix.fleet.shards import HARDWARE
-from ortmatrix.plan import spelling
+from ortmatrix.plan import spelling, sweeps
 from ortmatrix.plan.pairs import AXES
 from ortmatrix.plan.plan import Options
 from ortmatrix.records import Settings
 from ortmatrix.system.progress import warn
 from ortmatrix.system.secrets import redact
+from ortmatrix.targets.settings import SETTINGS, SettingValue
 
 Parsed = TypeVar("Parsed")
 DEFAULTS = Settings()
@@ -58,9 +61,15 @@ class Common:
     ] = None
     plugin: Plugins = None
     python: Annotated[str | None, Option(metavar="X.Y", help="The Python for published wheels. [default: 3.11]")] = None
-    threshold: Annotated[str, Option(metavar="PERCENT", help="The difference that is too small to matter.")] = (
-        f"{DEFAULTS.threshold:g}"
-    )
+    threshold: Annotated[
+        list[str] | None,
+        _many(
+            "--threshold",
+            "[NAME=]PERCENT",
+            f"The difference that is too small to matter: {DEFAULTS.threshold:g} for the step, "
+            f"{DEFAULT_THRESHOLD:g} for {', '.join(METRICS)}.",
+        ),
+    ] = None
     timeout: Annotated[str, Option(metavar="SECONDS", help="The longest that one load or one step may take.")] = (
         f"{DEFAULTS.timeout:g}"
     )
@@ -94,7 +103,8 @@ class Measuring:
         Option(metavar="PATH", help="Its inputs: .npz, .npy or ONNX's .pb. Without this they are generated."),
     ] = None
     shape: Annotated[
-        list[str] | None, _many("--shape", "NAME=1x128", "The size of a generated input or dimension.")
+        list[str] | None,
+        _many("--shape", "NAME=1x128", "The size of a generated input or dimension; batch=1,8 tries both."),
     ] = None
     train: Annotated[bool, Option("--train", help="Also measure training steps of your model.")] = False
     mode: Annotated[list[str] | None, _many("--mode", "NAME", f"{', '.join(spelling.MODES)}.")] = None
@@ -102,9 +112,17 @@ class Measuring:
     threads: Annotated[
         list[str] | None, _many("--threads", "N[,N...]", "Threads within an operator: 1 by default.")
     ] = None
-    budget: Annotated[
-        str, Option(metavar="SECONDS", help="For one cell against the baseline on one workload and mode.")
-    ] = f"{DEFAULTS.budget:g}"
+    settings: Annotated[
+        list[str] | None,
+        _many("--set", "NAME=V[,V...]", f"{', '.join(SETTINGS)}, a session config key or provider.KEY."),
+    ] = None
+    custom_ops: Annotated[
+        list[str] | None, _many("--custom-ops", "SOURCE", "A custom operator library, or a package that brings one.")
+    ] = None
+    tolerance: Annotated[
+        str | None, Option(metavar="X", help="The largest max|a-b| / max|a| that agrees. [default: by the model]")
+    ] = None
+    budget: Annotated[str, Option(metavar="SECONDS", help="For one row against its baseline.")] = f"{DEFAULTS.budget:g}"
     across: Annotated[
         str | None,
         Option(metavar="AXIS", help=f"What is compared: {', '.join(AXES)}. [default: the first with several values]"),
@@ -178,36 +196,63 @@ def hardware_kinds(typed: list[str] | None) -> list[str]:
     return _choices("--hardware", typed, HARDWARE, "hardware") or HARDWARE
 
 
-def _shapes(typed: list[str] | None) -> dict[str, tuple[int, ...]]:
-    shapes: dict[str, tuple[int, ...]] = {}
+def _shapes(typed: list[str] | None) -> dict[str, list[list[sweeps.Shape]]]:
+    shapes: dict[str, list[list[sweeps.Shape]]] = {}
     for each in typed or []:
-        name, equals, shape = each.rpartition("=")
+        name, equals, sizes = each.rpartition("=")
         if not equals:
             raise InputError(f"--shape: '{each}' names no input", "Write it like input_ids=1x128.")
-        sizes = parse("--shape", shape, spelling.shape)
-        if shapes.setdefault(name.strip(), sizes) != sizes:
-            raise InputError(f"--shape gives '{name.strip()}' two shapes", "Keep one.")
+        shapes.setdefault(name.strip(), []).append(parse("--shape", sizes, sweeps.shapes))
     return shapes
+
+
+def _input_names(model: str) -> list[str]:
+    from ortmatrix.workloads.model_file import input_names
+
+    return input_names(model)
+
+
+def _sweep(measuring: Measuring) -> dict[str, list[SettingValue]]:
+    def setting(text: str) -> tuple[str, list[SettingValue]]:
+        name, _, values = text.partition("=")
+        return sweeps.setting(name, values)
+
+    threads = [parse("--threads", each, spelling.thread_count) for each in _split(measuring.threads)]
+    others = [parse("--set", each, setting) for each in measuring.settings or []]
+    return sweeps.gathered([*([("threads", threads)] if threads else []), *others])
+
+
+def _thresholds(typed: list[str]) -> dict[str, float]:
+    found: dict[str, float] = {}
+    # A comma before a name starts the next one. Any other is a decimal comma.
+    for each in (part for text in typed for part in re.split(r"[,;]\s*(?=[A-Za-z])", text)):
+        name, _, number = each.rpartition("=")
+        name = choice("--threshold", name or "step", ["step", *METRICS], "metric")
+        percent = parse("--threshold", number, spelling.percent)
+        if found.setdefault(name, percent) != percent:
+            raise InputError(f"two values of --threshold for the {name} contradict each other", "Keep one.")
+    return found
 
 
 def plan_options(common: Common, measuring: Measuring | None = None, source: FromMatrix | None = None) -> Options:
     measuring, source, week = measuring or Measuring(), source or FromMatrix(), 7 * 24 * 3600
-    threshold = parse("--threshold", common.threshold, spelling.percent)
+    thresholds = _thresholds(common.threshold or [])
     memory = measuring.max_memory
     texts = {
         "--inputs": measuring.inputs,
         "--across": measuring.across,
         "--python": common.python,
+        "--tolerance": measuring.tolerance,
         "--max-memory": memory,
     }
     for option in (option for option, text in texts.items() if text == ""):
         raise InputError(f"{option} is empty", "Check the variable that was meant to hold it.")
-    threads = [parse("--threads", each, spelling.thread_count) for each in _split(measuring.threads)]
     settings = Settings(
         budget=_positive("--budget", measuring.budget, spelling.seconds, week),
         timeout=_positive("--timeout", common.timeout, spelling.seconds, week),
-        threshold=threshold,
-        threads=next(iter(threads), DEFAULTS.threads),
+        threshold=thresholds.pop("step", DEFAULTS.threshold),
+        thresholds=thresholds,
+        tolerance=parse("--tolerance", measuring.tolerance, spelling.tolerance) if measuring.tolerance else None,
         operators=measuring.operators,
         tf32=measuring.tf32,
         software_gpu=measuring.software_gpu,
@@ -224,7 +269,9 @@ def plan_options(common: Common, measuring: Measuring | None = None, source: Fro
         python=parse("--python", common.python, spelling.python_version) if common.python else None,
         workloads=_split(measuring.workload),
         models=measuring.model or [],
-        threads=threads,
+        sweep=_sweep(measuring),
+        custom_ops=measuring.custom_ops or [],
+        input_names=_input_names,
         inputs=measuring.inputs,
         shapes=_shapes(measuring.shape),
         train=measuring.train,

@@ -19,11 +19,12 @@ from ortmatrix.cli.options import (
 )
 from ortmatrix.errors import Exit, InputError
 from ortmatrix.fleet.shards import build_job, describe_jobs
-from ortmatrix.pipeline.planning import plan_cell
+from ortmatrix.pipeline.planning import plan_cell, planned_effort
 from ortmatrix.plan.plan import Plan, plan_matrix
+from ortmatrix.plan.sweeps import gathered
 from ortmatrix.records import FORMAT, CellRecord
 from ortmatrix.report.table import Table
-from ortmatrix.report.units import plural, show_bytes, show_duration
+from ortmatrix.report.units import effort_line, plural, show_bytes, show_duration
 from ortmatrix.system.devices import has_hardware
 from ortmatrix.system.progress import warn
 from ortmatrix.targets.providers import hardware_of
@@ -39,16 +40,19 @@ def plan(source: FromMatrix, common: Common, measuring: Measuring, hardware: Har
     if hardware:
         _show_jobs(planned, hardware_kinds(hardware), common.json)
         return
-    cells = [plan_cell(cell, planned) for cell in planned.cells]
+    cells, effort = [plan_cell(cell, planned) for cell in planned.cells], planned_effort(planned)
     if common.json:
-        _show_cells_as_json(cells)
+        _show_cells_as_json(cells, **effort._asdict())
         return
     show_table(
         Table("Cells", ["cell", "status", "what would happen"], [[c.id, c.status, _intent(c, planned)] for c in cells])
     )
     rows = [[each.name, each.model or "built in", ", ".join(planned.modes_of(each))] for each in planned.workloads]
-    budget = f"Each cell gets {planned.settings.budget:g} s against its baseline, on each workload and mode."
-    show_table(Table("Workloads", ["workload", "model", "modes"], rows, notes=[budget]))
+    show_table(Table("Workloads", ["workload", "model", "modes"], rows))
+    values = gathered((name, [value]) for each in planned.sweep for name, value in each)
+    show_table(Table("Settings", ["setting", "values"], [[name, ", ".join(map(str, values[name]))] for name in values]))
+    each = f"Each gets {planned.settings.budget:g} s against its baseline, across {planned.across}."
+    show(f"\n{effort_line(effort)} {each}")
     buildable = [cell for cell in cells if cell.build]
     if not planned.build and buildable:
         show(f"\n`ortmatrix plan --build` shows the commands that would compile {plural(len(buildable), 'cell')}.")
@@ -132,5 +136,5 @@ def _outcome(cell: CellRecord) -> str:
     return f"library {show_bytes(cell.size.library_bytes)}; {cost} ({files})"
 
 
-def _show_cells_as_json(cells: list[CellRecord]) -> None:
-    show_json({"format": FORMAT, "cells": [cell.model_dump(mode="json", exclude={"kind"}) for cell in cells]})
+def _show_cells_as_json(cells: list[CellRecord], **more: float) -> None:
+    show_json({"format": FORMAT, **more, "cells": [cell.model_dump(mode="json", exclude={"kind"}) for cell in cells]})

@@ -6,8 +6,6 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-import docker
-
 from ortmatrix.errors import Skipped
 from ortmatrix.system import engine
 from ortmatrix.system.cache import entry_path, locked
@@ -28,14 +26,11 @@ def base_image(name: str, scratch: Path) -> Any:
         image = engine.find_image(name) or (engine.find_image(BOOTSTRAPPED) if is_debian else None)
         if image:
             return image
-        say(f"Pulling {name}")
-        with engine.talking(f"pull {name}"):
-            try:
-                return engine.client().images.pull(name)
-            except docker.errors.APIError as error:
-                if not is_debian:
-                    cure = "Pull or load it yourself, or name another with `base_image`."
-                    raise Skipped(f"the image {name} could not be pulled: {error.explanation}", cure) from error
+        try:
+            return engine.pull(name, "Pull or load it yourself, or name another with `base_image`.")
+        except Skipped:
+            if not is_debian:
+                raise
         return _bootstrap(scratch)
 
 

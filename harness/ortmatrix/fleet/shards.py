@@ -45,9 +45,9 @@ def shards_of(plan: Plan, hardware: Sequence[str]) -> list[Shard]:
         wanted = {cell.id for cell in [*timed, *references, *(untimed if kind == kinds[0] else [])]}
         cells = [cell for cell in plan.cells if cell.id in wanted]
         shards += [
-            Shard(f"{kind}-{job_name(workload.name)}", kind, replace(plan, cells=cells, workloads=[workload]))
-            for workload in plan.workloads
-            if plan.modes_of(workload)
+            Shard(f"{kind}-{job_name(specs[0].name)}", kind, replace(plan, cells=cells, workloads=specs))
+            for specs in plan.rivals
+            if any(map(plan.modes_of, specs))
         ]
     if not shards:
         raise InputError("no workload runs in the chosen modes", "Add `train: true` to one, or the inference mode.")

@@ -22,6 +22,7 @@ from ortmatrix.system.tools import run_tool
 from ortmatrix.targets.drivers import PYTHON, C
 from ortmatrix.targets.hardware import Hardware
 from ortmatrix.targets.providers import CPU, Provider
+from ortmatrix.targets.settings import SettingValue, provider_options, session_job
 
 STARTUP_SECONDS = 60  # --timeout is for loads and steps, not for a cold import
 MEMORY_SHARE = 0.8
@@ -45,14 +46,16 @@ class Launch:
     hardware: Hardware = CPU.hardware
     libraries: list[Path] = field(default_factory=list)
     environment: dict[str, str] = field(default_factory=dict)
+    supervisors_python: str = "python3"  # in its image
 
 
 def default_driver(binary: Binary) -> str:
     return PYTHON.name if binary.module else C.name
 
 
-def worker_command(interpreter: str | Path) -> list[str]:
-    return [str(interpreter), "-I", "-X", "utf8", str(WORKER_FOLDER / "start.py")]
+def worker_command(interpreter: str | Path, leave_untouched: bool = False) -> list[str]:
+    byte_code = ["-X", "pycache_prefix=../pycache"] if leave_untouched else []  # in the scratch folder
+    return [str(interpreter), "-I", "-X", "utf8", *byte_code, str(WORKER_FOLDER / "start.py")]
 
 
 def prepare_launch(
@@ -60,15 +63,17 @@ def prepare_launch(
 ) -> Launch:
     """`device` is the environment that takes the worker to the provider's device."""
     borrows = driver == C.name and not binary.library
-    own_python = binary.python if driver == PYTHON.name or borrows else None
-    hello = {"driver": driver, "site": binary.site, "runtime": binary.library or binary.module}
+    # A library of custom operators may be a Python extension, made for the binary's Python.
+    own_python = binary.python if driver == PYTHON.name or borrows or binary.custom_ops or binary.image else None
+    hello = {"driver": driver, "site": binary.site, "runtime": binary.as_loaded(binary.library or binary.main)}
     return Launch(
-        command=worker_command("python3" if binary.image else own_python or sys.executable),
+        command=worker_command(own_python or ("python3" if binary.image else sys.executable), bool(binary.installed)),
         hello=hello | {"hook": _hook() if borrows else None, "plugin": binary.plugins.get(provider.name)},
         image=binary.image,
         hardware=provider.hardware,
         libraries=[] if binary.image else cuda_library_folders(binary, provider.name, python),
         environment={**(device or {}), **_code_cache(binary, provider.hardware)},
+        supervisors_python=str(binary.python or "python3"),
     )
 
 
@@ -97,18 +102,21 @@ class Launcher:
         self.supervisors: dict[tuple[str | None, str], SupervisorLink] = {}
         self.numbers = itertools.count()
 
-    def job(self, provider: Provider = CPU, threads: int | None = None, **more: object) -> Message:
+    def job(
+        self, provider: Provider = CPU, settings: Mapping[str, SettingValue] | None = None, **more: object
+    ) -> Message:
         """A load request. It tells the worker all that the worker needs to know of the provider."""
-        threads = threads or self.settings.threads
+        settings = settings or {}
+        threads = settings.get("threads", 1)
+        defaults = {name: text.replace("{threads}", str(threads)) for name, text in provider.options.items()}
         return {
             "provider": provider.ort_name,
-            "provider_options": {
-                name: text.replace("{threads}", str(threads)) for name, text in provider.options.items()
-            },
+            "provider_options": defaults | provider_options(settings),
             "device_memory": asdict(provider.memory) if provider.memory else None,
             "c_api": {"name": provider.c_name, "function": provider.c_function, "options": provider.c_options},
             "threads": threads,
             "seed": self.settings.seed,
+            **session_job(settings),
             **more,
         }
 
@@ -126,7 +134,11 @@ class Launcher:
         image, hardware = launch.image, launch.hardware.name
         key = (image, hardware if image else "")
         if key not in self.supervisors or not self.supervisors[key].alive:
-            self.supervisors[key] = in_image(self.scratch, image, hardware) if image else on_this_machine(self.scratch)
+            self.supervisors[key] = (
+                in_image(self.scratch, image, hardware, launch.supervisors_python)
+                if image
+                else on_this_machine(self.scratch)
+            )
         return self.supervisors[key]
 
     @contextmanager

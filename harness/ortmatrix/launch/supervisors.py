@@ -102,13 +102,13 @@ def on_this_machine(scratch: Path) -> SupervisorLink:
     return SupervisorLink(scratch, start, "the process that supervises the workers was killed")
 
 
-def in_image(scratch: Path, image: str, hardware: str) -> SupervisorLink:
+def in_image(scratch: Path, image: str, hardware: str, python: str) -> SupervisorLink:
     from ortmatrix.system import engine
 
     def start(address: str) -> Callable[[], None]:
         container = engine.start_container(
             image,
-            ["python3", "-I", "-S", SUPERVISOR, address],
+            [python, "-I", "-S", SUPERVISOR, address],
             scratch,
             # The same paths inside as outside, so that requests need no translation.
             read_only={path: path for path in (cache_root(), WORKER_FOLDER)},

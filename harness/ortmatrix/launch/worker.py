@@ -13,6 +13,7 @@ from ortmatrix.launch.supervisors import SupervisorLink
 from ortmatrix.worker.arrays import to_array
 from ortmatrix.worker.values import Values, read_values
 
+_UNKNOWN_OPERATOR = "this binary does not know the operator {}. If it is a custom one, add --custom-ops."
 # What the runtime says where this binary can never run the model, and how the report says it.
 _UNSUPPORTED = {
     r"IR version: (\d+), max supported IR version: (\d+)": "the model has IR version {}; this binary reads up to {}",
@@ -24,8 +25,8 @@ _UNSUPPORTED = {
     ),
     r"Could not find an implementation for (?:the node \S*:)?(\w+)": "this binary has no kernel for the operator {}",
     r"Failed to find kernel for (?:\S*\.)?(\w+)": "this binary has no kernel for the operator {}",
-    r"(\w+)\(-?\d+\) is not a registered function/op": "this binary does not know the operator {}",
-    r"No Op registered for (\w+)": "this binary does not know the operator {}",
+    r"(\w+)\(-?\d+\) is not a registered function/op": _UNKNOWN_OPERATOR,
+    r"No Op registered for (\w+)": _UNKNOWN_OPERATOR,
     r"gradient builder has not been registered:? *(\w+)": "the operator {} has no gradient",
     r"ortmatrix cannot read (.*)": "ortmatrix cannot read {}",
     r"Unknown provider name": "the C API does not take this provider by its name",

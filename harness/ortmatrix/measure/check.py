@@ -8,23 +8,21 @@ import numpy as np
 from ortmatrix.errors import Failed
 from ortmatrix.launch.launcher import Launcher
 from ortmatrix.launch.worker import Worker
+from ortmatrix.measure.answers import compare_with_expected
 from ortmatrix.measure.clock import check_clock
 from ortmatrix.measure.measurement import Measurement
-from ortmatrix.measure.outputs import empty_outputs, first_difference
-from ortmatrix.records import Divergence
+from ortmatrix.measure.outputs import Tolerance, empty_outputs, first_difference
 from ortmatrix.system.progress import say
 from ortmatrix.worker.arrays import to_value
 from ortmatrix.workloads.workload import Workload
 
 FIRST_LOSSES = 5
-# AdamW divides by the gradient's own size, so it magnifies a difference in the last bit.
-LOSS_TOLERANCE = 1e-3
-SMALLEST_FALL = 1e-5  # of the loss; a smaller one may be rounding
 ESTIMATE_SECONDS = 0.02
 COMPILE_SECONDS = 1800
 
 
-def check(measurement: Measurement, workload: Workload, launcher: Launcher) -> None:
+def check(measurement: Measurement, launcher: Launcher) -> None:
+    workload = measurement.workload
     with launcher.worker(measurement.launch) as worker:
         if measurement.compiles_first:
             say(f"{measurement.row.cell} compiles code for this GPU when it first runs, which may take minutes")
@@ -32,6 +30,8 @@ def check(measurement: Measurement, workload: Workload, launcher: Launcher) -> N
         _load(measurement, workload, worker, launcher)
         steps = _check_losses if measurement.trains else _check_outputs
         rough = steps(measurement, workload, worker)
+        if not measurement.trains:
+            compare_with_expected(measurement, launcher.settings)
         if not measurement.provider.is_ort_cpu:
             check_clock(measurement, worker)
         if measurement.job.get("fetch"):  # this worker's own steps would only be queued
@@ -73,7 +73,7 @@ def _check_outputs(measurement: Measurement, workload: Workload, worker: Worker)
     started = time.monotonic()
     again = worker.outputs()
     seconds = time.monotonic() - started
-    tolerance = workload.record.tolerance
+    tolerance = Tolerance(workload.record.tolerance)
     changed = {name for name, value in measurement.answer.items() if first_difference(again, {name: value}, tolerance)}
     measurement.unsteady = changed | set(workload.random_outputs)
     if workload.random_outputs:
@@ -102,35 +102,3 @@ def _check_losses(measurement: Measurement, workload: Workload, worker: Worker) 
     measurement.row.losses, measurement.answer = losses, {"losses": to_value(np.array(losses))}
     measurement.unsteady = {"losses"} if workload.random_outputs else set()
     return seconds
-
-
-def compare_answers(measurement: Measurement, workload: Workload) -> None:
-    row, baseline = measurement.row, measurement.baseline
-    row.outputs = row.divergence = None
-    if baseline is None or baseline is measurement:
-        return
-    if set(baseline.answer) - baseline.unsteady:
-        tolerance = max(workload.record.tolerance, LOSS_TOLERANCE if measurement.trains else 0)
-        row.divergence = (
-            first_difference(measurement.answer, baseline.answer, tolerance, baseline.unsteady)
-            or _unsteady_alone(measurement, baseline)
-            or unlike_falls(row.losses, baseline.row.losses)
-        )
-        row.outputs = "differ" if row.divergence else "agree"
-
-
-def _unsteady_alone(measurement: Measurement, baseline: Measurement) -> Divergence | None:
-    names = sorted(measurement.unsteady - baseline.unsteady)
-    detail = "changing from one step to the next, which the baseline's does not"
-    return Divergence(output=names[0], difference=None, detail=detail) if names else None
-
-
-def unlike_falls(ours: list[float] | None, theirs: list[float] | None) -> Divergence | None:
-    """At a small learning rate, an optimizer that does nothing stays within the losses' tolerance."""
-    if not ours or not theirs:
-        return None
-    own, expected = ours[0] - ours[-1], theirs[0] - theirs[-1]
-    if expected <= SMALLEST_FALL * abs(theirs[0]) or abs(own - expected) <= expected / 2:
-        return None
-    detail = f"falling by {own:.3g} where the baseline's fall by {expected:.3g}"
-    return Divergence(output="losses", difference=None, detail=detail)

@@ -1,4 +1,4 @@
-"""One comparison: one workload and mode, across binaries that take turns."""
+"""One comparison: one mode of one workload, or of rival models, in rows that take turns."""
 
 import time
 import uuid
@@ -7,27 +7,25 @@ from dataclasses import dataclass
 
 from ortmatrix.errors import Skipped
 from ortmatrix.launch.launcher import Launcher
-from ortmatrix.measure.check import check, compare_answers
+from ortmatrix.measure.answers import compare_answers
+from ortmatrix.measure.check import check
 from ortmatrix.measure.clock import align_clocks
 from ortmatrix.measure.divergence import locate_divergence
 from ortmatrix.measure.measurement import Measurement, SaveLog, set_back
 from ortmatrix.measure.operators import profile
 from ortmatrix.measure.turns import take_turns
-from ortmatrix.plan.pairs import Pairing
-from ortmatrix.records import ComparisonRecord, SetRecord
+from ortmatrix.plan.pairs import LONE_SHARE, Pairing
+from ortmatrix.records import ComparisonRecord, SetRecord, Settings
 from ortmatrix.system import machine
 from ortmatrix.system.progress import tick
 from ortmatrix.targets.drivers import driver_beneath
-from ortmatrix.workloads.workload import Workload
 
 MOST_AT_ONCE = 8  # with more, a round is too long for the machine to stay the same through it
 MEMORY_SHARE = 0.7
-LONE_SHARE = 0.5  # of the budget, for a row that has nothing to be compared with
 
 
 @dataclass
 class Comparison:
-    workload: Workload
     measurements: list[Measurement]
     pairing: Pairing
     identity: str
@@ -36,14 +34,14 @@ class Comparison:
     def alive(self) -> list[Measurement]:
         return [measurement for measurement in self.measurements if measurement.ok]
 
-    def pair(self) -> None:
+    def pair(self, settings: Settings) -> None:
         """As planned, but where a baseline has dropped out."""
         self._skip_lone_layers()
         alive = {measurement.row.variant: measurement for measurement in self.alive()}
         for variant, baseline in self.pairing.baselines(list(alive)).items():
             alive[variant].baseline = alive[baseline]
             alive[variant].row.set_baseline(baseline)
-            compare_answers(alive[variant], self.workload)
+            compare_answers(alive[variant], settings)
 
     def _skip_lone_layers(self) -> None:
         """Only the row beneath vouches for a layer's answers and, on a GPU, for its provider."""
@@ -61,13 +59,13 @@ def measure(comparison: Comparison, launcher: Launcher, save_log: SaveLog) -> It
     for measurement in comparison.alive():
         tick(f"{measurement.row.workload}, {measurement.row.mode}: checking {measurement.row.cell}")
         with measurement.catching_errors():
-            check(measurement, comparison.workload, launcher)
+            check(measurement, launcher)
     align_clocks(comparison.alive())
     checking = time.monotonic() - started
     comparison.prove(comparison.alive())
     while True:
         attempt = uuid.uuid4().hex[:12]
-        comparison.pair()
+        comparison.pair(launcher.settings)
         for group in _groups(comparison.alive()):
             _profile_if_needed(group, launcher)
         yield from _time(comparison, launcher, checking, attempt)
@@ -77,9 +75,9 @@ def measure(comparison: Comparison, launcher: Launcher, save_log: SaveLog) -> It
     seconds = time.monotonic() - started
     for measurement in comparison.measurements:
         row = measurement.row
-        if row.divergence and measurement.baseline and not measurement.trains:
+        if row.divergence and row.differs_unasked and measurement.baseline and not measurement.trains:
             tick(f"{row.workload}: finding where {row.cell} parts from its baseline")
-            locate_divergence(measurement, measurement.baseline, row.divergence, comparison.workload, launcher)
+            locate_divergence(measurement, measurement.baseline, row.divergence, launcher)
         row.log = measurement.keep_log(save_log)
     for measurement in comparison.measurements:
         measurement.baseline = None  # a baseline is its own, and that cycle would keep its outputs in memory

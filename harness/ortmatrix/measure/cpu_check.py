@@ -1,10 +1,11 @@
 """A GPU build that cannot be timed here still runs each workload on its CPU provider, beside a CPU cell."""
 
 from ortmatrix.launch.launcher import Launcher
-from ortmatrix.measure.check import check, compare_answers
+from ortmatrix.measure.answers import compare_answers
+from ortmatrix.measure.check import check
 from ortmatrix.measure.measurement import Measurement, SaveLog
 from ortmatrix.measure.rows import RowPlanner
-from ortmatrix.records import CPU_CHECK, Row
+from ortmatrix.records import CPU_CHECK, Row, Settings
 from ortmatrix.system.progress import tick
 from ortmatrix.targets.drivers import MODES
 from ortmatrix.workloads.workload import Workload
@@ -14,26 +15,27 @@ def check_on_cpu(
     planner: RowPlanner, workload: Workload, rows: list[Row], launcher: Launcher, save_log: SaveLog
 ) -> None:
     """Writes the outcome into the rows of such builds."""
+    rows = [row for row in rows if row.workload == workload.spec.name]
     timed = {row.cell for row in rows if row.status == "ok"}
     untimed = [row for row in rows if row.cell not in timed and row.provider != "cpu" and MODES[row.mode].cpu_check]
     untimed = [row for row in untimed if planner.cells[row.cell].record.origin == "built"]
-    twins = {row.cell: twin for row in untimed if (twin := planner.on_cpu(row)).status == "ok"}
+    twins = {row.cell: twin for row in reversed(untimed) if (twin := planner.on_cpu(row)).status == "ok"}
     peers = {cell: _peer(twin, rows, planner) for cell, twin in twins.items()}
     wanted = list({row.variant: row for row in [*peers.values(), *twins.values()] if row}.values())
     if not wanted:
         return
     measurements = {
         measurement.row.variant: measurement
-        for measurement in planner.comparison(workload, wanted, launcher).measurements
+        for measurement in planner.comparison([workload], wanted, launcher).measurements
     }
     for measurement in (each for each in measurements.values() if each.ok):
         tick(f"{measurement.row.workload}, {measurement.row.mode}: checking {measurement.row.cell} on the CPU")
         with measurement.catching_errors():
-            check(measurement, workload, launcher)
+            check(measurement, launcher)
     for row in (row for row in untimed if row.cell in twins):
         measurement, peer = measurements[twins[row.cell].variant], peers[row.cell]
         measurement.baseline = measurements[peer.variant] if peer and measurements[peer.variant].ok else None
-        _record(row, measurement, workload, save_log)
+        _record(row, measurement, launcher.settings, save_log)
 
 
 def _peer(twin: Row, rows: list[Row], planner: RowPlanner) -> Row | None:
@@ -47,7 +49,7 @@ def _peer(twin: Row, rows: list[Row], planner: RowPlanner) -> Row | None:
     return min((row for row in rows if row.status == "ok" and row.provider == "cpu"), key=unlikeness, default=None)
 
 
-def _record(row: Row, twin: Measurement, workload: Workload, save_log: SaveLog) -> None:
+def _record(row: Row, twin: Measurement, settings: Settings, save_log: SaveLog) -> None:
     if twin.row.status == "failed":
         row.status, row.reason, row.resumable = "failed", f"on its CPU provider: {twin.row.reason}", twin.row.resumable
         row.log = twin.keep_log(save_log)
@@ -55,7 +57,7 @@ def _record(row: Row, twin: Measurement, workload: Workload, save_log: SaveLog) 
     if not twin.ok:
         row.checks[CPU_CHECK] = f"it did not run: {twin.row.reason}"
         return
-    compare_answers(twin, workload)
+    compare_answers(twin, settings)
     answers = "losses" if twin.trains else "outputs"
     if twin.baseline is None or twin.row.outputs is None:
         row.checks[CPU_CHECK] = f"it ran, with no CPU cell's {answers} to compare"

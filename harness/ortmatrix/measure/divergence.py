@@ -9,19 +9,20 @@ import onnx
 
 from ortmatrix.errors import Setback
 from ortmatrix.launch.launcher import Launcher
+from ortmatrix.measure.answers import tolerance_of
 from ortmatrix.measure.measurement import Measurement
 from ortmatrix.measure.outputs import first_difference
 from ortmatrix.records import Divergence
 from ortmatrix.workloads.graphs import upstream_of
-from ortmatrix.workloads.workload import Workload
 
 AT_ONCE = 256  # values exposed in one run: each stays in memory
 
 
 def locate_divergence(
-    measurement: Measurement, baseline: Measurement, divergence: Divergence, workload: Workload, launcher: Launcher
+    measurement: Measurement, baseline: Measurement, divergence: Divergence, launcher: Launcher
 ) -> None:
     """Adds to the divergence whether it outlasts the graph optimizations, and its first node."""
+    workload, tolerance = measurement.workload, tolerance_of(measurement, launcher.settings)
 
     def difference(model: Path, optimize: bool, names: Sequence[str]) -> Divergence | None:
         answers = []
@@ -29,7 +30,7 @@ def locate_divergence(
             with launcher.worker(each.launch) as worker:
                 worker.ask("load", job=each.job | {"model": model, "optimize": optimize})
                 answers.append(worker.outputs())
-        return first_difference(answers[0], {name: answers[1][name] for name in names}, workload.record.tolerance)
+        return first_difference(answers[0], {name: answers[1][name] for name in names}, tolerance)
 
     try:
         plain = difference(workload.model, False, [divergence.output])

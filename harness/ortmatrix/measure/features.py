@@ -1,17 +1,16 @@
 """What a binary is: its version, providers and features, each found by a probe in a worker."""
 
-import mmap
 from contextlib import ExitStack
 from pathlib import Path
 
 from pydantic import BaseModel
 
-from ortmatrix.binaries.binary import Binary
+from ortmatrix.binaries.binary import Binary, holds_text
 from ortmatrix.errors import Setback
 from ortmatrix.launch.launcher import Launch, Launcher, default_driver, prepare_launch
 from ortmatrix.launch.worker import Worker
 from ortmatrix.measure.artifact_maker import makers
-from ortmatrix.plan.plan import WorkloadSpec
+from ortmatrix.plan.workloads import WorkloadSpec
 from ortmatrix.records import Feature
 from ortmatrix.system.cache import cached, discard
 from ortmatrix.system.digests import file_digest
@@ -74,8 +73,7 @@ def _probe_all(binary: Binary, launcher: Launcher) -> Identity:
 def _probe(name: str, binary: Binary, worker: Worker, job: dict[str, object]) -> Feature:
     if name not in TELLING_STRINGS or (binary.module and name in ONLY_PYTHON_EXPOSES):
         return Feature(**worker.ask("probe", name=name, job=job))
-    with binary.main.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        present = data.find(TELLING_STRINGS[name].encode()) >= 0
+    present = holds_text(binary.main, TELLING_STRINGS[name])
     evidence = f'the string "{TELLING_STRINGS[name]}" is {"" if present else "not "}in the binary; nothing was run'
     return Feature(present=present, evidence=evidence)
 

@@ -11,6 +11,7 @@ from ortmatrix.records import Row
 from ortmatrix.targets.drivers import MODES, driver_beneath
 from ortmatrix.targets.providers import Provider, provider_named
 from ortmatrix.worker.values import Values
+from ortmatrix.workloads.workload import Workload
 
 # Takes a name and a worker's output, and gives the stored log's path.
 SaveLog = Callable[[str, str], str | None]
@@ -21,6 +22,7 @@ class Measurement:
     row: Row
     launch: Launch
     job: Message
+    workload: Workload
     reference: bool = False
     compiles_first: bool = False  # its first worker waits while code for the device is compiled
     # Found by the check that comes before any timing:

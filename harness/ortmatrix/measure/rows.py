@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 
 from ortmatrix.errors import Setback, Skipped, Unsupported, setback_of
@@ -12,7 +13,9 @@ from ortmatrix.measure.inspected import Inspected
 from ortmatrix.measure.measurement import Measurement, set_back
 from ortmatrix.measure.modes import RUNNERS
 from ortmatrix.measure.modes.mode import Context
+from ortmatrix.measure.settings import refuse_settings, unheld_keys
 from ortmatrix.plan.plan import Plan
+from ortmatrix.plan.sweeps import sweep_for, without_provider_options
 from ortmatrix.records import CellRecord, Row, Variant
 from ortmatrix.system import machine
 from ortmatrix.system.devices import choose_device
@@ -28,14 +31,14 @@ class RowPlanner:
     plan: Plan
     cells: dict[str, Inspected]
 
-    def rows(self, workload: str, mode: str) -> list[Row]:
+    def rows(self, workloads: list[str], mode: str) -> list[Row]:
         """Those of one comparison. Each that can be measured has its baseline."""
         own = [cell for cell in self.cells.values() if not cell.record.reference]
-        rows = [row for cell in own for row in self._rows(cell, workload, mode)]
+        rows = [row for cell in own for row in self._rows(cell, workloads, mode)]
         # A reference joins wherever it can run beside another cell.
         wanted = {row.provider for row in rows if row.status == "ok"}
         for cell in (cell for cell in self.cells.values() if cell.record.reference):
-            rows += [row for row in self._rows(cell, workload, mode) if row.status == "ok" and row.provider in wanted]
+            rows += [row for row in self._rows(cell, workloads, mode) if row.status == "ok" and row.provider in wanted]
         rows = self._with_rows_beneath(rows if self.plan.drivers else self._with_c_baselines(rows))
         measured = {row.variant: row for row in rows if row.status == "ok"}
         for variant, baseline in self.plan.pairing.baselines(list(measured)).items():
@@ -45,15 +48,23 @@ class RowPlanner:
     def on_cpu(self, row: Row) -> Row:
         """The same binary, workload and mode on the CPU provider."""
         driver = self._own_driver(self.cells[row.cell], row.mode, [CPU.name])
-        return self._judged(row.variant._replace(provider=CPU.name, driver=driver))
+        settings = without_provider_options(row.variant.settings)
+        return self._judged(row.variant._replace(provider=CPU.name, driver=driver, settings=settings))
 
-    def _rows(self, cell: Inspected, workload: str, mode: str) -> Iterator[Row]:
+    def _rows(self, cell: Inspected, workloads: list[str], mode: str) -> Iterator[Row]:
         providers = self._providers(cell.record)
-        for provider, settings in product(providers, self.plan.sweep):
+        sweeps = [
+            (name, each) for name in providers for each in sweep_for(name, self.plan.sweep, self._has_several_providers)
+        ]
+        for workload, (provider, settings) in product(workloads, sweeps):
             # Providers that are compared with each other need one driver.
             together = providers if self.plan.pairing.across == "provider" else [provider]
             for driver in self.plan.drivers or [self._own_driver(cell, mode, together)]:
                 yield self._judged(Variant(cell.record.id, workload, mode, provider, driver, settings))
+
+    @cached_property
+    def _has_several_providers(self) -> bool:
+        return len({name for cell in self.cells.values() for name in self._providers(cell.record)}) > 1
 
     def _providers(self, record: CellRecord) -> list[str]:
         if record.reference:  # on its GPU if it has one, so that a CPU wheel and a GPU wheel can be listed together
@@ -104,6 +115,7 @@ class RowPlanner:
             return set_back(row, setback)
         if row.threads > len(machine.cores()):
             row.notes.append(f"warning: {row.threads} threads share this machine's {len(machine.cores())} cores")
+        row.notes += unheld_keys(row, cell)
         return row
 
     def _refuse_if_hopeless(self, row: Row, cell: Inspected) -> None:
@@ -120,8 +132,9 @@ class RowPlanner:
             raise Unsupported(
                 f"the {row.driver} driver does not take {row.provider}", f"Use --driver {driver.beneath}."
             )
+        refuse_settings(row, cell)
         if cell.binary.image and not provider.hardware.in_containers:
-            cause = f"a built cell runs in its image, which cannot reach {provider.hardware.needs}"
+            cause = f"it runs in its image, which cannot reach {provider.hardware.needs}"
             raise Skipped(cause, "Name a wheel or library that runs on this machine.")
 
     def _compiles_first(self, row: Row) -> bool:
@@ -132,24 +145,30 @@ class RowPlanner:
             return provider.compiles_subgraphs and bool(gpu)
         return needs_compiling(self.cells[row.cell].record.gpu_architectures, gpu)
 
-    def identity(self, workload: Workload, rows: list[Row]) -> str:
+    def identity(self, workloads: list[Workload], rows: list[Row]) -> str:
         """A finished comparison stands for as long as this does not change."""
         binaries = [(row.variant, row.status, row.device, self.cells[row.cell].record.hashes) for row in rows]
-        return digest_of(workload.record.model_dump(), workload.spec.finetune, binaries, machine.this_machine().name)
+        work = [(each.record.model_dump(), each.spec.finetune) for each in workloads]
+        return digest_of(work, binaries, machine.this_machine().name)
 
-    def comparison(self, workload: Workload, rows: list[Row], launcher: Launcher) -> Comparison:
+    def comparison(self, workloads: list[Workload], rows: list[Row], launcher: Launcher) -> Comparison:
         """Installs and makes whatever the rows need. None of that counts against the budget."""
-        runner, context, measurements = RUNNERS[rows[0].mode], Context(self.plan, self.cells, workload, launcher), []
+        runner, measurements = RUNNERS[rows[0].mode], []
+        contexts = {each.spec.name: Context(self.plan, self.cells, each, launcher) for each in workloads}
         for row in (row for row in rows if row.status == "ok"):
-            reference = self.cells[row.cell].record.reference
+            context, reference = contexts[row.workload], self.cells[row.cell].record.reference
             measurement = Measurement(
-                row.model_copy(deep=True), Launch([], {}), {}, reference, self._compiles_first(row)
+                row.model_copy(deep=True), Launch([], {}), {}, context.workload, reference, self._compiles_first(row)
             )
             with measurement.catching_errors():
                 runner.prepare(measurement, context)
             measurements.append(measurement)
-        identity = self.identity(workload, rows)
-        return Comparison(workload, measurements, self.plan.pairing, identity, lambda ok: runner.prove(ok, context))
+
+        def prove(alive: list[Measurement]) -> None:
+            for name, context in contexts.items():
+                runner.prove([each for each in alive if each.row.workload == name], context)
+
+        return Comparison(measurements, self.plan.pairing, self.identity(workloads, rows), prove)
 
 
 def _no_such_provider(name: str, record: CellRecord) -> Unsupported:

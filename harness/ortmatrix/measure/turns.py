@@ -5,7 +5,7 @@ import random
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ortmatrix.launch.channel import Message
 from ortmatrix.launch.launcher import Launcher
@@ -22,6 +22,8 @@ TURN_SECONDS = 0.005
 SAMPLE_SECONDS = 1e-4  # shorter steps are timed several at once: reading the clock would show
 COLD_CACHE_SECONDS = 0.01  # a shorter step feels that the last turn was another's
 LONG_STEP_SECONDS = 0.03  # the machine changes within a longer step, so whole steps are too coarse for turns
+SINGLE_STEPS = 12
+LONGER_WARM_UP = 0.2  # the share of rounds that have one, so that no stall can keep time with the untimed steps
 UNLIKE = 4  # steps that differ by this factor get turns of their own
 SHARED_CORES = "warning: another run of ortmatrix was measuring on the same cores"
 FEWEST_SETS, WANTED_SETS, MOST_SETS = 3, 8, 40
@@ -32,6 +34,7 @@ class Turn:
     warm_up: int
     samples: int
     steps_per_sample: int
+    singles: int = 0  # steps that are timed one by one, for percentiles, where a sample holds several
 
     @classmethod
     def fit(cls, measurements: list[Measurement]) -> "Turn":
@@ -41,7 +44,8 @@ class Turn:
         seconds = TURN_SECONDS * min(threads, 2)
         steps_per_sample = math.ceil(SAMPLE_SECONDS / max(steps))
         warm_up = int(min(steps) < COLD_CACHE_SECONDS and max(steps) < 10 * COLD_CACHE_SECONDS)
-        return cls(warm_up, max(1, round(seconds / (max(steps) * steps_per_sample)) - warm_up), steps_per_sample)
+        samples = max(1, round(seconds / (max(steps) * steps_per_sample)) - warm_up)
+        return cls(warm_up, samples, steps_per_sample, SINGLE_STEPS if steps_per_sample > 1 else 0)
 
 
 Turns = Mapping[Measurement, Turn]
@@ -64,6 +68,7 @@ class ProcessSet:
         self.measurements, self.shuffler = measurements, shuffler
         self.workers: dict[Measurement, Worker] = {}
         self.processes: dict[Measurement, Process] = {}
+        self.interleaved = False
         self.can_interleave = all(waits_count(each.row.provider, each.row.threads) for each in measurements)
         for measurement in self.shuffled():
             with measurement.catching_errors():
@@ -90,26 +95,32 @@ class ProcessSet:
         if measurement.launch.hardware is CPU.hardware:  # a GPU's driver needs threads of its own
             # Another provider may start its threads later, and they would all get the main thread's core.
             worker.pin(cores, one_each=measurement.provider.is_ort_cpu)
+        first = worker.ask("turn", warm_up=0, samples=1, steps_per_sample=1)
         self.processes[measurement] = Process.of(
             measurement.row.variant,
             load_seconds=loaded["seconds"],
-            first_step_seconds=worker.ask("turn", warm_up=0, samples=1, steps_per_sample=1)["times"][0] / 1e9,
+            first_step_seconds=first["times"][0] / 1e9,
+            load_wait_seconds=loaded.get("waited", 0) / 1e9,
+            first_step_wait_seconds=first["waited"] / 1e9,
             peak_memory_bytes=0,
             turns=[],
         )
         worker.pause()
 
     def round(self, turns: Turns) -> None:
+        if self.shuffler.random() < LONGER_WARM_UP:
+            turns = {each: replace(turn, warm_up=2 * turn.warm_up) for each, turn in turns.items()}
         for measurement in self.shuffled():
             with measurement.catching_errors():
                 worker = self.workers[measurement]
                 worker.resume()
                 reply = worker.ask("turn", **vars(turns[measurement]))
                 worker.pause()
-                self._keep(measurement, reply)
+                self._keep(measurement, turns[measurement], reply)
 
     def interleaved_round(self, turns: Turns) -> None:
         """All step at once on their one core. The kernel gives the turns, and says how long each one waited."""
+        self.interleaved = True
         for measurement in self.shuffled():
             with measurement.catching_errors():
                 self.workers[measurement].resume()
@@ -117,14 +128,21 @@ class ProcessSet:
         for measurement in self.shuffled():
             with measurement.catching_errors():
                 worker = self.workers[measurement]
-                self._keep(measurement, worker.receive(worker.timeout * len(self.workers)))
+                self._keep(measurement, turns[measurement], worker.receive(worker.timeout * len(self.workers)))
         for measurement in self.shuffled():
             with measurement.catching_errors():
                 self.workers[measurement].pause()
 
-    def _keep(self, measurement: Measurement, reply: Message) -> None:
-        self.processes[measurement].turns.append(reply["times"])
-        self.processes[measurement].waits.append(reply["waited"])
+    def _keep(self, measurement: Measurement, turn: Turn, reply: Message) -> None:
+        """The C# worker gives only the times and the turn's wait."""
+        process = self.processes[measurement]
+        process.turns.append(reply["times"])
+        process.waits.append(reply["waited"])
+        process.single_steps += reply.get("single_steps", [])
+        process.step_waits += reply.get("step_waits", [])
+        if "cpu" in reply:
+            latest, mean = reply["cpu"] / 1e9 / (turn.samples * turn.steps_per_sample), process.cpu_seconds or 0
+            process.cpu_seconds = mean + (latest - mean) / len(process.turns)
 
     def finish(self) -> list[Process]:
         for measurement in self.shuffled():
@@ -133,7 +151,7 @@ class ProcessSet:
                 worker.resume()
                 if measurement.trains:
                     finite_loss(worker)
-                self.processes[measurement].peak_memory_bytes = worker.ask("close")["peak_memory_bytes"]
+                self.processes[measurement] = self.processes[measurement].model_copy(update=worker.ask("close"))
         return [self.processes[measurement] for measurement in self.measurements if measurement.ok]
 
 
@@ -160,7 +178,7 @@ def take_turns(
         closing = time.monotonic() - timed
         for process in (each for each in finished if steps_per_sample[each.variant] != shared):
             process.steps_per_sample = steps_per_sample[process.variant]
-        yield SetRecord(attempt=attempt, steps_per_sample=shared, processes=finished)
+        yield SetRecord(attempt=attempt, steps_per_sample=shared, interleaved=processes.interleaved, processes=finished)
         done += 1
         if done >= FEWEST_SETS and deadline - time.monotonic() < overhead + max(round_seconds, (until - loaded) / 3):
             return

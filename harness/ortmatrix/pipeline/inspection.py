@@ -6,22 +6,24 @@ from pathlib import Path
 
 from ortmatrix.binaries.binary import Binary
 from ortmatrix.binaries.downloads import NoWheel
+from ortmatrix.binaries.installed import from_image
 from ortmatrix.binaries.obtain import obtain
-from ortmatrix.binaries.plugins import obtain_plugin
+from ortmatrix.binaries.plugins import CUSTOM_OPS, PLUGIN, obtain_library
 from ortmatrix.binaries.requirements import gpu_architectures, platform_of
 from ortmatrix.binaries.size import measure_size
 from ortmatrix.compiling.builds import LOG, built_binary, find_build
 from ortmatrix.errors import Failed, PrerequisiteError, Setback, Skipped, file_failure, setback_of
-from ortmatrix.launch.launcher import Launcher
+from ortmatrix.launch.launcher import Launcher, default_driver, prepare_launch
 from ortmatrix.measure.features import identify
 from ortmatrix.measure.inspected import Inspected
 from ortmatrix.measure.kernels import read_kernels
 from ortmatrix.measure.measurement import SaveLog
 from ortmatrix.measure.plugins import probe_plugin
 from ortmatrix.pipeline.planning import mark_uncompiled, plan_cell, shown_source
+from ortmatrix.plan.binary_names import DOCKER
 from ortmatrix.plan.cells import Cell
 from ortmatrix.plan.plan import Plan
-from ortmatrix.records import CellRecord
+from ortmatrix.records import CellRecord, CustomOps
 from ortmatrix.system.progress import tick
 from ortmatrix.targets.flavors import expected_features, flavor_with
 from ortmatrix.targets.providers import PROVIDERS, SUFFIX, short_name
@@ -46,7 +48,8 @@ def inspect_cell(
     record = plan_cell(cell, plan)
     try:
         built = _built(cell, record, plan, launcher.scratch, bundle)
-        binary = built_binary(built) if built else obtain(str(cell.binary), plan.python)
+        binary = built_binary(built) if built else _named(str(cell.binary), plan.python, launcher.scratch)
+        record.notes += binary.installed.notes if binary.installed else ()
         record.build, record.sha256 = binary.build, binary.sha256
         if built:
             record.status, record.reason, record.origin, record.binary = "ok", None, "built", None
@@ -64,6 +67,8 @@ def inspect_cell(
         if cell.plugins:
             binary = _with_plugins(record, binary, cell.plugins, plan.python, launcher)
             record.size = measure_size(binary, record.provider)
+        if plan.custom_ops:
+            binary = _with_custom_ops(record, binary, plan.custom_ops, launcher)
         record.kernels = read_kernels(binary, record.usable_providers, launcher)
     except (Setback, OSError) as error:
         setback = error if isinstance(error, Setback) else file_failure(error)
@@ -74,6 +79,10 @@ def inspect_cell(
             record.log = save_log(cell.id, f"{setback.log}\n{setback}\n".lstrip())
         return Inspected(record)
     return Inspected(record, binary)
+
+
+def _named(name: str, python: str, scratch: Path) -> Binary:
+    return from_image(name.removeprefix(DOCKER), scratch) if name.startswith(DOCKER) else obtain(name, python)
 
 
 def _built(cell: Cell, record: CellRecord, plan: Plan, scratch: Path, bundle: Path | None) -> Path | None:
@@ -114,12 +123,20 @@ def _with_plugins(
 ) -> Binary:
     paths: dict[str, Path] = {}
     for source in dict.fromkeys(sources):
-        library = obtain_plugin(source, python, for_container=bool(binary.image))
+        library = obtain_library(PLUGIN, source, python, for_container=bool(binary.image))
         plugin = probe_plugin(shown_source(source), library, binary, str(record.version), launcher)
         record.plugins.append(plugin)
         _add_providers(record, plugin.providers)
         paths |= dict.fromkeys(map(short_name, plugin.providers), library.path)
     return replace(binary, plugins=paths)
+
+
+def _with_custom_ops(record: CellRecord, binary: Binary, sources: Sequence[str], launcher: Launcher) -> Binary:
+    with launcher.starting(prepare_launch(binary, default_driver(binary))) as worker:
+        python = launcher.greeting(worker)["python"]
+    libraries = {source: obtain_library(CUSTOM_OPS, source, python, bool(binary.image)) for source in sources}
+    record.custom_ops = [CustomOps(source=shown_source(name), sha256=each.sha256) for name, each in libraries.items()]
+    return replace(binary, custom_ops=tuple(each.path for each in libraries.values()))
 
 
 def _probe(record: CellRecord, binary: Binary, launcher: Launcher) -> None:

@@ -6,6 +6,7 @@ from shlex import quote
 from ortmatrix.compiling.builds import find_build
 from ortmatrix.plan.cells import Cell
 from ortmatrix.plan.compile_cost import estimate_compile
+from ortmatrix.plan.effort import Effort, likely_effort
 from ortmatrix.plan.plan import Plan
 from ortmatrix.records import CellRecord
 from ortmatrix.system.secrets import redact
@@ -28,6 +29,10 @@ def plan_cell(cell: Cell, plan: Plan) -> CellRecord:
     else:
         mark_uncompiled(record, cell, plan)
     return record
+
+
+def planned_effort(plan: Plan) -> Effort:
+    return likely_effort(plan, [cell for cell in plan.cells if plan_cell(cell, plan).status == "ok"])
 
 
 def mark_uncompiled(record: CellRecord, cell: Cell, plan: Plan) -> None:

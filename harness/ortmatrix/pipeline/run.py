@@ -4,23 +4,29 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from shlex import join
 
 import ortmatrix
 from ortmatrix.analysis.result import Summary
 from ortmatrix.analysis.summary import summarize
-from ortmatrix.errors import InputError, Setback, suggest
-from ortmatrix.launch.launcher import Launcher, default_driver, prepare_launch
+from ortmatrix.errors import InputError, suggest
+from ortmatrix.launch.launcher import Launcher
 from ortmatrix.launch.worker import REFUSED_A_STEP
 from ortmatrix.measure.comparison import measure
 from ortmatrix.measure.cpu_check import check_on_cpu
 from ortmatrix.measure.inspected import Inspected
 from ortmatrix.measure.rows import RowPlanner
 from ortmatrix.pipeline.inspection import inspect_cell, require_engine_for
+from ortmatrix.pipeline.planning import planned_effort
+from ortmatrix.pipeline.preparing import prepare_workloads, signature
 from ortmatrix.pipeline.workspace import workspace
+from ortmatrix.plan.effort import Effort, effort_of
 from ortmatrix.plan.plan import Plan
 from ortmatrix.records import CellRecord, ComparisonRecord, EndRecord, PlanRecord, Row, RunRecord
+from ortmatrix.report.headline import concluded
+from ortmatrix.report.units import effort_line, listed
 from ortmatrix.store.reader import has_ended, read_headers, read_run
 from ortmatrix.store.writer import RunWriter, new_run_id
 from ortmatrix.system import machine
@@ -30,8 +36,7 @@ from ortmatrix.targets.hardware import NVIDIA, UNKNOWN
 from ortmatrix.targets.providers import PROVIDERS, provider_named, split_providers
 from ortmatrix.workloads.model_file import open_model
 from ortmatrix.workloads.needed_operators import missing_kernels
-from ortmatrix.workloads.signature import Input
-from ortmatrix.workloads.workload import Workload, needs_a_binary, prepare_workload
+from ortmatrix.workloads.workload import Workload
 
 
 @dataclass(frozen=True)
@@ -48,40 +53,38 @@ class RunOptions:
 
 def run(plan: Plan, options: RunOptions) -> Summary:
     machine.require_linux()
-    # Bad input is refused before anything is installed.
-    workloads = {spec.name: prepare_workload(spec) for spec in plan.workloads if not needs_a_binary(spec)}
+    announced = planned_effort(plan)
+    say(effort_line(announced))
+    workloads = prepare_workloads(plan, {})
     if options.bundle and not options.bundle.is_dir():
         raise InputError(f"--from {options.bundle} is not a folder", "Name the folder that `build --out` wrote.")
     require_engine_for(plan)
     _warn_of_idle_options(plan)
     with workspace(plan.settings) as launcher, closing(_open_run(plan, options)) as writer:
         cells = {}
-        for cell in plan.cells:
-            cells[cell.id] = inspect_cell(cell, plan, launcher, writer.save_log, options.bundle)
-            writer.append(cells[cell.id].record)
-        if unknown := _unknown_provider(cells.values()):
+        try:
+            for cell in plan.cells:
+                cells[cell.id] = inspect_cell(cell, plan, launcher, writer.save_log, options.bundle)
+                writer.append(cells[cell.id].record)
+            _refuse_unknown_providers(cells.values())
+            workloads = prepare_workloads(plan, workloads, partial(signature, cells, launcher))
+        except InputError:
             writer.discard()
-            raise unknown
-        for spec in plan.workloads:
-            with suppress(Setback):  # no binary works, which the cells already say
-                if spec.name not in workloads:
-                    workloads[spec.name] = prepare_workload(spec, lambda model: _signature(model, cells, launcher))
-        ready = [workloads[spec.name] for spec in plan.workloads if spec.name in workloads]
-        _measure(RowPlanner(plan, cells), ready, launcher, writer)
-        summary = summarize(read_run(writer.folder))
+            raise
+        _measure(RowPlanner(plan, cells), workloads, announced, launcher, writer)
+        summary = concluded(summarize(read_run(writer.folder)))
         summary.finished = not _cut_short([*summary.cells, *summary.results])
         if summary.finished:
             writer.append(EndRecord(finished=datetime.now(UTC)))
     return summary
 
 
-def _unknown_provider(cells: Iterable[Inspected]) -> InputError | None:
+def _refuse_unknown_providers(cells: Iterable[Inspected]) -> None:
     """A name without an entry counts only if a binary reports it."""
     probed = [cell.record for cell in cells if cell.binary]
     known = [*PROVIDERS, *(name for cell in probed for name in cell.all_providers)]
     for name in (name for cell in probed for name in split_providers(cell.provider) if name not in known):
-        return InputError(f"unknown provider '{name}': no binary here reports it", suggest(name, dict.fromkeys(known)))
-    return None
+        raise InputError(f"unknown provider '{name}': no binary here reports it", suggest(name, dict.fromkeys(known)))
 
 
 def _cut_short(outcomes: Sequence[CellRecord | Row]) -> bool:
@@ -98,40 +101,56 @@ def inspect(plan: Plan, model: str | None = None, all_providers: bool = False) -
             inspect_cell(cell, plan, launcher, lambda name, text: None, all_providers=all_providers)
             for cell in plan.cells
         ]
-    if unknown := _unknown_provider(cells):
-        raise unknown
+    _refuse_unknown_providers(cells)
     for record in (cell.record for cell in cells):
         record.missing_kernels = missing_kernels(graph, record.kernels) if graph and record.kernels else None
-    return Summary(cells=[cell.record for cell in cells], settings=plan.settings)
+    return concluded(Summary(cells=[cell.record for cell in cells], settings=plan.settings))
 
 
-def _measure(planner: RowPlanner, workloads: list[Workload], launcher: Launcher, writer: RunWriter) -> None:
+def _measure(
+    planner: RowPlanner, ready: dict[str, Workload], announced: Effort, launcher: Launcher, writer: RunWriter
+) -> None:
     finished = {record.identity for record in read_run(writer.folder).comparisons if not _cut_short(record.rows)}
     tasks = [
-        (each, planner.rows(each.spec.name, mode)) for each in workloads for mode in planner.plan.modes_of(each.spec)
+        (workloads, planner.rows([each.spec.name for each in workloads], mode))
+        for specs, mode in planner.plan.tasks
+        if (workloads := [ready[spec.name] for spec in specs if spec.name in ready])
     ]
-    for workload in workloads:
+    for workload in (ready[spec.name] for spec in planner.plan.workloads if spec.name in ready):
         writer.append(workload.record)
         for note in workload.record.notes:
             say(f"{workload.spec.name}: {note}")
-    for workload, rows in tasks:
+    for workload, rows in ((each, rows) for workloads, rows in tasks for each in workloads):
         check_on_cpu(planner, workload, rows, launcher, writer.save_log)
-    count = sum(row.has_baseline and row.status == "ok" for _, rows in tasks for row in rows)
-    if not count and (planner.plan.settings.operators or planner.plan.across == "provider"):
-        warn(f"{'--operators' if planner.plan.settings.operators else '--across provider'} has no two rows to compare.")
-    writer.append(PlanRecord(comparisons=count, rows=[row for _, rows in tasks for row in rows]))
-    tasks = [(workload, rows) for workload, rows in tasks if any(row.status == "ok" for row in rows)]
-    for number, (workload, rows) in enumerate(tasks, start=1):
-        step = f"[{number}/{len(tasks)}] {workload.spec.name}, {rows[0].mode}"
-        if planner.identity(workload, rows) in finished:
+    planned = [row for _, rows in tasks for row in rows]
+    count = sum(row.has_baseline and row.status == "ok" for row in planned)
+    _announce(planner.plan, [rows for _, rows in tasks], count, announced)
+    writer.append(PlanRecord(comparisons=count, rows=planned))
+    tasks = [(workloads, rows) for workloads, rows in tasks if any(row.status == "ok" for row in rows)]
+    for number, (workloads, rows) in enumerate(tasks, start=1):
+        step = f"[{number}/{len(tasks)}] {listed([each.spec.name for each in workloads], 3)}, {rows[0].mode}"
+        if planner.identity(workloads, rows) in finished:
             say(f"{step}: already measured")
             continue
         names = list(dict.fromkeys(row.cell for row in rows if row.status == "ok"))
         say(f"{step}: {', '.join(names) if len(names) <= 4 else f'{len(names)} cells'}")
-        for record in measure(planner.comparison(workload, rows, launcher), launcher, writer.save_log):
+        for record in measure(planner.comparison(workloads, rows, launcher), launcher, writer.save_log):
             if isinstance(record, ComparisonRecord):
-                _blame_our_guess(workload, record.rows)
+                for workload in workloads:
+                    _blame_our_guess(workload, [row for row in record.rows if row.workload == workload.spec.name])
             writer.append(record)
+
+
+def _announce(plan: Plan, comparisons: list[list[Row]], count: int, announced: Effort) -> None:
+    """What only the probed binaries could tell."""
+    pairs = ({row.variant: row.baseline_variant for row in rows if row.status == "ok"} for rows in comparisons)
+    if (effort := effort_of(pairs, plan.settings.budget)) != announced:
+        say(f"With these binaries: {effort_line(effort)}")
+    if not count and (plan.settings.operators or plan.across == "provider"):
+        warn(f"{'--operators' if plan.settings.operators else '--across provider'} has no two rows to compare.")
+    notes = (f"{row.cell}: {note}" for rows in comparisons for row in rows for note in row.notes)
+    for note in dict.fromkeys(notes):
+        warn(note)
 
 
 def _blame_our_guess(workload: Workload, rows: list[Row]) -> None:
@@ -158,20 +177,6 @@ def _warn_of_idle_options(plan: Plan) -> None:
     }
     for option in (option for option, has_no_effect in idle.items() if has_no_effect):
         warn(f"{option} has no effect on any cell of this run.")
-
-
-def _signature(model: Path, cells: dict[str, Inspected], launcher: Launcher) -> list[Input]:
-    binaries = [cell.binary for cell in cells.values() if cell.binary]
-    refusal = None
-    for binary in binaries:
-        try:
-            with launcher.worker(prepare_launch(binary, default_driver(binary))) as worker:
-                return [Input(**each) for each in worker.ask("signature", model=model)["inputs"]]
-        except Setback as setback:
-            refusal = setback
-    if refusal:
-        raise InputError(f"no binary can read the .ort model: {refusal}", "Convert it again from its .onnx file.")
-    raise Setback("no binary")
 
 
 def _open_run(plan: Plan, options: RunOptions) -> RunWriter:

@@ -8,7 +8,8 @@ from pathlib import Path
 from ortmatrix.analysis.result import Summary
 from ortmatrix.errors import PrerequisiteError, Skipped
 from ortmatrix.pipeline.run import RunOptions, run
-from ortmatrix.plan.plan import Options, Plan, WorkloadSpec, plan_binaries, plan_matrix
+from ortmatrix.plan.plan import Options, Plan, plan_binaries, plan_matrix
+from ortmatrix.plan.workloads import WorkloadSpec
 from ortmatrix.system.devices import choose_device
 from ortmatrix.targets.drivers import INFERENCE, TRAINING
 from ortmatrix.targets.providers import CPU, provider_named, split_providers

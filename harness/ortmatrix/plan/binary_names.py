@@ -1,4 +1,4 @@
-"""What a user types for a binary or a plugin becomes a pip requirement, an absolute path or a URL."""
+"""What a user types for a binary or a plugin becomes a pip requirement, an absolute path, a URL or an image."""
 
 import glob
 import os
@@ -21,7 +21,10 @@ _NAME_AND_VERSION = re.compile(r"(?:([a-z][a-z0-9_-]*?)\s*[-_@=: ]\s*)?(?:v?(\d+
 _ORTS_NAME = re.compile(
     r"(onnxruntime|ort-nightly)(-(gpu|training(-cpu)?|openvino|webgpu|ep-webgpu|qnn|directml|rocm|migraphx|extensions))?"
 )
-_CURE = "Give a pip requirement such as onnxruntime==1.19.2, a wheel, a library, a folder or an archive."
+DOCKER = "docker://"
+_CURE = (
+    "Give a pip requirement such as onnxruntime==1.19.2, a wheel, a library, a folder, an archive or docker://IMAGE."
+)
 
 
 def is_url(text: str) -> bool:
@@ -32,6 +35,10 @@ def locate_binary(typed: str, folder: Path) -> str:
     typed = re.sub(r"^[\w.-]+\s*@\s*(?=\w+://)", "", typed.strip())  # pip's NAME @ URL
     if not typed:
         raise InputError("a binary's name is empty", "Check the variable that was meant to hold it.")
+    if typed.lower().startswith(DOCKER):
+        if not re.fullmatch(r"\w[\w./:@-]*", image := typed[len(DOCKER) :]):
+            raise InputError(f"'{typed}' names no image", "Write it like docker://my-service:1.4.")
+        return DOCKER + image
     if is_url(typed):
         if not re.search(r"#sha256=[0-9a-fA-F]{64}$", typed):
             raise InputError(f"{redact(typed)} has no checksum", "Add #sha256= and the file's 64 hexadecimal digits.")

@@ -102,7 +102,7 @@ class Expansion:
             for cell in self._included(entry, ("include", index))
         ]
         for index, typed in enumerate(self.matrix.reference):
-            binary = self._locate(typed, ("reference", index))
+            binary = self.locate(typed, ("reference", index))
             added.append(
                 (
                     ("reference", index),
@@ -129,14 +129,14 @@ class Expansion:
         except InputError as error:
             raise self.document.error(location, error.cause, error.cure) from error
 
-    def _locate(self, typed: str, location: Location) -> str:
+    def locate(self, typed: str, location: Location) -> str:
         try:
             return locate_binary(typed, self.folder)
         except InputError as error:
             raise self.document.error(location, error.cause, error.cure) from error
 
     def _plugins(self, entry: IncludeSection, location: Location) -> tuple[str, ...]:
-        return tuple(self._locate(typed, location) for typed in entry.plugin)
+        return tuple(self.locate(typed, location) for typed in entry.plugin)
 
     def _versions(self, build: BuildSection, asked: Iterable[str], location: Location) -> list[str | None]:
         source, versions = build.source, list({Version(version): version for version in asked}.values())
@@ -191,7 +191,7 @@ class Expansion:
 
     def _included(self, entry: IncludeSection, location: Location) -> list[Cell]:
         if entry.binary:
-            binary, name, version = self._locate(entry.binary, (*location, "binary")), entry.id, entry.version
+            binary, name, version = self.locate(entry.binary, (*location, "binary")), entry.id, entry.version
             assumed = not (version or _version_in(binary))
             if entry.flavor and not name:
                 version = version or _version_in(binary) or next(iter(self.matrix.versions), DEFAULT_VERSION)

@@ -23,14 +23,15 @@ from pydantic import (
 from pydantic_core import CoreSchema, ErrorDetails, core_schema
 
 from ortmatrix.errors import InputError, suggest
-from ortmatrix.plan import spelling
+from ortmatrix.plan import spelling, sweeps
 from ortmatrix.plan.pairs import AXES
 from ortmatrix.plan.yaml_file import Document, Location, read_yaml
 from ortmatrix.targets.flavors import FLAVORS
 from ortmatrix.targets.providers import PROVIDERS
+from ortmatrix.targets.settings import SettingValue
 from ortmatrix.targets.toolkits import BUILT_PROVIDERS, TOOLKITS
 
-FREE_KEYS = ("shapes", "defines")  # what stands under these is the user's own text
+FREE_KEYS = ("shapes", "defines", "settings")  # what stands under these is the user's own text
 OWN_FLAGS = {
     "--config": "Use the key `config`.",
     "--build_dir": "Remove it; ORTMATRIX_CACHE moves the build trees.",
@@ -82,6 +83,16 @@ def _defines(value: Any) -> Any:
     if not all(name and equals for name, equals, _ in pairs):
         raise ValueError("a define has no value", "Write NAME=VALUE, or {NAME: VALUE}.")
     return {name: text for name, _, text in pairs}
+
+
+def _settings(value: Any) -> Any:
+    found = []
+    for name, typed in value.items() if isinstance(value, dict) else ():
+        try:
+            found.append(sweeps.setting(name, typed))
+        except ValueError as error:
+            raise UnknownKey(*error.args, name) from error
+    return sweeps.gathered(found) if isinstance(value, dict) else value
 
 
 Names = _listed(spelling.split_list)
@@ -192,8 +203,8 @@ class WorkloadSection(Section):
     """An .onnx or .ort file, or hf://OWNER/NAME/FILE."""
     inputs: Text | None = None
     """Without this they are generated."""
-    shapes: dict[str, Annotated[tuple[int, ...], BeforeValidator(spelling.shape)]] = {}
-    """The sizes of generated inputs or dimensions, such as {input_ids: 1x128}."""
+    shapes: dict[str, Annotated[list[tuple[int, ...]], BeforeValidator(sweeps.shapes)]] = {}
+    """The sizes of generated inputs or dimensions, such as {input_ids: 1x128}, or {batch: [1, 8]} for both."""
     train: bool = False
     finetune: FinetuneSection | None = None
 
@@ -227,7 +238,7 @@ class IncludeSection(Section):
     provider: AnyProviderName = "cpu"
     version: Version | None = None
     binary: Text | None = None
-    """A pip requirement, wheel, library, folder, archive or URL."""
+    """A pip requirement, wheel, library, folder, archive, URL, virtual environment or docker://IMAGE."""
     plugin: Annotated[list[Text], _listed()] = []
     """Plugin providers to register: pip requirements or libraries."""
     build: BuildSection | None = None
@@ -257,6 +268,10 @@ class Matrix(Section):
     modes: Annotated[list[Annotated[str, Choice(spelling.MODES, "mode")]], Names] = ["inference", "training"]
     drivers: Annotated[list[Annotated[str, Choice(spelling.DRIVERS, "driver")]], Names] = []
     """By default Python where a cell has it, else C."""
+    settings: Annotated[dict[str, list[SettingValue]], BeforeValidator(_settings)] = {}
+    """Session settings, such as {threads: [1, 2], optimization: basic}. Each combination is a row."""
+    custom_ops: Annotated[list[Text], _listed()] = []
+    """Custom operator libraries, or pip requirements that bring one."""
     python: Annotated[str, BeforeValidator(spelling.python_version)] = "3.11"
     """For published wheels."""
     build: BuildSection = BuildSection()

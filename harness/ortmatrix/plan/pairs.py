@@ -3,11 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ortmatrix.plan.sweeps import without_provider_options
 from ortmatrix.records import Variant
 from ortmatrix.targets.drivers import driver_beneath
+from ortmatrix.targets.providers import CPU
 
 # What can be compared, and the part of a variant that then differs within a pair.
-AXES = {"binary": "cell", "provider": "provider", "settings": "settings"}
+AXES = {"binary": "cell", "provider": "provider", "model": "workload", "settings": "settings"}
+
+LONE_SHARE = 0.5  # of the budget, for a row that has nothing to be compared with
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,9 @@ class Pairing:
 
     def _first_on_axis(self, variant: Variant, variants: Sequence[Variant]) -> Variant:
         peers = _differing_in(variant, variants, AXES[self.across])
+        if self.across == "provider":  # the CPU's rows have no provider options
+            plain = variant._replace(provider=CPU.name, settings=without_provider_options(variant.settings))
+            peers = [other for other in variants if other in peers or other == plain]
         if self.across != "binary":
             return peers[0]
         # A named baseline also serves the cells of a provider that it does not have.

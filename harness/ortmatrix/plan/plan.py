@@ -2,25 +2,33 @@
 
 import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from ortmatrix.errors import InputError, suggest
 from ortmatrix.plan.binary_names import locate_binary
 from ortmatrix.plan.cells import Cell, Expansion, given_cells, matches, may_join, select
-from ortmatrix.plan.matrix import INTEROP_WORKLOAD, FinetuneSection, Matrix, WorkloadSection, load_matrix, local_path
+from ortmatrix.plan.matrix import Matrix, WorkloadSection, load_matrix
 from ortmatrix.plan.pairs import Pairing
+from ortmatrix.plan.sweeps import RowSettings, sweep_of
+from ortmatrix.plan.workloads import (
+    AskedShapes,
+    InputNames,
+    WorkloadSpec,
+    chosen,
+    for_modes,
+    in_each_size,
+    with_unique_names,
+    workload_of,
+)
 from ortmatrix.plan.yaml_file import Document
-from ortmatrix.records import Settings, SettingValue
+from ortmatrix.records import Settings
 from ortmatrix.system.digests import digest_of
 from ortmatrix.system.progress import warn
 from ortmatrix.system.shipped import shipped
 from ortmatrix.targets.providers import CPU, split_providers
-
-DEFAULT_ENCODER = WorkloadSection(
-    model="hf://Xenova/all-MiniLM-L6-v2/onnx/model.onnx", shapes={"input_ids": (8, 32)}, finetune=FinetuneSection()
-)
+from ortmatrix.targets.settings import SettingValue
 
 
 @dataclass(frozen=True)
@@ -33,42 +41,19 @@ class Options:
     workloads: Sequence[str] = ()
     models: Sequence[str] = ()
     inputs: str | None = None
-    shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    shapes: AskedShapes = field(default_factory=dict)
+    input_names: InputNames = lambda model: ()
     train: bool = False
     providers: Sequence[str] = ()
     plugins: Sequence[str] = ()
-    threads: Sequence[int] = ()  # several make a row each; by default, that of the settings
+    custom_ops: Sequence[str] = ()
+    sweep: Mapping[str, Sequence[SettingValue]] = field(default_factory=dict)  # the values of each setting
     across: str | None = None
     modes: Sequence[str] = ()
     drivers: Sequence[str] = ()
     python: str | None = None
     build: bool = False
     settings: Settings = field(default_factory=Settings)
-
-
-@dataclass(frozen=True)
-class FinetuneSpec:
-    layers: int | None  # how many of the encoder's last layers are trained with the head; None for all weights
-    classes: int | None
-    batch: int | None
-    epochs: int
-    learning_rate: float | None
-    keep: Path | None
-
-
-@dataclass(frozen=True)
-class WorkloadSpec:
-    name: str
-    model: str | None = None  # an absolute path or hf://; None for a built-in one
-    inputs: Path | None = None
-    shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)
-    train: bool = True
-    finetune: FinetuneSpec | None = None
-    only_mode: str | None = None
-
-    def runs_in(self, mode: str) -> bool:
-        able = {"training": self.train, "finetune": self.finetune is not None, "ortmodule": self.model is None}
-        return able.get(mode, True) and self.only_mode in (None, mode)
 
 
 @dataclass(frozen=True)
@@ -81,20 +66,36 @@ class Plan:
     python: str
     build: bool
     settings: Settings
-    sweep: list[tuple[tuple[str, SettingValue], ...]]  # the settings of each row
+    sweep: list[RowSettings]  # the settings of each row
     across: str = "binary"
+    custom_ops: Sequence[str] = ()  # each named as a binary is
     matrix_file: Path | None = None  # as the user named it
 
     @property
     def digest(self) -> str:
         cells = [(cell.id, cell.provider, cell.plugins, cell.recipe and cell.recipe.identity) for cell in self.cells]
-        return digest_of(
-            cells, self.workloads, self.modes, self.drivers, self.pairing, self.sweep, self.settings.model_dump()
-        )
+        rows = self.workloads, self.modes, self.drivers, self.pairing, self.sweep
+        return digest_of(cells, *rows, self.custom_ops, self.settings.model_dump())
 
     @property
     def pairing(self) -> Pairing:
         return Pairing(self.across, self.baseline, across_drivers=len(self.drivers) > 1)
+
+    @property
+    def rivals(self) -> list[list[WorkloadSpec]]:
+        """The workloads that are measured together. Models are compared size by size; one model, across its sizes."""
+        if self.across != "model":
+            return [[spec] for spec in self.workloads]
+        if len({spec.family for spec in self.workloads}) == 1:
+            return [self.workloads]
+        sizes = dict.fromkeys(tuple(spec.sizes.items()) for spec in self.workloads)
+        return [[spec for spec in self.workloads if tuple(spec.sizes.items()) == each] for each in sizes]
+
+    @property
+    def tasks(self) -> list[tuple[list[WorkloadSpec], str]]:
+        """The workloads and the mode of each comparison."""
+        every = [([spec for spec in specs if spec.runs_in(mode)], mode) for specs in self.rivals for mode in self.modes]
+        return [(specs, mode) for specs, mode in every if specs]
 
     def modes_of(self, workload: WorkloadSpec) -> list[str]:
         return [mode for mode in self.modes if workload.runs_in(mode)]
@@ -152,108 +153,64 @@ def plan_binaries(binaries: Sequence[str], options: Options) -> Plan:
 
 
 def _plan(cells: list[Cell], matrix: Matrix, document: Document, folder: Path, options: Options) -> Plan:
-    modes = [*(options.modes or matrix.modes), *(["training"] if options.train else [])]
+    modes = list(dict.fromkeys([*(options.modes or matrix.modes), *(["training"] if options.train else [])]))
+    if "ortmodule" in modes and options.models:
+        raise InputError("ORTModule trains PyTorch models, and --model names an ONNX file", "Use --train for that.")
     named = (cell.id for cell in cells if matrix.baseline and matches(cell.id, matrix.baseline))
     plugins = tuple(locate_binary(typed, Path.cwd()) for typed in options.plugins)
-    threads = list(dict.fromkeys(options.threads or [options.settings.threads]))
-    values = {
-        "binary": [cell for cell in cells if not cell.reference],
-        "provider": options.providers,
-        "settings": threads,
-    }
-    across = options.across or matrix.across or next((axis for axis in values if values[axis][1:]), "binary")
-    if across == "settings" and not threads[1:]:
-        raise InputError("--across settings has only one value to compare", "Give several, as in --threads 1,2.")
-    if across != "binary" and matrix.baseline and (options.across or matrix.across):
-        warn(f"The baseline '{matrix.baseline}' has no part in a comparison across {across}.")
+    custom_ops = [
+        *(Expansion(matrix, document, folder).locate(typed, ("custom_ops",)) for typed in matrix.custom_ops),
+        *(locate_binary(typed, Path.cwd()) for typed in options.custom_ops),
+    ]
+    sweep = sweep_of({"threads": [options.settings.threads], **matrix.settings, **options.sweep})
+    workloads = chosen(for_modes(_workloads(matrix, document, folder, options), modes), modes, options.workloads)
     return Plan(
         cells=[cell if cell.reference else replace(cell, plugins=cell.plugins + plugins) for cell in cells],
-        sweep=[(("threads", count),) for count in threads],
-        across=across,
-        workloads=_chosen(_for_modes(_workloads(matrix, document, folder, options), modes, options), modes, options),
-        modes=list(dict.fromkeys(modes)),
+        sweep=sweep,
+        across=_axis(cells, workloads, sweep, matrix, options),
+        workloads=workloads,
+        custom_ops=list(dict.fromkeys(custom_ops)),
+        modes=modes,
         drivers=list(dict.fromkeys(options.drivers or matrix.drivers)),
         baseline=next(named, None),
         python=options.python or matrix.python,
         build=options.build,
-        settings=options.settings,
+        settings=options.settings.model_copy(update={"threads": dict(sweep[0])["threads"]}),
     )
 
 
+def _axis(
+    cells: list[Cell], workloads: list[WorkloadSpec], sweep: list[RowSettings], matrix: Matrix, options: Options
+) -> str:
+    models, asked = len({spec.family for spec in workloads}), options.across or matrix.across
+    counts = {
+        "binary": sum(not cell.reference for cell in cells),
+        "provider": len(options.providers),
+        "model": models if options.models else 1,  # a matrix's workloads are not meant as each other's rivals
+        "settings": len(sweep),
+    }
+    if asked == "settings" and len(sweep) == 1:
+        raise InputError("--across settings has only one value to compare", "Give several, as in --threads 1,2.")
+    if asked == "model" and len(workloads) == 1:
+        raise InputError("--across model has only one model to compare", "Give --model twice.")
+    if asked not in (None, "binary") and matrix.baseline:
+        warn(f"The baseline '{matrix.baseline}' has no part in a comparison across {asked}.")
+    return asked or next((axis for axis, count in counts.items() if count > 1), "binary")
+
+
 def _workloads(matrix: Matrix, document: Document, folder: Path, options: Options) -> list[WorkloadSpec]:
-    train = options.train or "training" in options.modes
     if options.models:
-        sections = [
-            WorkloadSection.model_construct(model=model, inputs=options.inputs, shapes=options.shapes)
-            for model in dict.fromkeys(options.models)
-        ]
-        return _with_unique_names([_workload(section, Path.cwd(), train) for section in sections])
+        train, models = options.train or "training" in options.modes, dict.fromkeys(options.models)
+        sections = [WorkloadSection.model_construct(model=model, inputs=options.inputs) for model in models]
+        specs = with_unique_names([workload_of(section, Path.cwd(), train) for section in sections])
+        return [each for spec in specs for each in in_each_size(spec, options.shapes, options.input_names)]
     if options.inputs or options.shapes:
         raise InputError("--inputs and --shape describe a model, and none is named", "Add --model PATH.")
     workloads: dict[str, WorkloadSpec] = {}
     for index, section in enumerate(matrix.workloads):
-        spec = _workload(section, folder, options.train)
-        if workloads.setdefault(spec.name.lower(), spec) != spec:
-            cause = f"two workloads have the name '{spec.name}'"
-            raise document.error(("workloads", index), cause, "Give this one a `name` of its own.")
+        shapes = {name: [sizes] for name, sizes in section.shapes.items()}
+        for spec in in_each_size(workload_of(section, folder, options.train), shapes, options.input_names):
+            if workloads.setdefault(spec.name.lower(), spec) != spec:
+                cause = f"two workloads have the name '{spec.name}'"
+                raise document.error(("workloads", index), cause, "Give this one a `name` of its own.")
     return list(workloads.values())
-
-
-def _with_unique_names(workloads: list[WorkloadSpec]) -> list[WorkloadSpec]:
-    found: dict[str, WorkloadSpec] = {}
-    for spec in workloads:
-        names = (spec.name, *(f"{spec.name}-{number}" for number in range(2, len(workloads) + 2)))
-        name = next(name for name in names if name.lower() not in found)
-        found[name.lower()] = replace(spec, name=name)
-    return list(found.values())
-
-
-def _for_modes(workloads: list[WorkloadSpec], modes: list[str], options: Options) -> list[WorkloadSpec]:
-    """Fine-tuning needs an encoder, and ORTModule a model that calls back into PyTorch. Each brings its own."""
-    if "finetune" in modes and not any(spec.finetune for spec in workloads):
-        default = _finetune(FinetuneSection(), Path.cwd())
-        workloads = [replace(spec, finetune=default) if spec.model else spec for spec in workloads]
-        if not any(spec.finetune for spec in workloads):
-            workloads.append(replace(_workload(DEFAULT_ENCODER, Path.cwd(), False), only_mode="finetune"))
-    if "ortmodule" in modes and options.models:
-        raise InputError("ORTModule trains PyTorch models, and --model names an ONNX file", "Use --train for that.")
-    if "ortmodule" in modes and INTEROP_WORKLOAD not in (spec.name for spec in workloads):
-        workloads = [*workloads, _workload(WorkloadSection(name=INTEROP_WORKLOAD), Path.cwd(), False)]
-    return workloads
-
-
-def _chosen(workloads: list[WorkloadSpec], modes: list[str], options: Options) -> list[WorkloadSpec]:
-    known = {spec.name.lower(): spec for spec in workloads}
-    for name in options.workloads:
-        if name.lower() not in known:
-            raise InputError(f"unknown workload '{name}'", suggest(name, known))
-    wanted = {name.lower() for name in options.workloads}
-    named = [spec for name, spec in known.items() if not wanted or name in wanted]
-    running = [spec for spec in named if any(map(spec.runs_in, modes))]
-    if wanted and not running:
-        cause = f"the workload '{named[0].name}' does not run in the mode {' or '.join(modes)}"
-        raise InputError(cause, "`ortmatrix plan` without --workload lists those that do.")
-    for spec in (spec for spec in named if wanted and spec not in running):
-        warn(f"The workload '{spec.name}' does not run in the mode {' or '.join(modes)}, and is left out.")
-    return running
-
-
-def _finetune(section: FinetuneSection, folder: Path) -> FinetuneSpec:
-    keep = local_path(section.keep, folder) if section.keep else None
-    return FinetuneSpec(**section.model_dump(exclude={"keep"}), keep=keep)
-
-
-def _workload(section: WorkloadSection, folder: Path, train: bool) -> WorkloadSpec:
-    if section.model is None:
-        return WorkloadSpec(str(section.name), only_mode="ortmodule" if section.name == INTEROP_WORKLOAD else None)
-    from_hub = section.model.startswith("hf://")
-    parts = section.model.removeprefix("hf://").split("/")
-    name = parts[1] if from_hub and len(parts) > 1 else PurePosixPath(section.model.replace("\\", "/")).stem
-    return WorkloadSpec(
-        name=section.name or name,
-        model=section.model if from_hub else str(local_path(section.model, folder)),
-        inputs=local_path(section.inputs, folder) if section.inputs else None,
-        shapes=section.shapes,
-        train=section.train or train,
-        finetune=_finetune(section.finetune, folder) if section.finetune else None,
-    )

@@ -10,10 +10,16 @@ from ortmatrix.targets.providers import PROVIDERS, SUFFIX, short_name
 
 MODES = list(drivers.MODES)
 DRIVERS = drivers.DRIVER_CHOICES
-GATES = ["slower", "differ", "bigger", "features", "skipped", "inconclusive", "unchecked"]
+GATES = ["slower", "differ", "bigger", "features", "skipped", "inconclusive", "unchecked", "load", "memory", "tail"]
 BUILT_IN_WORKLOADS = ["mlp", "cnn", "transformer"]
 
-_SYNONYMS = {"c#": "csharp", "migraphx+rocm": "rocm+migraphx", "trainingapi": "trainingapis", "differs": "differ"}
+_SYNONYMS = {
+    "c#": "csharp",
+    "migraphx+rocm": "rocm+migraphx",
+    "trainingapi": "trainingapis",
+    "differs": "differ",
+    "p99": "tail",
+}
 
 
 def _bare(name: str) -> str:
@@ -85,7 +91,7 @@ def shape(typed: object) -> tuple[int, ...]:
 
 def amount(typed: str, units: dict[str, float], example: str) -> float:
     """A number with an optional unit, and a decimal point or comma."""
-    found = re.fullmatch(r"\+?(\d+(?:[.,]\d*)?|[.,]\d+)(e[+-]?\d)?\s*(\D*)", typed.strip().lower())
+    found = re.fullmatch(r"\+?(\d+(?:[.,]\d*)?|[.,]\d+)(e[+-]?\d\d?)?\s*(\D*)", typed.strip().lower())
     if not found or found[3] not in units or re.fullmatch(r"[1-9]\d*,\d{3}", found[1]):
         raise ValueError(f"'{typed}' is not understood", f"Write it like {example}.")
     return float(found[1].replace(",", ".") + (found[2] or "")) * units[found[3]]
@@ -98,6 +104,10 @@ def seconds(typed: str) -> float:
 
 def percent(typed: str) -> float:
     return amount(typed, {"": 1, "%": 1}, "2 or 0.5%")
+
+
+def tolerance(typed: str) -> float:
+    return amount(typed, {"": 1, "%": 0.01}, "0.001 or 1e-3")
 
 
 def byte_size(typed: str) -> float:

@@ -7,9 +7,10 @@ from functools import partial
 
 from ortmatrix.analysis.batch import Batch
 from ortmatrix.report import markup
+from ortmatrix.report.speed_tables import timings
 from ortmatrix.report.survey import Answer, Survey
 from ortmatrix.report.table import Table
-from ortmatrix.report.tables import all_tables, glance, speed, startup
+from ortmatrix.report.tables import all_tables, glance
 from ortmatrix.report.use_cases import use_case_outcomes
 
 # An underscore inside a word is no markup, and names stay readable if it is left alone.
@@ -38,17 +39,20 @@ def _blocks(survey: Survey) -> Iterator[str]:
     yield "# ONNX Runtime builds compared"
     if batch.synthetic:
         yield "**Synthetic data: generated for testing. Nothing was measured.**"
+    yield f"**{text(survey.headline)}**"
     yield text(f"From {batch.label}, {batch.newest.started:%Y-%m-%d %H:%M %Z}.")
     matrix = glance(batch.summary)
-    yield from _table(matrix, text) if matrix.rows else map(text, matrix.notes)
+    if batch.summary.compares_binaries:
+        yield from _table(matrix, text) if matrix.rows else map(text, matrix.notes)
     if found := survey.findings():
         yield "## Findings"
         yield "\n".join(f"- {'**Alert:** ' if each.level == 'alert' else ''}{text(each.text)}" for each in found)
-    yield "## Questions"
-    yield "\n".join(
-        f"{number}. {escape(question)} {' '.join(_answer(each, batch, text) for each in answers)}"
-        for number, (question, answers) in enumerate(survey.answers.items(), start=1)
-    )
+    if survey.questions_apply:
+        yield "## Questions"
+        yield "\n".join(
+            f"{number}. {escape(question)} {' '.join(_answer(each, batch, text) for each in answers)}"
+            for number, (question, answers) in enumerate(survey.answers.items(), start=1)
+        )
     for table in _tables(batch):
         yield from _table(table, text)
 
@@ -68,12 +72,12 @@ def _tables(batch: Batch) -> Iterator[Table]:
         rows += [[name, "missing", "", ""] for name in batch.missing]
         yield Table("Shards", ["shard", "state", "machine", "run"], rows)
     # Times are shown machine by machine, since a ratio needs both sides on one.
-    timings = [speed(batch.summary), startup(batch.summary)] if len(batch.machines) > 1 else []
-    yield from (table for table in all_tables(batch.summary) if table not in timings)
-    for machine in batch.machines if timings else ():
+    mixed = timings(batch.summary) if len(batch.machines) > 1 else []
+    yield from (table for table in all_tables(batch.summary) if table not in mixed)
+    for machine in batch.machines if mixed else ():
         own = [row for run, row in batch.rows if run.header.machine.name == machine]
         summary = batch.summary.model_copy(update={"results": own})
-        yield from (replace(table, title=f"{table.title} on {machine}") for table in (speed(summary), startup(summary)))
+        yield from (replace(table, title=f"{table.title} on {machine}") for table in timings(summary))
     outcomes = use_case_outcomes(batch.summary.results)
     rows = [[job, cell, each.state, each.evidence] for job, cells in outcomes.items() for cell, each in cells.items()]
     yield Table("Jobs", ["job", "cell", "works", "evidence"], rows)

@@ -3,6 +3,7 @@
 import re
 
 from ortmatrix.analysis.history import SeriesKey
+from ortmatrix.analysis.metrics import METRICS
 from ortmatrix.analysis.result import Result
 from ortmatrix.report.units import show_bytes, show_seconds
 from ortmatrix.targets.drivers import PYTHON
@@ -24,8 +25,13 @@ def _provider(row: Result) -> str | None:
 
 def subject(row: Result) -> str:
     """What was timed: the cell, and whatever else sets it apart from the cell's other rows."""
-    provider, settings = _provider(row), " ".join(row.telling_settings)
-    return row.cell + (f" on {provider}" if provider else "") + (f" with {settings}" if settings else "")
+    own = " ".join(row.lasting_settings)
+    return without_settings(row) + (f" with {own}" if own else "")
+
+
+def without_settings(row: Result) -> str:
+    provider = _provider(row)
+    return row.cell + (f" on {provider}" if provider else "")
 
 
 def baseline(row: Result) -> str:
@@ -36,9 +42,30 @@ def baseline(row: Result) -> str:
         )
     if row.baseline_provider != row.provider:
         return f"its {row.baseline_provider} provider"
+    if row.axis == "model":
+        return str(row.baseline_workload)
     if row.baseline_variant and (other := set(row.baseline_variant.settings) - set(row.variant.settings)):
         return "itself with " + " ".join(f"{name}={value}" for name, value in sorted(other))
     return f"its {row.baseline_driver} driver"
+
+
+def side(row: Result) -> str:
+    """What stands against `baseline`."""
+    return row.workload if row.axis == "model" else subject(row)
+
+
+def claim(row: Result, relation: str) -> str:
+    """Both sides of a pair, and what they have in common. The relation is such as "is slower than"."""
+    where = (
+        f"in {task(row).removeprefix(row.workload).strip()} with {subject(row)}"
+        if row.axis == "model"
+        else f"on {task(row)}"
+    )
+    return f"{side(row)} {relation} {baseline(row)} {where}"
+
+
+def settings(row: Result) -> str:
+    return " ".join(row.telling_settings)
 
 
 def task(row: Result) -> str:
@@ -54,12 +81,12 @@ def row_name(row: Result) -> str:
 def tracker_name(row: Result) -> list[str]:
     """Its parts. A tracker keeps its history under this name, so an ordinary row's never changes."""
     software = [f"software-{row.device.name}"] if row.device and row.on_software else []
-    return [*row.variant[:5], *row.telling_settings, *software]
+    return [*row.variant[:5], *row.lasting_settings, *software]
 
 
 def series_name(key: SeriesKey) -> str:
     parts = [key.cell]
-    if key.provider != CPU.name and key.unit != "bytes":
+    if key.provider != CPU.name and not key.is_a_size:
         parts.append(f"on {key.provider}" + (f" ({software_label(key.software)})" if key.software else ""))
     if key.driver not in ("", PYTHON.name):
         parts.append(f"via {key.driver}")
@@ -69,7 +96,8 @@ def series_name(key: SeriesKey) -> str:
 
 
 def series_subject(key: SeriesKey) -> str:
-    return "runtime size" if key.unit == "bytes" else f"{key.workload} {key.mode}"
+    metric = f", {METRICS[key.metric].title}" if key.metric else ""
+    return "runtime size" if key.is_a_size else f"{key.workload} {key.mode}{metric}"
 
 
 def series_value(value: float, key: SeriesKey) -> str:

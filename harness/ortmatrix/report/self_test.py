@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from ortmatrix.analysis.result import Result, Summary
 from ortmatrix.records import CellRecord
 from ortmatrix.report import names
-from ortmatrix.report.tables import clock_note, share_note
+from ortmatrix.report.speed_tables import clock_note, share_note
 from ortmatrix.report.units import show_seconds
 from ortmatrix.targets.drivers import MODES
 

@@ -4,15 +4,26 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Literal, NamedTuple, TypeVar
 
 from ortmatrix.analysis.finding import Finding
-from ortmatrix.analysis.gate import Case, CellCase
+from ortmatrix.analysis.gate import Case, CellCase, MetricCase
 from ortmatrix.analysis.graph_changes import OperatorChange, likely_cause
 from ortmatrix.analysis.history import Step
+from ortmatrix.analysis.metrics import METRICS
 from ortmatrix.analysis.overall import Overall
 from ortmatrix.analysis.result import Result
 from ortmatrix.analysis.sizes import Cuda, SizeChange
+from ortmatrix.analysis.sweeps import Sweep
 from ortmatrix.records import CellRecord, Plugin, RunRecord, WorkloadRecord
 from ortmatrix.report import names
-from ortmatrix.report.units import listed, plural, show_bytes, show_change, show_interval, show_seconds
+from ortmatrix.report.units import (
+    listed,
+    plural,
+    show_amount,
+    show_bytes,
+    show_change,
+    show_interval,
+    show_seconds,
+    show_times,
+)
 
 Wording = TypeVar("Wording", bound=Callable[..., str])
 _WORDINGS: dict[str, Callable[..., str]] = {}
@@ -43,6 +54,8 @@ def violation(condition: str, case: Case) -> str:
 def _case(case: Case) -> str:
     if isinstance(case, Result):
         return f"{names.subject(case)}, {names.task(case)}"
+    if isinstance(case, MetricCase):
+        return f"{METRICS[case.metric].title} of {_case(case.row)}"
     if isinstance(case, CellCase):
         detail = case.feature or (case.provider and f"the {case.provider} provider")
         return case.cell + (f", {detail}" if detail else "")
@@ -51,7 +64,7 @@ def _case(case: Case) -> str:
 
 @wording
 def nothing_to_gate(condition: str) -> str:
-    return f"--fail-on {condition} checked nothing: no two binaries, providers or settings were compared."
+    return f"--fail-on {condition} checked nothing: no two binaries, providers, models or settings were compared."
 
 
 @wording
@@ -100,6 +113,8 @@ def unlike_namesakes(name: str, runs: list[RunRecord]) -> str:
 
 @wording
 def cannot_follow(row: Result) -> str:
+    if row.axis == "model":
+        return f"{names.subject(row)} runs {names.baseline(row)}, but cannot run {names.task(row)}: {row.reason}"
     return f"{names.subject(row)} cannot run {names.task(row)}, which {names.baseline(row)} runs: {row.reason}"
 
 
@@ -117,6 +132,11 @@ def unused_providers(cell: CellRecord, providers: list[str]) -> str:
 @wording
 def plugin_refused(cell: CellRecord, plugin: Plugin) -> str:
     return f"The plugin {plugin.source} gave {cell.id} no provider: {plugin.refusal}"
+
+
+@wording
+def cell_note(cell: CellRecord, note: str) -> str:
+    return f"In {cell.id}, {note.removeprefix('warning: ')}."
 
 
 @wording
@@ -248,6 +268,34 @@ def outputs_differ(row: Result) -> str:
 
 
 @wording
+def not_as_expected(row: Result) -> str:
+    found = row.expected_divergence
+    assert found
+    detail = found.detail.replace("the baseline's", "the expected output's")
+    return f"{names.subject(row)} does not give the expected outputs of {names.task(row)}: '{found.output}', {detail}."
+
+
+def outputs_apart(row: Result) -> str:
+    if row.outputs is None:
+        return "outputs were not compared"
+    if row.output_error:
+        relation = "agree, to" if row.outputs == "agree" else "differ by"
+        return f"outputs {relation} {row.output_error:.2g} of the largest value"
+    return f"outputs {row.outputs}"
+
+
+def file_size(ours: WorkloadRecord, theirs: WorkloadRecord) -> list[str]:
+    if not (ours.model_bytes and theirs.model_bytes):
+        return []
+    return [f"its file has {show_bytes(ours.model_bytes)} against {show_bytes(theirs.model_bytes)}"]
+
+
+@wording
+def other_model(row: Result, ours: WorkloadRecord, theirs: WorkloadRecord) -> str:
+    return f"{names.claim(row, 'beside')}: {'; '.join([*file_size(ours, theirs), outputs_apart(row)])}."
+
+
+@wording
 def agree_on_the_cpu(cells: list[str], trains: bool) -> str:
     return f"On the CPU provider, {listed(cells, 3)} gave a CPU cell's {'losses' if trains else 'outputs'}."
 
@@ -258,7 +306,7 @@ def _time(row: Result) -> str:
 
 @wording
 def verdict(row: Result, threshold: float) -> str:
-    text = f"{names.subject(row)} is {row.verdict} than {names.baseline(row)} on {names.task(row)}: {_time(row)}."
+    text = f"{names.claim(row, f'is {row.verdict} than')}: {_time(row)}."
     if not row.operators:
         return text
     if top := likely_cause(row.operators, row.verdict == "slower", threshold):
@@ -267,6 +315,35 @@ def verdict(row: Result, threshold: float) -> str:
         text += " No operator's own time accounts for it."
     graph = graph_differences(row.operators, row.provider_share is not None)
     return text + (f" Its optimized graph {listed(graph)}." if graph else "")
+
+
+@wording
+def metrics(row: Result, metrics: list[str]) -> str:
+    figures = [
+        f"{METRICS[name].title} {show_change(each.ratio)} ({show_interval(each.interval)}), "
+        f"to {show_amount(each.value, METRICS[name].unit)}"
+        for name, each in row.metrics.items()
+        if name in metrics
+    ]
+    return f"{names.claim(row, f'does {row.metrics[metrics[0]].verdict} than')}: {'; '.join(figures)}."
+
+
+def best_of(sweep: Sweep) -> str:
+    best, first = sweep.best, sweep.rows[0]
+    lead = (
+        ""
+        if best is first
+        else f" ({show_times(best.time_ratio or 1, 'slower', 'faster')} than {names.settings(first)})"
+    )
+    ties = (
+        f", and {listed([names.settings(row) for row in sweep.ties], 4)} cannot be told from it" if sweep.ties else ""
+    )
+    return f"{names.settings(best)} is fastest{lead if first not in sweep.ties else ''}{ties}"
+
+
+@wording
+def best_settings(sweep: Sweep) -> str:
+    return f"On {names.task(sweep.best)} with {names.without_settings(sweep.best)}, {best_of(sweep)}."
 
 
 def graph_differences(changes: list[OperatorChange], on_device: bool) -> list[str]:
@@ -286,8 +363,7 @@ def graph_differences(changes: list[OperatorChange], on_device: bool) -> list[st
 
 @wording
 def as_fast(row: Result) -> str:
-    ours, theirs = names.subject(row), names.baseline(row)
-    return f"{ours} is as fast as {theirs} on {names.task(row)} ({show_interval(row.interval)})."
+    return f"{names.claim(row, 'is as fast as')} ({show_interval(row.interval)})."
 
 
 @wording
@@ -295,8 +371,9 @@ def overall(overall: Overall) -> str:
     counts = [f"{count} {word}" for word, count in overall.verdicts]
     if overall.differing:
         counts.append(f"{overall.differing} left out for differing outputs")
-    ours, theirs = names.subject(overall.first), names.baseline(overall.first)
-    return f"Overall, the time of {ours} is {show_change(overall.ratio)} against {theirs} ({listed(counts)})."
+    ours, theirs = names.side(overall.first), names.baseline(overall.first)
+    figures = f"{show_interval(overall.interval)}; {listed(counts)}"
+    return f"Overall, the time of {ours} is {show_change(overall.ratio)} against {theirs} ({figures})."
 
 
 @wording

@@ -6,6 +6,8 @@ from typing import Any
 import pandas as pd
 
 from ortmatrix.analysis.batch import Batch, Run
+from ortmatrix.analysis.latency import Latency
+from ortmatrix.analysis.metrics import METRICS
 from ortmatrix.analysis.result import Result
 from ortmatrix.records import CellRecord
 from ortmatrix.targets.flavors import FEATURES
@@ -17,6 +19,7 @@ _RESULT_FIELDS = """
 """
 _CELL_FIELDS = ["flavor", "version", "origin", "sha256"]
 _SIZE_FIELDS = ["runtime_bytes", "library_bytes", "package_bytes", "installed_bytes"]
+_METRIC_PARTS = ["value", "ratio", "low", "high", "verdict"]
 COLUMNS = [
     *_RESULT_FIELDS.split(),
     *("interval_low", "interval_high"),
@@ -25,6 +28,8 @@ COLUMNS = [
     *(f"has_{name}" for name in FEATURES),
     *("run", "started", "machine", "batch", "shard", "synthetic"),
     *("device", "device_kind", "settings", "baseline_provider", "baseline_workload", "baseline_settings"),
+    *("output_error", "expected_outputs", *Latency.model_fields),
+    *(f"{name}_{part}" for name in METRICS for part in _METRIC_PARTS),
 ]
 
 
@@ -43,7 +48,14 @@ def csv(batch: Batch) -> str:
 def _of_row(row: Result) -> dict[str, Any]:
     low, high = row.interval or (None, None)
     device = {"device": row.device.name, "device_kind": row.device.kind} if row.device else {}
-    return row.model_dump() | device | {"interval_low": low, "interval_high": high}
+    metrics = {
+        f"{name}_{part}": figure
+        for name, each in row.metrics.items()
+        for part, figure in zip(
+            _METRIC_PARTS, (each.value, each.ratio, *(each.interval or (None, None)), each.verdict), strict=True
+        )
+    }
+    return row.model_dump() | device | metrics | dict(row.latency or ()) | {"interval_low": low, "interval_high": high}
 
 
 def _of_cell(cell: CellRecord | None) -> dict[str, Any]:

@@ -6,8 +6,12 @@ from pathlib import Path
 from ortmatrix.analysis.batch import Batch, read_batches
 from ortmatrix.analysis.finding import alert
 from ortmatrix.analysis.history import History, Step
+from ortmatrix.report.headline import headline
 from ortmatrix.report.questions import QUESTIONS, Part, Reply
 from ortmatrix.report.sentences import Sentence, sentences
+from ortmatrix.report.units import plural
+from ortmatrix.targets.hardware import AMD
+from ortmatrix.targets.providers import hardware_of
 
 MOST_STEPS_NAMED = 3
 
@@ -35,6 +39,18 @@ class Survey:
     answers: dict[str, list[Answer]]  # by question
     history: History
     runs: int
+
+    @property
+    def headline(self) -> str:
+        missing = f" {plural(len(self.batch.missing), 'shard')} stored no run." if self.batch.missing else ""
+        return headline(self.batch.summary) + missing
+
+    @property
+    def questions_apply(self) -> bool:
+        """They are about flavors and AMD's providers, and so say nothing of a run that has neither."""
+        cells = self.batch.summary.cells
+        about = any(cell.flavor not in (None, "inference") or hardware_of(cell.provider) is AMD for cell in cells)
+        return about and self.batch.summary.compares_binaries
 
     @property
     def regressions(self) -> list[Step]:

@@ -3,25 +3,21 @@
 import sys
 from collections import defaultdict
 
+from ortmatrix.analysis.findings import mismatches
 from ortmatrix.analysis.kernel_changes import KernelChange, kernel_changes
-from ortmatrix.analysis.metrics import METRICS
 from ortmatrix.analysis.result import Result, Summary
 from ortmatrix.analysis.sizes import SizeChange, size_changes
 from ortmatrix.analysis.uncompiled import uncompiled
 from ortmatrix.records import CPU_CHECK, CellRecord, Feature
 from ortmatrix.report import kernel_tables, names
-from ortmatrix.report.sentences import graph_differences
+from ortmatrix.report.speed_tables import operators, timings
 from ortmatrix.report.table import Table
 from ortmatrix.report.units import (
     MISSING,
     listed,
-    show_amount,
     show_bytes,
     show_change,
     show_duration,
-    show_interval,
-    show_rate,
-    show_seconds,
 )
 from ortmatrix.report.use_cases import use_case_outcomes
 from ortmatrix.targets.flavors import FEATURES
@@ -137,6 +133,14 @@ def show_feature(feature: Feature) -> str:
     return ("UNEXPECTED" if feature.present else "MISSING") if surprise else "yes" if feature.present else "no"
 
 
+def features_tell(summary: Summary) -> bool:
+    """Not of binaries that are all alike, and as promised."""
+    probed = [cell for cell in summary.cells if cell.features]
+    kinds = {(*(each.present for each in cell.features.values()), *cell.usable_providers) for cell in probed}
+    alike = len(probed) > 1 and len(kinds) == 1 and not any(map(mismatches, probed))
+    return bool(probed) and (not alike or bool(use_case_outcomes(summary.results)))
+
+
 def features(summary: Summary) -> list[Table]:
     probed = [cell for cell in summary.cells if cell.features]
     tables = []
@@ -160,123 +164,6 @@ def evidence(summary: Summary) -> Table:
         for index, ((shown, text), ids) in enumerate(cells.items()):
             rows.append([name if index == 0 else "", "all" if len(cells) == 1 else ", ".join(ids), shown, text])
     return Table("Evidence", ["feature", "cell", "present", "evidence"], rows)
-
-
-def show_verdict(row: Result) -> str:
-    if row.outputs == "differ":
-        return "outputs differ"
-    return f"{row.verdict} (--budget {row.budget_to_settle:g})" if row.budget_to_settle else str(row.verdict)
-
-
-def _measured(summary: Summary) -> list[tuple[str, Result]]:
-    """Each timed row, with its workload and mode where they change."""
-    rows = [row for row in summary.results if row.status == "ok"]
-    labels = [f"{row.workload} {row.mode}" for row in rows]
-    return [
-        (label if at == 0 or label != labels[at - 1] else "", row)
-        for at, (label, row) in enumerate(zip(labels, rows, strict=True))
-    ]
-
-
-def speed(summary: Summary) -> Table:
-    rows = [
-        [
-            label,
-            names.row_name(row),
-            show_seconds(row.seconds_per_step),
-            show_rate(row.samples_per_second),
-            show_change(row.time_ratio) if row.is_compared else "",
-            show_interval(row.interval) if row.is_compared else "",
-            show_verdict(row),
-        ]
-        for label, row in _measured(summary)
-    ]
-    notes = [
-        f"{names.subject(row)}, {names.task(row)}: {'; '.join(said)}"
-        for _, row in _measured(summary)
-        if (said := [*_row_notes(row), *sign_notes(row, summary.results)])
-    ]
-    timed = {row.workload for _, row in _measured(summary)}
-    notes += [
-        f"{each.name}: {'; '.join(each.notes)}" for each in summary.workloads if each.notes and each.name in timed
-    ]
-    if summary.planned_comparisons:
-        same = f"within {summary.settings.threshold:g}% counts as the same"
-        notes.insert(0, f"Time is against the baseline's. The intervals hold together with 95% confidence; {same}.")
-    return Table(
-        "Speed", ["workload", "cell", "step", "samples/s", "time", "interval", "verdict"], rows, (2, 3, 4, 5), notes
-    )
-
-
-def _row_notes(row: Result) -> list[str]:
-    return [*row.notes, *device_notes(row), *(f"{name}: {evidence}" for name, evidence in row.checks.items())]
-
-
-def sign_notes(row: Result, rows: list[Result]) -> list[str]:
-    """Why the step and the time point in opposite directions, where they do."""
-    theirs = next((each.seconds_per_step for each in rows if each.variant == row.baseline_variant), None)
-    if not (row.is_compared and row.time_ratio and row.seconds_per_step and theirs):
-        return []
-    shown_alike = show_seconds(row.seconds_per_step) == show_seconds(theirs)
-    if shown_alike or (row.seconds_per_step > theirs) == (row.time_ratio > 1):
-        return []
-    return ["step and time disagree in sign; trust the time, which compares turns taken side by side"]
-
-
-def device_notes(row: Result) -> list[str]:
-    """What shows that a provider other than the CPU's did the work, and that its time is right."""
-    return list(filter(None, [share_note(row), clock_note(row)]))
-
-
-def share_note(row: Result) -> str | None:
-    if row.provider_share is None:
-        return None
-    fell_back = f"; {listed(row.fallback_operators, 12)} fell back to the CPU" if row.fallback_operators else ""
-    return f"{row.provider_share:.0%} of the nodes ran on {row.provider}{fell_back}"
-
-
-def clock_note(row: Result) -> str | None:
-    if row.clock is None:
-        return None
-    own, wall = show_seconds(row.clock.step_seconds), show_seconds(row.clock.wall_seconds)
-    if not row.clock.copies:
-        return f"tensors stay on the device, and a wall clock ({wall}) bears out its steps ({own})"
-    if row.clock.agrees:
-        return "each step is timed until its outputs are on the host"
-    return f"it reports a step as done after {own} of {wall}, so each is timed with its copies"
-
-
-def startup(summary: Summary) -> Table:
-    rows = [
-        [
-            label,
-            names.row_name(row),
-            *(show_amount(getattr(row, metric.field), metric.unit) for metric in METRICS),
-            row.outputs or MISSING,
-            f"{row.losses[0]:.4g} to {row.losses[-1]:.4g}" if row.losses else "",
-        ]
-        for label, row in _measured(summary)
-    ]
-    header = ["workload", "cell", *(metric.title for metric in METRICS), "outputs", "first losses"]
-    return Table("Start-up, memory and answers", header, rows, tuple(range(2, 2 + len(METRICS))))
-
-
-def operators(row: Result) -> Table:
-    changes = row.operators or []
-    rows = [
-        [
-            each.op,
-            show_seconds(each.added_seconds, signed=True),
-            show_seconds(each.baseline_seconds),
-            show_seconds(each.seconds),
-            f"{each.baseline_nodes} to {each.nodes}",
-        ]
-        for each in changes[:MOST_PARTS]
-    ]
-    graph = graph_differences(changes, row.provider_share is not None)
-    note = f"Its optimized graph {listed(graph, 20)}." if graph else "The optimized graphs have the same operators."
-    title = f"Operators: {names.subject(row)} against {names.baseline(row)}, {names.task(row)}"
-    return Table(title, ["operator", "added a step", "baseline", "this cell", "nodes"], rows, (1, 2, 3, 4), [note])
 
 
 def not_measured(summary: Summary) -> Table:
@@ -311,18 +198,20 @@ def all_tables(summary: Summary, detailed: bool = False) -> list[Table]:
     """`detailed` is for `inspect`: every file, the evidence, and each binary against the first."""
     changes = size_changes(summary.cells, against_first=detailed)
     kernels = changed_kernels(changes)
-    tables = [
-        kernel_tables.model_gaps(summary.cells),
-        speed(summary),
+    contents = [
         sizes(summary, changes),
         *([native_files(summary), kernel_tables.platforms(summary.cells)] if detailed else []),
         *(where_the_bytes_went(change) for change in changes if detailed or change.components),
-        *features(summary),
+        *(features(summary) if detailed or features_tell(summary) else []),
         *([evidence(summary)] if detailed else []),
         kernel_tables.providers(summary.cells),
         kernel_tables.changed_kernels(kernels, sys.maxsize) if detailed else kernel_tables.changed_kernels(kernels),
-        startup(summary),
+    ]
+    tables = [
+        kernel_tables.model_gaps(summary.cells),
+        *timings(summary),
         *(operators(row) for row in summary.results if row.operators),
+        *(contents if summary.compares_binaries else []),
         not_measured(summary),
     ]
     return [table for table in tables if table.rows]

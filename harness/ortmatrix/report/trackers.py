@@ -8,9 +8,11 @@ import numpy as np
 
 import ortmatrix
 from ortmatrix.analysis.batch import Batch, Run
+from ortmatrix.analysis.metrics import METRICS
 from ortmatrix.analysis.result import Result
 from ortmatrix.report import names
-from ortmatrix.report.tables import show_verdict
+from ortmatrix.report.headline import headline
+from ortmatrix.report.speed_tables import show_verdict
 from ortmatrix.report.units import show_change, show_interval
 
 
@@ -48,6 +50,12 @@ def bmf(batch: Batch) -> str:
             benchmarks[name]["time-ratio"] = _metric(row.time_ratio, *row.interval)
         if row.reference_ratio and row.reference != row.cell:
             benchmarks[name]["reference-ratio"] = {"value": row.reference_ratio}
+        for metric, each in row.metrics.items():
+            measure = metric.replace("_", "-")
+            if each.value is not None:
+                benchmarks[name][measure] = {"value": each.value * (1e9 if METRICS[metric].unit == "seconds" else 1)}
+            if each.interval and each.verdict != "baseline":
+                benchmarks[name][f"{measure}-ratio"] = _metric(each.ratio, *each.interval)
     return _as_json(benchmarks | {name: {"file-size": {"value": size}} for name, size in _sized(batch)})
 
 
@@ -65,12 +73,27 @@ def github_action_benchmark(batch: Batch) -> str:
         entries.append({"name": name, "unit": "ms", "value": seconds * 1e3, "range": spread, "extra": extra})
         if row.reference_ratio and row.reference != row.cell:
             entries.append({"name": f"{name}/reference-ratio", "unit": "ratio", "value": row.reference_ratio})
+        entries += _metric_entries(name, row)
     return _as_json(entries + [{"name": name, "unit": "bytes", "value": size} for name, size in _sized(batch)])
+
+
+def _metric_entries(name: str, row: Result) -> Iterator[dict[str, Any]]:
+    for metric, each in row.metrics.items():
+        unit, scale = ("ms", 1e3) if METRICS[metric].unit == "seconds" else ("bytes", 1)
+        change = f": {show_change(each.ratio)} ({show_interval(each.interval)})" if each.verdict != "baseline" else ""
+        if each.value is not None:
+            yield {
+                "name": f"{name}/{metric}",
+                "unit": unit,
+                "value": each.value * scale,
+                "extra": each.verdict + change,
+            }
 
 
 def pytest_benchmark(batch: Batch) -> str:
     """A round is one set of fresh processes."""
     shared = {"status", "outputs", "baseline", "baseline_driver", "time_ratio", "interval", "verdict", "device"}
+    shared |= {"latency", "metrics", "output_error"}
     benchmarks = [
         {
             "group": f"{row.workload} {row.mode}",
@@ -92,6 +115,7 @@ def pytest_benchmark(batch: Batch) -> str:
             "benchmarks": benchmarks,
             "datetime": batch.newest.started.isoformat(),
             "version": ortmatrix.__version__,
+            "headline": headline(batch.summary),
             "runtime_bytes": dict(_sized(batch)),  # the format has no place for a size
         }
     )

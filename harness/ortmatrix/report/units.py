@@ -41,6 +41,25 @@ def show_interval(interval: tuple[float, float] | None) -> str:
     return MISSING if interval is None else f"{show_change(interval[0])} to {show_change(interval[1])}"
 
 
+def show_margin(interval: tuple[float, float] | None) -> str:
+    """The interval's reach to either side of its ratio, as a share of that."""
+    reach = (interval[1] / interval[0]) ** 0.5 - 1 if interval else 1
+    return "±>99%" if reach > 0.99 else f"±{reach:.{int(reach < 0.1)}%}"
+
+
+def show_times(ratio: float, more: str, less: str) -> str:
+    """Such as 3.1% slower, or 2.3 times faster."""
+    if 0.5 < ratio < 2:
+        return f"{abs(ratio - 1):.{0 if abs(ratio - 1) >= 0.1 else 1}%} {more if ratio > 1 else less}"
+    factor = max(ratio, 1 / ratio)
+    return f"{factor:.{int(factor < 10)}f} times {more if ratio > 1 else less}"
+
+
+def effort_line(effort: tuple[int, float]) -> str:
+    rows, seconds = effort
+    return f"{plural(rows, 'row')} to time, in about {show_duration(max(seconds, 1))}." if rows else "No row to time."
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 

@@ -100,7 +100,7 @@ def _search(good: str, bad: str, symptom: Symptom, row: Result, trials: Trials, 
         "workloads": [row.workload],
         "train": False,
     }
-    narrowed["threads"] = [row.threads]
+    narrowed["sweep"] = {name: [value] for name, value in row.settings.items()}
     options = replace(trials.options, **narrowed, settings=settings.model_copy(update={"budget": budget}))
     trials = replace(trials, options=options)
     low, high = sorted([Version(good), Version(bad)])

@@ -13,6 +13,7 @@ import urllib3
 
 from ortmatrix.errors import DISK_FULL_CURE, CutOff, Failed, PrerequisiteError, Skipped
 from ortmatrix.system import gpus
+from ortmatrix.system.progress import say
 from ortmatrix.system.scratch import USED_CONTAINERS
 
 OWNER_LABEL = "ortmatrix.owner"
@@ -52,6 +53,15 @@ def find_image(name: str) -> Any:
     with talking(f"look for the image {name}"), suppress(docker.errors.ImageNotFound):
         return client().images.get(name)
     return None
+
+
+def pull(name: str, cure: str = "Pull or load it yourself.") -> Any:
+    say(f"Pulling {name}")
+    with talking(f"pull {name}"):
+        try:
+            return client().images.pull(name)
+        except docker.errors.APIError as error:
+            raise Skipped(f"the image {name} could not be pulled: {error.explanation}", cure) from error
 
 
 def gpu_access(hardware: str) -> dict[str, Any]:

@@ -11,6 +11,7 @@ class Driver:
     lacking: tuple[str, str] = ("", "")  # the cause and the cure, for a binary without that part
     beneath: str | None = None  # it is a layer over this driver, and is set against it
     needs_eval_model: bool = False
+    takes_settings: bool = True  # other than the threads, and custom operators
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class Mode:
     trains: bool = True
     beneath: str | None = None  # the driver of the row that it is set against, where that is not ORT's
     cpu_check: bool = False  # a GPU build that cannot be timed runs it on its CPU provider
+    takes_settings: bool = True
 
 
 PYTHON = Driver("python", "module", ("this binary has no Python module", "Use --driver c."))
@@ -29,6 +31,7 @@ CSHARP = Driver(
     ("this binary has no libonnxruntime.so for C# to load", "Use a training-apis build."),
     beneath=C.name,
     needs_eval_model=True,  # its binding takes session options only together with one
+    takes_settings=False,
 )
 PYTORCH = Driver("pytorch")  # no user's choice: it is what ORTModule is set against
 DRIVERS = {each.name: each for each in (PYTHON, C, CSHARP, PYTORCH)}
@@ -37,7 +40,7 @@ DRIVER_CHOICES = [PYTHON.name, C.name, CSHARP.name]
 INFERENCE = Mode("inference", trains=False, cpu_check=True)
 TRAINING = Mode("training", cpu_check=True)
 FINETUNE = Mode("finetune")
-ORTMODULE = Mode("ortmodule", beneath=PYTORCH.name)
+ORTMODULE = Mode("ortmodule", beneath=PYTORCH.name, takes_settings=False)
 MODES = {each.name: each for each in (INFERENCE, TRAINING, FINETUNE, ORTMODULE)}
 
 

@@ -15,7 +15,8 @@ from .values import STRING, byte_count
 # Each function's place in OrtApi. Upstream only ever appends to the table.
 API = {
     "GetErrorCode": 1, "GetErrorMessage": 2, "CreateEnv": 3, "CreateSession": 7, "Run": 9,
-    "CreateSessionOptions": 10, "EnableProfiling": 14, "SetSessionLogSeverityLevel": 22,
+    "CreateSessionOptions": 10, "SetSessionExecutionMode": 13, "EnableProfiling": 14, "DisableMemPattern": 17,
+    "DisableCpuMemArena": 19, "SetSessionLogSeverityLevel": 22, "RegisterCustomOpsLibrary": 29,
     "SetSessionGraphOptimizationLevel": 23, "SetIntraOpNumThreads": 24, "SetInterOpNumThreads": 25,
     "SessionGetInputCount": 30, "SessionGetOutputCount": 31, "SessionGetInputTypeInfo": 33,
     "SessionGetInputName": 36, "SessionGetOutputName": 37, "CreateRunOptions": 39, "CreateTensorAsOrtValue": 48,

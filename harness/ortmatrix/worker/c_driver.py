@@ -8,20 +8,26 @@ from ctypes import POINTER, byref, c_bool, c_char_p, c_float, c_int, c_int64, c_
 from typing import Any
 
 from .c_api import DEVICE_ALLOCATOR, Api, pointers, texts
-from .driver import CPU, ERRORS_ONLY, Job
+from .driver import CPU, ERRORS_ONLY, Job, optimization_level
 from .values import FLOAT, Values
 
 
 def session_options(api: Api, job: Job) -> c_void_p:
     options = api.make("CreateSessionOptions")
     api.call("SetIntraOpNumThreads", options, job["threads"])
-    api.call("SetInterOpNumThreads", options, 1)
+    api.call("SetInterOpNumThreads", options, job["inter_threads"])
     api.call("SetSessionLogSeverityLevel", options, ERRORS_ONLY)
-    if not job.get("optimize", True):
-        api.call("SetSessionGraphOptimizationLevel", options, 0)
+    api.call("SetSessionGraphOptimizationLevel", options, optimization_level(job))
+    api.call("SetSessionExecutionMode", options, int(job["parallel"]))
+    if not job["arena"]:
+        api.call("DisableCpuMemArena", options)
+    if not job["memory_pattern"]:
+        api.call("DisableMemPattern", options)
+    for library in job.get("custom_ops", []):
+        api.make("RegisterCustomOpsLibrary", options, library)
     if job.get("profile"):
         api.call("EnableProfiling", options, job["profile"])
-    for key, value in job.get("config", {}).items():
+    for key, value in job["config"].items():
         api.call("AddSessionConfigEntry", options, key, value)
     for name, value in job.get("shared", {}).items():
         api.call("AddInitializer", options, name, api.to_ort(value))
@@ -182,9 +188,9 @@ class CDriver:
         self.api.call("RegisterExecutionProviderLibrary", self.api.environment, "plugin", plugin)
         return list(Counter(name for name, _ in _devices(self.api)) - before)
 
-    def signature(self, model: str) -> list[dict[str, Any]]:
+    def signature(self, job: Job) -> list[dict[str, Any]]:
         api, found = self.api, []
-        session = api.make("CreateSession", api.environment, model, api.make("CreateSessionOptions"))
+        session = api.make("CreateSession", api.environment, job["model"], session_options(api, job))
         for index, name in enumerate(api.names("SessionGetInput", session)):
             info = api.make("CastTypeInfoToTensorInfo", api.make("SessionGetInputTypeInfo", session, c_size_t(index)))
             kind, sizes = api.type_and_shape(info) if info else (0, [])

@@ -13,6 +13,10 @@ CPU = "CPUExecutionProvider"
 ERRORS_ONLY = 3  # a warning on every step would be timed too
 
 
+def optimization_level(job: Job) -> int:
+    return int(job["optimization"]) if job.get("optimize", True) else 0
+
+
 class Session(Protocol):
     @property
     def step(self) -> Callable[[], Any]:
@@ -47,7 +51,7 @@ class Driver(Protocol):
     def register(self, plugin: str) -> list[str]:
         """Gives the providers that this plugin brings."""
 
-    def signature(self, model: str) -> list[dict[str, Any]]:
+    def signature(self, job: Job) -> list[dict[str, Any]]:
         """The name, type and shape of each input."""
 
     def session(self, job: Job, inputs: Values) -> Session: ...

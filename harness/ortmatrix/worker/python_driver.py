@@ -13,7 +13,7 @@ from collections import Counter
 from typing import Any
 
 from .arrays import DTYPES, to_array, to_value
-from .driver import CPU, ERRORS_ONLY, Job
+from .driver import CPU, ERRORS_ONLY, Job, optimization_level
 from .values import STRING, TYPES, Values, byte_count
 
 
@@ -51,13 +51,16 @@ def session_options(job: Job) -> Any:
     if hasattr(ort, "set_seed"):
         ort.set_seed(job["seed"])
     options = ort.SessionOptions()
-    options.intra_op_num_threads, options.inter_op_num_threads = job["threads"], 1
+    options.intra_op_num_threads, options.inter_op_num_threads = job["threads"], job["inter_threads"]
     options.log_severity_level = ERRORS_ONLY
-    if not job.get("optimize", True):
-        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.graph_optimization_level = ort.GraphOptimizationLevel(optimization_level(job))
+    options.execution_mode = ort.ExecutionMode(int(job["parallel"]))
+    options.enable_cpu_mem_arena, options.enable_mem_pattern = job["arena"], job["memory_pattern"]
+    for library in job.get("custom_ops", []):
+        options.register_custom_ops_library(library)
     if job.get("profile"):
         options.enable_profiling, options.profile_file_prefix = True, job["profile"]
-    for key, value in job.get("config", {}).items():
+    for key, value in job["config"].items():
         options.add_session_config_entry(key, value)
     return options
 
@@ -195,8 +198,8 @@ class PythonDriver:
         ort.register_execution_provider_library("plugin", plugin)
         return list(Counter(device.ep_name for device in ort.get_ep_devices()) - before)
 
-    def signature(self, model: str) -> list[dict[str, Any]]:
-        inputs = ort.InferenceSession(model, providers=[CPU]).get_inputs()
+    def signature(self, job: Job) -> list[dict[str, Any]]:
+        inputs = ort.InferenceSession(job["model"], session_options(job), providers=[CPU]).get_inputs()
         return [{"name": each.name, "type": _KINDS.get(each.type, 0), "shape": each.shape} for each in inputs]
 
     def session(self, job: Job, inputs: Values) -> PythonSession:

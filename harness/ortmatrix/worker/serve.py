@@ -7,42 +7,18 @@ import hashlib
 import importlib
 import json
 import os
-import re
 import select
 import sys
 import time
 import traceback
-from typing import Any, Callable, Dict
+from typing import Any, Dict
 
 from .driver import Driver, Job
+from .memory import MemoryWatch
+from .timing import time_samples, time_with_waits, waited_for_a_core
 from .values import Values, read_values, write_values
 
 Message = Dict[str, Any]
-
-
-def time_samples(step: Callable[[], Any], samples: int, steps_per_sample: int) -> list[int]:
-    clock, steps, times = time.perf_counter_ns, range(steps_per_sample), []
-    for _ in range(samples):
-        started = clock()
-        for _ in steps:
-            step()
-        times.append(clock() - started)
-    return times
-
-
-def waited_for_a_core() -> int:
-    """Nanoseconds that this thread has been ready to run while another had its core."""
-    try:
-        with open("/proc/thread-self/schedstat", "rb") as file:
-            return int(file.read().split()[1])
-    except (OSError, IndexError):
-        return 0
-
-
-def peak_memory() -> int:
-    with open("/proc/self/status") as file:
-        found = re.search(r"VmHWM:\s*(\d+)", file.read())
-    return int(found[1]) * 1024 if found else 0
 
 
 def _sibling(name: str) -> Any:
@@ -56,6 +32,7 @@ class Requests:
     driver: Driver
     session: Any
     inputs: Values
+    memory: MemoryWatch
     from_plugin: list[str]
 
     def hello(
@@ -73,35 +50,35 @@ class Requests:
         else:
             self.driver = _sibling("python_driver").PythonDriver()
         self.from_plugin = self.driver.register(plugin) if plugin else []
-        return {**self.driver.identify(), "from_plugin": self.from_plugin}
+        return {**self.driver.identify(), "from_plugin": self.from_plugin, "python": f"3.{sys.version_info.minor}"}
 
-    def signature(self, model: str) -> Message:
-        return {"inputs": self.driver.signature(model)}
+    def signature(self, job: Job) -> Message:
+        return {"inputs": self.driver.signature(job)}
 
     def load(self, job: Job) -> Message:
         self.inputs = read_values(job["inputs"])
         load = self.driver.trainer if "artifacts" in job else self.driver.session
-        started = time.perf_counter()
-        self.session = load({**job, "from_plugin": job["provider"] in self.from_plugin}, self.inputs)
-        seconds = time.perf_counter() - started
+        job = {**job, "from_plugin": job["provider"] in self.from_plugin}
+        self.memory = MemoryWatch(job.get("model", ""))
+        (taken,), (waited,) = time_with_waits(lambda: setattr(self, "session", load(job, self.inputs)), 1, 1)
+        self.memory.loaded()
         if job.get("fetch"):
             self.session.step = self.session.fetching_step
         gc.disable()
-        return {"seconds": seconds, "sees_waits": waited_for_a_core() > 0}
+        return {"seconds": taken / 1e9, "waited": waited, "sees_waits": waited_for_a_core() > 0}
 
     def outputs(self, path: str) -> Message:
         write_values(path, self.session.outputs())
         return {}
 
-    def turn(self, warm_up: int, samples: int, steps_per_sample: int) -> Message:
+    def turn(self, warm_up: int, samples: int, steps_per_sample: int, singles: int = 0) -> Message:
         step = self.session.step
         time_samples(step, warm_up, steps_per_sample)
-        started, before = time.perf_counter_ns(), waited_for_a_core()
-        times = time_samples(step, samples, steps_per_sample)
-        waited = waited_for_a_core() - before
-        # Some of the wait may have fallen between the readings and the samples. Only what cannot have counts.
-        outside = time.perf_counter_ns() - started - sum(times)
-        return {"times": times, "waited": max(waited - outside, 0)}
+        started = time.process_time_ns()
+        times, waits = time_with_waits(step, samples, steps_per_sample)
+        reply = {"times": times, "waited": sum(waits), "cpu": time.process_time_ns() - started}
+        single_steps, single_waits = time_with_waits(step, singles, 1)
+        return {**reply, "single_steps": single_steps, "step_waits": waits if steps_per_sample == 1 else single_waits}
 
     def clock(self, steps: int, seconds: float, most_trials: int) -> Message:
         """Each trial times the steps, a fetching step right after them, and another on the idle device."""
@@ -143,8 +120,9 @@ class Requests:
         return {}
 
     def close(self) -> Message:
+        report = self.memory.report()
         self.session.close()
-        return {"peak_memory_bytes": peak_memory()}
+        return report
 
     def probe(self, name: str, job: Job) -> Message:
         present, evidence = getattr(_sibling("probes"), name)(self.driver, job)

@@ -109,8 +109,9 @@ class Supervisor:
                     self.selector.unregister(key.fd)
 
     def answer(self) -> bool:
-        # The harness's Python or the image's runs this file, never a binary's old one.
-        line, descriptors, _, _ = socket.recv_fds(self.control, 1 << 16, 1)
+        # A user's image may have Python 3.8, which lacks socket.recv_fds.
+        line, attached, _, _ = self.control.recvmsg(1 << 16, socket.CMSG_LEN(4))
+        descriptors = [int.from_bytes(data, sys.byteorder) for _, _, data in attached]
         if not line:
             return False
         try:

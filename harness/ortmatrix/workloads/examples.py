@@ -9,12 +9,13 @@ import numpy as np
 import onnx
 
 from ortmatrix.errors import InputError
-from ortmatrix.plan.plan import FinetuneSpec, WorkloadSpec
+from ortmatrix.plan.sweeps import show_shape
+from ortmatrix.plan.workloads import FinetuneSpec, WorkloadSpec
 from ortmatrix.worker.arrays import to_array
 from ortmatrix.worker.values import STRING, read_values
 from ortmatrix.workloads.generated_inputs import generate_inputs
 from ortmatrix.workloads.given_inputs import read_inputs
-from ortmatrix.workloads.signature import Input, choose_shapes, show_shape
+from ortmatrix.workloads.signature import Input, choose_shapes
 from ortmatrix.workloads.trainable import LABELS, check_labels
 
 BATCH, CLASSES, GENERATED_BATCHES = 8, 2, 10

@@ -41,6 +41,16 @@ def read_inputs(path: Path, inputs: list[Input], optional: Sequence[Input] = ())
         raise InputError(f"cannot read the inputs {path}: {error.strerror or error}", "Check the path.") from error
 
 
+def read_expected(path: Path, outputs: list[str]) -> dict[str, Any]:
+    """The output_N.pb files of a folder of test data: by the names of the model's outputs."""
+    in_order = {f"output_{at}": name for at, name in enumerate(outputs)}
+    files = sorted(path.glob("output_*.pb"), key=lambda file: (len(file.name), file.name))
+    found = dict(_tensor(file, in_order.get(file.stem, file.stem), outputs) for file in files)
+    if unknown := [name for name in found if name not in outputs]:
+        raise InputError(f"the model has no output for {path / unknown[0]}.pb", "Name this model's own test data.")
+    return found
+
+
 @contextmanager
 def _opened(path: Path, names: list[str]) -> Iterator[Mapping[str, Any]]:
     ending = path.suffix.lower()

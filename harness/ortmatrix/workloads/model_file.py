@@ -12,6 +12,7 @@ from ortmatrix.errors import InputError
 from ortmatrix.system.cache import cached
 from ortmatrix.system.digests import digest_of, file_digest
 from ortmatrix.system.progress import say
+from ortmatrix.workloads import ort_format
 from ortmatrix.workloads.graphs import all_nodes, all_tensors, attribute, subgraphs, upstream_of
 
 # How far honest builds differ, as max|a-b| / max|a|, with a margin.
@@ -28,6 +29,12 @@ class ModelFile:
     model: onnx.ModelProto | None  # without external data; None for the .ort format
     original: Path  # where the user has it
     has_links: bool  # it has external data, and that or the model is a link
+    bytes: int
+
+    def output_names(self) -> list[str]:
+        if self.model is None:
+            return ort_format.output_names(self.path)
+        return [each.name for each in self.model.graph.output]
 
 
 def _locate(named: str) -> Path:
@@ -36,6 +43,11 @@ def _locate(named: str) -> Path:
 
 def is_ort_format(named: str) -> bool:
     return _check_readable(_locate(named), "the model")[4:8] == b"ORTM"
+
+
+def input_names(named: str) -> list[str]:
+    path = _locate(named)
+    return ort_format.input_names(path) if is_ort_format(named) else [each.name for each in _parse(path).graph.input]
 
 
 def open_model(named: str) -> ModelFile:
@@ -65,7 +77,8 @@ def open_model(named: str) -> ModelFile:
             shutil.copyfile(source, folder / location)
 
     has_links = bool(sources) and any(each.is_symlink() for each in (path, *sources.values()))
-    return ModelFile(cached("models", sha256, path.name, copy) / name, sha256, model, path.absolute(), has_links)
+    size = sum(each.stat().st_size for each in (path, *sources.values()))
+    return ModelFile(cached("models", sha256, path.name, copy) / name, sha256, model, path.absolute(), has_links, size)
 
 
 def _beside(model: Path, location: str) -> Path:

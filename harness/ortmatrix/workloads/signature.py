@@ -9,6 +9,7 @@ import onnx
 from pydantic.alias_generators import to_snake
 
 from ortmatrix.errors import InputError
+from ortmatrix.plan.sweeps import show_shape
 from ortmatrix.system.machine import available_memory
 from ortmatrix.worker.arrays import DTYPES
 from ortmatrix.worker.values import STRING, TYPES
@@ -59,23 +60,21 @@ class Input:
     def has_open_batch(self) -> bool:
         return self.shape is not None and len(self.shape) > 1 and not isinstance(self.shape[0], int)
 
-    def check_shape(self, shape: tuple[int, ...], source: str) -> None:
-        fits = self.shape is None or (
+    def takes(self, shape: tuple[int, ...]) -> bool:
+        return self.shape is None or (
             len(shape) == len(self.shape)
             and all(
                 not isinstance(wanted, int) or wanted == size for wanted, size in zip(self.shape, shape, strict=True)
             )
         )
-        if not fits:
+
+    def check_shape(self, shape: tuple[int, ...], source: str) -> None:
+        if not self.takes(shape):
             example = f" For example: {_example([self])}." if source == "--shape" else ""
             cause = f"{source} gives '{self.name}' the shape {show_shape(shape)}"
             raise InputError(cause, f"The model wants {self}.{example}")
         if shape and shape[0] == 0 and not (self.shape and self.shape[0] == 0):
             raise InputError(f"{source} gives '{self.name}' an empty batch", "Give it at least one sample.")
-
-
-def show_shape(shape: Any) -> str:
-    return "x".join(map(str, shape)) or "scalar"
 
 
 def _example(inputs: list[Input]) -> str:

@@ -3,7 +3,7 @@
 import functools
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,21 +12,22 @@ import onnx
 
 from ortmatrix.errors import InputError
 from ortmatrix.plan.matrix import INTEROP_WORKLOAD
-from ortmatrix.plan.plan import FinetuneSpec, WorkloadSpec
+from ortmatrix.plan.sweeps import show_shape
+from ortmatrix.plan.workloads import FinetuneSpec, WorkloadSpec
 from ortmatrix.records import WorkloadRecord
 from ortmatrix.system.cache import cached
 from ortmatrix.system.digests import bytes_digest, digest_of, file_digest, folder_digest
 from ortmatrix.system.shipped import WORKER_FOLDER
-from ortmatrix.worker.arrays import to_value
-from ortmatrix.worker.values import write_values
+from ortmatrix.worker.arrays import to_array, to_value
+from ortmatrix.worker.values import Values, read_values, write_values
 from ortmatrix.workloads import model_file
 from ortmatrix.workloads.builtin import built_in
 from ortmatrix.workloads.examples import make_examples
 from ortmatrix.workloads.generated_inputs import generate_inputs, is_setting
-from ortmatrix.workloads.given_inputs import read_inputs
+from ortmatrix.workloads.given_inputs import read_expected, read_inputs
 from ortmatrix.workloads.graphs import known_shapes
 from ortmatrix.workloads.head import check_encoder
-from ortmatrix.workloads.signature import Input, choose_shapes, named_sizes, optional_inputs, show_shape, signature_of
+from ortmatrix.workloads.signature import Input, choose_shapes, named_sizes, optional_inputs, signature_of
 from ortmatrix.workloads.trainable import LABELS, check_labels, check_trainable
 from ortmatrix.workloads.uses import LOSSES
 
@@ -44,6 +45,7 @@ class Workload:
     has_links: bool = False
     has_open_sizes: bool = False
     guesses: str = ""  # the generated inputs whose sizes or values may not fit the model
+    expected: Values = field(default_factory=dict)  # the outputs that lie beside the inputs
 
     @property
     def cure_for_small_inputs(self) -> str:
@@ -61,8 +63,10 @@ def needs_a_binary(spec: WorkloadSpec) -> bool:
     return spec.model is not None and model_file.is_ort_format(spec.model)
 
 
-def prepare_workload(spec: WorkloadSpec, describe: Callable[[Path], list[Input]] | None = None) -> Workload:
-    """Raises InputError for whatever is wrong with the user's files."""
+def prepare_workload(
+    spec: WorkloadSpec, describe: Callable[[Path], list[Input]] | None = None, rival: Workload | None = None
+) -> Workload:
+    """Raises InputError for whatever is wrong with the user's files. It takes its rival's inputs, if they fit."""
     if spec.model is None:
         return _interop(spec) if spec.name == INTEROP_WORKLOAD else _built_in(spec)
     file = model_file.open_model(spec.model)
@@ -74,11 +78,20 @@ def prepare_workload(spec: WorkloadSpec, describe: Callable[[Path], list[Input]]
     facts: dict[str, Any] = {
         "model": spec.model if spec.model.startswith("hf://") else Path(spec.model).name,
         "model_sha256": file.sha256,
+        "model_bytes": file.bytes,
         "tolerance": model_file.tolerance(file),
     }
     if spec.finetune:
         return _for_finetuning(spec, spec.finetune, file, inputs, facts)
-    if spec.inputs:
+    shared = (
+        _inputs_of(rival, inputs)
+        if rival and (rival.spec.inputs, rival.spec.shapes) == (spec.inputs, spec.shapes)
+        else None
+    )
+    if rival and shared:
+        arrays, labels = shared, to_array(read_values(str(rival.labels))["labels"]) if rival.labels else None
+        facts |= {"guessed_inputs": rival.record.guessed_inputs, "inputs_sha256": rival.record.inputs_sha256}
+    elif spec.inputs:
         optional = optional_inputs(file.model) if file.model is not None and not spec.train else []
         arrays, labels = read_inputs(spec.inputs, inputs, optional)
     else:
@@ -91,6 +104,7 @@ def prepare_workload(spec: WorkloadSpec, describe: Callable[[Path], list[Input]]
     shapes = _show_shapes(arrays)
     facts["notes"] = [f"inputs from {spec.inputs.name}: {shapes}" if spec.inputs else f"generated inputs: {shapes}"]
     doubtful = [each.name for each in inputs if each.has_open_sizes or np.dtype(each.dtype).kind in "iu"]
+    expected = read_expected(spec.inputs, file.output_names()) if spec.inputs and spec.inputs.is_dir() else {}
     drawn = model_file.random_outputs(file.model) if file.model is not None else []
     return replace(
         _with_inputs(spec, file.path, arrays, labels, facts, drawn),
@@ -99,7 +113,21 @@ def prepare_workload(spec: WorkloadSpec, describe: Callable[[Path], list[Input]]
         has_links=file.has_links and not spec.model.startswith("hf://"),
         has_open_sizes=any(each.has_open_sizes for each in inputs),
         guesses="" if spec.inputs else ", ".join(f"'{name}'" for name in facts["guessed_inputs"] or doubtful),
+        expected={name: to_value(array) for name, array in expected.items()},
     )
+
+
+def _inputs_of(rival: Workload, inputs: list[Input]) -> dict[str, Any] | None:
+    """Floats are converted, as for a float16 copy of a model."""
+    theirs = {name: to_array(value) for name, value in read_values(str(rival.inputs)).items()}
+
+    def fits(each: Input) -> bool:
+        array, dtype = theirs[each.name], np.dtype(each.dtype)
+        return each.takes(array.shape) and (array.dtype == dtype or array.dtype.kind == dtype.kind == "f")
+
+    if set(theirs) != {each.name for each in inputs} or not all(map(fits, inputs)):
+        return None
+    return {each.name: theirs[each.name].astype(each.dtype) for each in inputs}
 
 
 def _show_shapes(arrays: dict[str, Any]) -> str:
@@ -176,12 +204,13 @@ def _with_inputs(
 ) -> Workload:
     inputs = store_values({name: to_value(array) for name, array in arrays.items()}, f"inputs of {spec.name}")
     label_file = store_values({"labels": to_value(labels)}, f"labels of {spec.name}") if labels is not None else None
+    own = {"inputs_sha256": digest_of([file_digest(path) for path in (inputs, label_file) if path])}
     record = WorkloadRecord(
         name=spec.name,
-        inputs_sha256=digest_of([file_digest(path) for path in (inputs, label_file) if path]),
+        sizes=spec.sizes,
         shapes={name: list(array.shape) for name, array in arrays.items()},
         batch=next((array.shape[0] for array in arrays.values() if array.ndim > 1), 1),
-        **facts,
+        **own | facts,
     )
     return Workload(spec, record, model, inputs, label_file, tuple(drawn))
 

@@ -10,7 +10,7 @@ from ortmatrix.measure.comparison import Comparison
 from ortmatrix.measure.measurement import Measurement
 from ortmatrix.measure.turns import fit_turns
 from ortmatrix.plan.pairs import Pairing
-from ortmatrix.records import Row
+from ortmatrix.records import Row, Settings
 
 
 def rows(*specs):
@@ -23,7 +23,8 @@ def rows(*specs):
 @given(st.integers(2, 40), st.integers(1, 12))
 def test_binaries_that_do_not_fit_in_memory_together_each_meet_the_baseline(count, room):
     measurements = [
-        Measurement(row, Launch([], {}), {}, memory_bytes=100) for row in rows(*(f"{n} cpu c" for n in range(count)))
+        Measurement(row, Launch([], {}), {}, None, memory_bytes=100)
+        for row in rows(*(f"{n} cpu c" for n in range(count)))
     ]
     for measurement in measurements:
         measurement.baseline = measurements[0]
@@ -39,15 +40,15 @@ def test_binaries_that_do_not_fit_in_memory_together_each_meet_the_baseline(coun
 def test_a_csharp_row_whose_c_row_failed_gets_no_time():
     shared = {"cell": "a", "workload": "mlp", "mode": "inference", "provider": "cuda"}
     rows = [Row(**shared, driver="c", status="failed"), Row(**shared, driver="csharp")]
-    comparison = Comparison(None, [Measurement(row, None, {}) for row in rows], Pairing(), "")
-    comparison.pair()
+    comparison = Comparison([Measurement(row, None, {}, None) for row in rows], Pairing(), "")
+    comparison.pair(Settings())
     assert [measurement.row.status for measurement in comparison.measurements] == ["failed", "skipped"]
 
 
 @pytest.mark.parametrize(("mode", "samples"), [("inference", [49, 1]), ("training", [1, 1])])
 def test_a_short_step_beside_a_long_one_gets_a_warm_turn_unless_it_trains(mode, samples):
     pair = [
-        Measurement(row.model_copy(update={"mode": mode}), None, {}, step_seconds=seconds)
+        Measurement(row.model_copy(update={"mode": mode}), None, {}, None, step_seconds=seconds)
         for row, seconds in zip(rows("a cpu c", "a webgpu c"), (1e-4, 0.3), strict=True)
     ]
     assert [turn.samples for turn in fit_turns(pair).values()] == samples

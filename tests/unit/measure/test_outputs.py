@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from ortmatrix.measure.check import unlike_falls
-from ortmatrix.measure.outputs import first_difference
+from ortmatrix.measure.answers import unlike_falls
+from ortmatrix.measure.outputs import Tolerance, first_difference
 from ortmatrix.worker.arrays import to_value
 from ortmatrix.workloads.model_file import QUANTIZED_TOLERANCE
 
@@ -27,13 +27,13 @@ from ortmatrix.workloads.model_file import QUANTIZED_TOLERANCE
     ],
 )
 def test_what_counts_as_a_difference(ours, theirs, differs):
-    assert bool(first_difference({"y": to_value(ours)}, {"y": to_value(theirs)}, 1e-4)) == differs
+    assert bool(first_difference({"y": to_value(ours)}, {"y": to_value(theirs)}, Tolerance(1e-4))) == differs
 
 
 @pytest.mark.parametrize(("dtype", "differs"), [("uint8", False), ("int64", True)])
 def test_a_quantized_models_values_may_be_off_by_one_and_its_classes_may_not(dtype, differs):
     ours, theirs = ({"y": to_value(np.array([value], dtype))} for value in (200, 201))
-    assert bool(first_difference(ours, theirs, QUANTIZED_TOLERANCE)) == differs
+    assert bool(first_difference(ours, theirs, Tolerance(QUANTIZED_TOLERANCE))) == differs
 
 
 @pytest.mark.parametrize(

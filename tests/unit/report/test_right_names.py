@@ -16,7 +16,7 @@ from ortmatrix.records import CellRecord, OperatorProfile
 from ortmatrix.report.dashboard.fonts import make_readable
 from ortmatrix.report.markdown import escape
 from ortmatrix.report.sentences import caveats, in_words
-from ortmatrix.report.tables import sign_notes
+from ortmatrix.report.speed_tables import sign_notes
 from ortmatrix.store.reader import read_run
 from support import ROOT
 

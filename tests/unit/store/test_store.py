@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ortmatrix.analysis.findings import findings
-from ortmatrix.analysis.gate import exit_status, violations
+from ortmatrix.analysis.gate import METRIC_GATES, exit_status, violations
 from ortmatrix.analysis.summary import summarize
 from ortmatrix.plan.spelling import GATES
 from ortmatrix.records import CellRecord
@@ -58,7 +58,7 @@ def test_a_suggested_budget_exceeds_the_time_that_was_really_spent(tmp_path):
 
 def test_exit_statuses_and_which_wins():
     summary = summarize(read_run(FORMAT_1))
-    assert [exit_status(summary, [gate]) for gate in GATES if gate != "unchecked"] == [5] * 6
+    assert [exit_status(summary, [gate]) for gate in GATES if gate not in ("unchecked", *METRIC_GATES)] == [5] * 6
     assert [violation(*each) for each in violations(summary, ["slower", "differ", "features", "skipped"])] == [
         "slower: onnxruntime==1.21.0, lrn inference",
         "differ: onnxruntime==1.21.0, pool inference",

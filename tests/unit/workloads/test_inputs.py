@@ -9,7 +9,7 @@ from onnx import helper, numpy_helper
 
 from models import make_model, node, normal, save, tensor
 from ortmatrix.errors import InputError
-from ortmatrix.plan.plan import WorkloadSpec
+from ortmatrix.plan.workloads import WorkloadSpec
 from ortmatrix.worker.arrays import to_array
 from ortmatrix.worker.values import read_values
 from ortmatrix.workloads.workload import prepare_workload

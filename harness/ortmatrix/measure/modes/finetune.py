@@ -10,7 +10,7 @@ from ortmatrix.measure.inspected import Inspected
 from ortmatrix.measure.measurement import Measurement
 from ortmatrix.measure.modes.mode import Context
 from ortmatrix.measure.modes.training import Training
-from ortmatrix.plan.plan import FinetuneSpec
+from ortmatrix.plan.workloads import FinetuneSpec
 from ortmatrix.records import Row
 from ortmatrix.system.files import copy_file
 from ortmatrix.system.progress import say, tick

@@ -40,7 +40,9 @@ class Context:
         return replace(launch, command=command, image=image, environment=launch.environment | DOTNET_ENVIRONMENT)
 
     def job(self, row: Row, **more: object) -> Message:
-        return self.launcher.job(self.cells[row.cell].provider(row.provider), row.threads, **more)
+        cell = self.cells[row.cell]
+        assert cell.binary
+        return self.launcher.job(cell.provider(row.provider), row.settings, custom_ops=cell.binary.custom_ops, **more)
 
 
 class Runner(ABC):

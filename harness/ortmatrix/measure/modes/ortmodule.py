@@ -29,6 +29,8 @@ class OrtModule(Runner):
             raise Unsupported("this build cannot call a custom autograd function: it has no torch interop")
 
     def refuse_row(self, row: Row, cell: Inspected) -> None:
+        if cell.binary and cell.binary.installed:
+            raise Skipped("ORTModule needs more installed than an environment may have", "Name a training wheel.")
         if cell.binary and cell.binary.image:
             cause = "a built cell runs in its image, which has no PyTorch"
             raise Skipped(cause, "Name a training wheel that runs on this machine, with `binary:`.")

@@ -24,21 +24,21 @@ LONGEST_LABEL, MOST_RATIOS, MOST_MARKERS, MOST_NAMED_BREAKS = 72, 24, 60, 4
 _MARKS = {"slower": (">", "bad"), "faster": ("<", "good"), "same": ("o", "ink"), "inconclusive": ("D", "soft")}
 
 
-def _figure(title: str, height: float, left: float) -> tuple[Figure, Axes]:
+def new_figure(title: str, height: float, left: float) -> tuple[Figure, Axes]:
     figure, top, bottom, right = Figure((WIDTH, height)), 0.45, 0.5, 0.3
     axes = figure.add_axes((left / WIDTH, bottom / height, 1 - (left + right) / WIDTH, 1 - (top + bottom) / height))
-    figure.text(0.1 / WIDTH, 1 - 0.25 / height, _shortened(title, 100), weight="bold")
+    figure.text(0.1 / WIDTH, 1 - 0.25 / height, shortened(title, 100), weight="bold")
     return figure, axes
 
 
-def _shortened(text: str, most: int = LONGEST_LABEL) -> str:
+def shortened(text: str, most: int = LONGEST_LABEL) -> str:
     return text if len(text) <= most else f"{text[: most // 3]}…{text[-(2 * most // 3) :]}"
 
 
 def _labelled_lines(title: str, labels: list[str]) -> tuple[Figure, Axes]:
-    labels = [_shortened(label) for label in labels]
+    labels = [shortened(label) for label in labels]
     widest = max(len(anyascii(label)) for label in labels)  # as the PNG may have to spell it
-    figure, axes = _figure(title, 1.0 + LINE_HEIGHT * len(labels), 0.3 + CHARACTER_WIDTH * widest)
+    figure, axes = new_figure(title, 1.0 + LINE_HEIGHT * len(labels), 0.3 + CHARACTER_WIDTH * widest)
     axes.set_yticks(range(len(labels)), labels)
     axes.set_ylim(len(labels) - 0.5, -0.5)
     axes.grid(axis="x")
@@ -85,7 +85,7 @@ def ratios(title: str, rows: list[Result], threshold: float) -> Figure:
     kept = sorted(rows, key=lambda row: -abs(math.log(row.time_ratio or 1)))[:MOST_RATIOS]
     shown = [row for row in rows if any(row is each for each in kept)]
     title += f" (the {len(shown)} largest of {len(rows)})" if len(shown) < len(rows) else ""
-    figure, axes = _labelled_lines(title, [f"{names.subject(row)}, {names.task(row)}" for row in shown])
+    figure, axes = _labelled_lines(title, _labels(shown))
     percents = [100 * ((row.time_ratio or 1) - 1) for row in shown]
     intervals = [[100 * (end - 1) for end in row.interval or ()] for row in shown]
     for at, (row, percent, interval) in enumerate(zip(shown, percents, intervals, strict=True)):
@@ -104,12 +104,19 @@ def ratios(title: str, rows: list[Result], threshold: float) -> Figure:
     return figure
 
 
+def _labels(rows: list[Result]) -> list[str]:
+    """Without a cell that all of them share, unless that would hide a software device."""
+    alike = len({names.without_settings(row) for row in rows}) == 1 and not rows[0].on_software
+    sides = [names.settings(row) if alike and row.axis == "settings" else names.subject(row) for row in rows]
+    return [f"{side}, {names.task(row)}" for side, row in zip(sides, rows, strict=True)]
+
+
 def _days(points: list[Point]) -> np.ndarray:
     return np.array([point.run.started.timestamp() / 86400 for point in points])  # as matplotlib counts dates
 
 
 def history(title: str, series: Series) -> Figure:
-    figure, axes = _figure(title, 2.3, 0.95)
+    figure, axes = new_figure(title, 2.3, 0.95)
     days, values = [], []
     for _, group in groupby(series.points, key=lambda point: point.conditions):
         points = list(group)

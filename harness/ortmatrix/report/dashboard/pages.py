@@ -20,8 +20,8 @@ from ortmatrix.analysis.metrics import METRICS
 from ortmatrix.analysis.overall import overall
 from ortmatrix.analysis.result import Result
 from ortmatrix.analysis.sizes import size_changes
-from ortmatrix.report import kernel_tables, markup, names, sentences, tables, units
-from ortmatrix.report.dashboard import charts
+from ortmatrix.report import kernel_tables, markup, names, sentences, speed_tables, tables, units
+from ortmatrix.report.dashboard import charts, sweep_charts
 from ortmatrix.report.dashboard.drawing import Chart, draw
 from ortmatrix.report.dashboard.site import FIRST_PAGE, FOLDER, Site
 from ortmatrix.report.repeat import repeat_command
@@ -35,8 +35,8 @@ FEWEST_POINTS_DRAWN = 3
 _UNITS = {"ratio": "time over the reference's", "seconds": "time a step", "bytes": "bytes loaded"}
 # A state has a sign as well as a colour.
 _TONES = {
-    "bad": "failed|partly failed|missing|unfinished|slower|bigger|differ|outputs differ|MISSING|UNEXPECTED|NO",
-    "good": "measured|finished|faster|smaller|yes",
+    "bad": "failed|partly failed|missing|unfinished|slower|worse|bigger|differ|outputs differ|MISSING|UNEXPECTED|NO",
+    "good": "measured|finished|faster|better|smaller|yes",
     "even": "same|lasting|inference only",
     "open": "not timed|inconclusive|unknown|skipped|unconfirmed",
 }
@@ -45,13 +45,16 @@ _TONES = {
 def write_pages(survey: Survey, site: Site) -> None:
     templates = _templates(survey, site)
     groups: dict[str, list[Series]] = defaultdict(list)
-    for series in survey.history.series:
+    for series in survey.history.all_series:
         groups[_history_page(series.key)].append(series)
+    # There are six metrics to each line of steps, so one of theirs is drawn only once something has happened in it.
+    listed = {each.key for each in survey.history.series} | {step.key for step in survey.history.steps}
     for name, group in groups.items():
-        drawn = {each.key: _history_chart(site, each) for each in group if len(each.points) >= FEWEST_POINTS_DRAWN}
-        site.write(name, templates.get_template("series.html").render(group=group, charts=drawn))
+        shown = [each for each in group if each.key in listed]
+        drawn = {each.key: _history_chart(site, each) for each in shown if len(each.points) >= FEWEST_POINTS_DRAWN}
+        site.write(name, templates.get_template("series.html").render(group=group, shown=shown, charts=drawn))
     for name in ("history.html", "regressions.html"):
-        site.write(name, templates.get_template(name).render())
+        site.write(name, templates.get_template(name).render(listed=listed))
     first = templates.get_template("index.html").render(_first_page(survey, site), folder=f"{FOLDER}/", home="")
     site.write_first_page(first)
 
@@ -63,12 +66,15 @@ def _first_page(survey: Survey, site: Site) -> dict[str, Any]:
     for run, row in batch.rows:
         if row.status == "ok":
             timed[run.header.machine.name].append((run, row))
-    speed_charts = {}
+    speed_charts: dict[str, list[Chart]] = defaultdict(list)
     for machine, pairs in timed.items():
+        for title, points in sweep_charts.swept(summary, [row for _, row in pairs]).items():
+            figure = partial(sweep_charts.sweep, label + title, points)
+            speed_charts[machine].append(draw(site, f"sweep-{_short_digest(machine, title)}", figure))
         if rows := [row for _, row in pairs if row.is_compared and row.verdict]:
             title = f"{label}Time against the baseline's, on {machine}"
             figure = partial(charts.ratios, title, rows, summary.settings.threshold)
-            speed_charts[machine] = draw(site, f"speed-{_short_digest(machine)}", figure)
+            speed_charts[machine].append(draw(site, f"speed-{_short_digest(machine)}", figure))
     sizes = partial(charts.sizes, f"{label}Runtime size: what one process loads", summary.cells)
     changes = size_changes(summary.cells)
     return {
@@ -80,14 +86,16 @@ def _first_page(survey: Survey, site: Site) -> dict[str, Any]:
         "jobs": use_case_outcomes(summary.results),
         "timed": timed,
         "speed_charts": speed_charts,
-        "size_chart": draw(site, "size", sizes) if any(cell.size for cell in summary.cells) else None,
+        "first_chart": next((drawn[0] for drawn in speed_charts.values()), None),
+        "size_chart": draw(site, "size", sizes) if sum(bool(cell.size) for cell in summary.cells) > 1 else None,
     }
 
 
 def _history_chart(site: Site, series: Series) -> Chart:
     key = series.key
     label = "SYNTHETIC: " if key.synthetic else ""
-    title = f"{label}{names.series_name(key)}, {names.series_subject(key)}: {_UNITS[key.unit]}"
+    unit = "" if key.metric else f": {_UNITS[key.unit]}"
+    title = f"{label}{names.series_name(key)}, {names.series_subject(key)}{unit}"
     return draw(site, f"history-{_series_digest(key)}", partial(charts.history, title, series))
 
 
@@ -172,6 +180,7 @@ def _templates(survey: Survey, site: Site) -> Environment:
         "folder": "",
         "home": f"../{FIRST_PAGE}",
         "tables": tables,
+        "speed_tables": speed_tables,
         "FEATURES": FEATURES,
         "USE_CASES": USE_CASES,
         "names": names,

@@ -1,0 +1,62 @@
+"""Each metric of a row, set against its baseline's in the same sets of processes."""
+
+import math
+from collections.abc import Mapping
+from statistics import median
+from typing import NamedTuple
+
+from ortmatrix.analysis.latency import Steps, paired_tails, percentile
+from ortmatrix.analysis.metrics import METRICS, Metric
+from ortmatrix.analysis.result import MetricResult, MetricVerdict
+from ortmatrix.analysis.statistics import Estimate, estimate
+from ortmatrix.records import Settings
+
+_VERDICTS: dict[str, MetricVerdict] = {"slower": "worse", "faster": "better", "same": "same"}
+
+
+class Readings(NamedTuple):
+    """Of one process."""
+
+    values: dict[str, float | None]
+    steps: Steps
+
+
+Sets = Mapping[int, Readings]  # by the number of the set
+
+
+def metric_results(
+    ours: Sets, baseline: Sets, reference: Sets | None, comparisons: int, settings: Settings
+) -> dict[str, MetricResult]:
+    results = {}
+    for name, metric in METRICS.items():
+        result = results[name] = MetricResult(value=_value(metric, ours))
+        if baseline is ours:
+            result.ratio, result.interval, result.verdict = 1.0, (1.0, 1.0), "baseline"
+        elif baseline and (found := _ratio(metric, ours, baseline, comparisons)):
+            result.ratio, result.interval = found.ratio, found.interval
+            result.verdict = _VERDICTS.get(found.verdict(metric.threshold(settings)), "inconclusive")
+        if found := _ratio(metric, ours, reference, comparisons):
+            result.reference_ratio = found.ratio if reference else None
+            result.error = found.spread / math.sqrt(found.sets)
+    return results
+
+
+def _value(metric: Metric, sets: Sets) -> float | None:
+    if metric.read is None:
+        return percentile([each.steps.own for each in sets.values()], "p99")
+    values = [value for each in sets.values() if (value := each.values[metric.name]) is not None]
+    if values and metric.unit == "bytes":
+        return round(median(values))
+    return median(values) if values else None
+
+
+def _ratio(metric: Metric, ours: Sets, theirs: Sets | None, comparisons: int) -> Estimate | None:
+    """Against nothing, it estimates the value itself. All the metrics' intervals of a run hold together."""
+    pairs = [(ours[number], (theirs or ours)[number]) for number in ours if number in (theirs or ours)]
+    values: list[tuple[float | None, float | None]]
+    if metric.read is None:
+        values = list(paired_tails([(a.steps, b.steps) for a, b in pairs]))
+    else:
+        values = [(a.values[metric.name], b.values[metric.name]) for a, b in pairs]
+    known = [(max(a, metric.floor), max(b, metric.floor)) for a, b in values if a is not None and b is not None]
+    return estimate([math.log(a / b if theirs else a) for a, b in known], max(comparisons, 1) * len(METRICS))

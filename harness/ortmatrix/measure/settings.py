@@ -1,0 +1,39 @@
+"""Whether a row's settings can take effect. ORT takes any config key in silence, so its binary is searched."""
+
+import functools
+
+from ortmatrix.binaries.binary import holds_text
+from ortmatrix.errors import Unsupported
+from ortmatrix.measure.inspected import Inspected
+from ortmatrix.records import Row
+from ortmatrix.targets.drivers import DRIVERS, MODES, C
+from ortmatrix.targets.settings import PROVIDER_PREFIX, SPINNING_KEYS, config_entries, provider_options
+
+_holds = functools.cache(holds_text)
+
+
+def refuse_settings(row: Row, cell: Inspected) -> None:
+    assert cell.binary
+    provider, options = cell.provider(row.provider), provider_options(row.settings)
+    asked = [f"the setting {name}" for name in row.settings if name != "threads"]
+    asked += ["custom operators"] if cell.binary.custom_ops else []
+    if asked and not MODES[row.mode].takes_settings:
+        raise Unsupported(f"the {row.mode} mode does not take {asked[0]}")
+    if asked and not DRIVERS[row.driver].takes_settings:
+        raise Unsupported(f"the {row.driver} driver does not take {asked[0]}", "Use --driver python or c.")
+    if options and provider.is_ort_cpu:
+        cause = f"the cpu provider has no options, such as {PROVIDER_PREFIX}{next(iter(options))}"
+        raise Unsupported(cause, "Name the provider that it is for with --provider.")
+    if options and row.driver == C.name and provider.c_function:
+        raise Unsupported(f"the C driver starts {row.provider} without options", "Use --driver python.")
+    if "spinning" in row.settings and not _holds(cell.binary.main, SPINNING_KEYS[0]):
+        raise Unsupported("this release has no setting for spinning")
+
+
+def unheld_keys(row: Row, cell: Inspected) -> list[str]:
+    """A warning for each key that none of the row's files spells out."""
+    assert cell.binary
+    files = [cell.binary.main, *filter(None, [cell.binary.provider_libraries.get(row.provider)])]
+    keys = [*config_entries(row.settings), *provider_options(row.settings)]
+    unheld = [key for key in keys if not any(_holds(file, key + "\0") for file in files)]
+    return [f"warning: this binary does not hold the key {key}, and may ignore it" for key in unheld]

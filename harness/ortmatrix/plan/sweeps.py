@@ -1,0 +1,109 @@
+"""Several values of a setting or a size: each combination is measured."""
+
+import csv
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
+from typing import TypeVar
+
+from ortmatrix.errors import InputError, suggest
+from ortmatrix.plan import spelling
+from ortmatrix.system.progress import warn
+from ortmatrix.targets.providers import CPU
+from ortmatrix.targets.settings import PROVIDER_PREFIX, SETTINGS, SWITCH, SettingValue
+
+MAX_COMBINATIONS = 256
+Value = TypeVar("Value")
+Shape = tuple[int, ...]
+RowSettings = tuple[tuple[str, SettingValue], ...]
+
+# As ORT's own APIs have them.
+_OTHER_NAMES = {
+    "intra_op_num_threads": "threads",
+    "inter_op_num_threads": "inter_threads",
+    "graph_optimization_level": "optimization",
+    "execution_mode": "execution",
+    "enable_cpu_mem_arena": "arena",
+    "enable_mem_pattern": "memory_pattern",
+}
+_OTHER_SWITCHES = {"true": "on", "yes": "on", "1": "on", "false": "off", "no": "off", "0": "off"}
+
+
+def setting_name(typed: str) -> str:
+    name = typed.strip()
+    if re.fullmatch(r"[\w-]+(\.[\w-]+)+", name) and len(name) <= 128:  # ORT's limit
+        return re.sub(rf"(?i)^{re.escape(PROVIDER_PREFIX)}", PROVIDER_PREFIX, name)
+    plain = name.lower().replace("-", "_")
+    if (plain := _OTHER_NAMES.get(plain, plain)) not in SETTINGS:
+        cure = f"{suggest(name, SETTINGS)} A session config key has a dot, as has {PROVIDER_PREFIX}KEY."
+        raise ValueError(f"unknown setting '{typed}'", cure)
+    return plain
+
+
+def setting_value(name: str, typed: object) -> SettingValue:
+    text = str(typed).strip()
+    if not isinstance(typed, str) or not text or not text.isprintable():
+        raise ValueError(f"the setting {name} lacks a value", f"Write it like {name}=VALUE, with commas for several.")
+    if name not in SETTINGS:
+        return text
+    if not SETTINGS[name]:
+        return spelling.thread_count(text)
+    text = _OTHER_SWITCHES.get(text.lower(), text) if SETTINGS[name] == SWITCH else text
+    return spelling.choose(text, SETTINGS[name], f"value of {name}")
+
+
+def setting(name: str, typed: object) -> tuple[str, list[SettingValue]]:
+    """From a list of values, or a text of them. In that, a value with a comma stands in double quotes."""
+    name = setting_name(name)
+    if isinstance(typed, str) and typed.isprintable():
+        typed = spelling.split_list(typed) if name in SETTINGS else next(csv.reader([typed], skipinitialspace=True))
+    return name, [setting_value(name, each) for each in (typed if isinstance(typed, list) and typed else [None])]
+
+
+def gathered(pairs: Iterable[tuple[str, Sequence[Value]]]) -> dict[str, list[Value]]:
+    """A name that is given again gains values."""
+    found: dict[str, list[Value]] = {}
+    for name, values in pairs:
+        found[name] = list(dict.fromkeys([*found.get(name, []), *values]))
+    return found
+
+
+def combinations(values: Mapping[str, Sequence[Value]], what: str) -> list[dict[str, Value]]:
+    if (count := math.prod(map(len, values.values()))) > MAX_COMBINATIONS:
+        cause = f"the {what} make {count:,} combinations, over the limit of {MAX_COMBINATIONS}"
+        raise InputError(cause, "Give fewer values, and narrow them down in a second run.")
+    return [dict(zip(values, each, strict=True)) for each in product(*values.values())]
+
+
+def sweep_of(values: Mapping[str, Sequence[SettingValue]]) -> list[RowSettings]:
+    """In one order however they were typed, since the settings are part of a row's key."""
+    if "inter_threads" in values and "parallel" not in values.get("execution", ()):
+        warn("The setting inter_threads has no effect without execution=parallel.")
+    names = [*(name for name in SETTINGS if name in values), *sorted(set(values) - set(SETTINGS))]
+    return [tuple(each.items()) for each in combinations({name: values[name] for name in names}, "settings")]
+
+
+def without_provider_options(settings: RowSettings) -> RowSettings:
+    return tuple((name, value) for name, value in settings if not name.startswith(PROVIDER_PREFIX))
+
+
+def sweep_for(provider: str, sweep: list[RowSettings], beside_others: bool) -> list[RowSettings]:
+    """Beside other providers, their options are not meant for the CPU's."""
+    return (
+        list(dict.fromkeys(map(without_provider_options, sweep))) if provider == CPU.name and beside_others else sweep
+    )
+
+
+def shapes(typed: object) -> list[Shape]:
+    """Such as 1x128, 1x128,8x128 or 1,8. Only the model can tell whether the last is one shape or two sizes."""
+    parts = typed if isinstance(typed, list) else re.split("[,;]", str(typed).strip("[]() "))
+    return [spelling.shape(part) for part in parts if str(part).strip()] or [()]
+
+
+def could_be_one_shape(sizes: Sequence[Shape]) -> bool:
+    return len(sizes) > 1 and all(len(each) == 1 for each in sizes)
+
+
+def show_shape(shape: Iterable[object]) -> str:
+    return "x".join(map(str, shape)) or "scalar"

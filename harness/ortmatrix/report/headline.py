@@ -1,0 +1,169 @@
+"""The one sentence with which every report opens: the answer to the question that the run asked."""
+
+import math
+from collections import defaultdict
+
+from ortmatrix.analysis.findings import findings, telling_metrics
+from ortmatrix.analysis.graph_changes import likely_cause
+from ortmatrix.analysis.metrics import METRICS
+from ortmatrix.analysis.overall import Overall, overall, overall_results
+from ortmatrix.analysis.result import Result, Summary
+from ortmatrix.analysis.statistics import verdict_on
+from ortmatrix.analysis.sweeps import Sweep, sweeps
+from ortmatrix.report import names
+from ortmatrix.report.sentences import best_of, file_size, in_words, outputs_apart
+from ortmatrix.report.units import listed, plural, show_bytes, show_interval, show_rate, show_seconds, show_times
+
+MOST_SWEEPS_NAMED = 2
+# What comes before any time, the most pressing first.
+OVERRULING = ("cannot_follow", "not_as_expected")
+FAILURES = ("cell_failed", "rows_failed")
+
+
+def concluded(summary: Summary) -> Summary:
+    """With its headline and its overall figures."""
+    figures = overall_results(summary.results, summary.settings.threshold)
+    return summary.model_copy(update={"headline": headline(summary), "overall": figures})
+
+
+def headline(summary: Summary) -> str:
+    found = findings(summary)
+    first = {each.kind: each for each in reversed(found)}
+    pairs = overall(summary.own_rows)
+    leading = [*OVERRULING, *(() if pairs else FAILURES), *(() if summary.run else ("size",))]
+    if kind := next((kind for kind in leading if kind in first), None):
+        return in_words(first[kind])
+    if swept := sweeps(summary):
+        clauses = _of_sweeps(swept, summary)
+    elif pairs:
+        clauses = _of_pairs(pairs, summary)
+    else:
+        clauses = [_of_lone_rows(summary) if summary.run else _of_one_binary(summary)]
+    failed = {
+        each.cell if isinstance(each, Result) else each.id for each in summary.outcomes if each.status == "failed"
+    }
+    clauses += [f"{listed(sorted(failed), 2)} had failures"] if failed else []
+    clauses += ["the run is unfinished"] if "rows_unfinished" in first else []
+    return "; ".join(clauses).rstrip(".") + "."
+
+
+# Pairs
+
+
+def _of_pairs(pairs: list[Overall], summary: Summary) -> list[str]:
+    pair = max(pairs, key=lambda each: max(map(_urgency, each.all_rows)))
+    row, rows = max(pair.all_rows, key=_urgency), pair.all_rows
+    others = [f"{plural(len(pairs) - 1, 'more pair')} {'is' if len(pairs) == 2 else 'are'} below"] if pairs[1:] else []
+    if row.differs_unasked:
+        size = f", by {row.output_error:.2g} of the largest value" if row.output_error else ""
+        places = _places([each for each in rows if each.differs_unasked])
+        return [f"{names.side(row)} gives other outputs than {names.baseline(row)} on {places}{size}", *others]
+    ours, theirs = map(summary.workload_of, (row.workload, row.baseline_workload))
+    file = file_size(ours, theirs) if ours and theirs and ours.model_sha256 != theirs.model_sha256 else []
+    furthest = max(rows, key=lambda each: (each.outputs is None, each.outputs == "differ", each.output_error or 0))
+    outputs = "outputs agree" if furthest.outputs == "agree" and row.axis != "model" else outputs_apart(furthest)
+    return [_speed(pair, summary.settings.threshold), outputs, *_metrics(rows), *file, *others]
+
+
+def _urgency(row: Result) -> tuple[bool, bool, bool, bool, float]:
+    worse = bool(telling_metrics(row, "worse"))
+    return row.differs_unasked, row.verdict == "slower", worse, row.verdict == "faster", _distance(row.time_ratio)
+
+
+def _distance(ratio: float | None) -> float:
+    return abs(math.log(ratio or 1))
+
+
+def _places(rows: list[Result]) -> str:
+    modes = {row.mode for row in rows} != {"inference"}
+    return listed(list(dict.fromkeys(names.task(row) if modes else row.workload for row in rows)), 3)
+
+
+def _speed(pair: Overall, threshold: float) -> str:
+    ours, theirs, rows = names.side(pair.first), names.baseline(pair.first), pair.rows
+
+    def where(some: list[Result]) -> str:
+        return f"with {names.subject(some[0])}" if pair.first.axis == "model" else f"on {_places(some)}"
+
+    slower, faster = ([row for row in rows if row.verdict == word] for word in ("slower", "faster"))
+    if changed := slower or faster:
+        row = max(changed, key=lambda each: _distance(each.time_ratio))
+        amount = f"{'up to ' if changed[1:] else ''}{show_times(row.time_ratio or 1, 'slower', 'faster')}"
+        cause = likely_cause(row.operators or [], bool(slower), threshold)
+        also = f", and faster on {_places(faster)}" if slower and faster else ""
+        return f"{ours} is {amount} than {theirs} {where(changed)}{f', from {cause.op}' if cause else ''}{also}"
+    assert pair.ratio and pair.interval
+    if all(row.verdict == "same" for row in rows):
+        return f"{ours} is as fast as {theirs} {where(rows)}"
+    if verdict_on(pair.ratio, pair.interval, threshold) == "same":
+        return f"{ours} is as fast as {theirs} overall ({show_interval(pair.interval)})"
+    return f"{ours} cannot yet be told from {theirs} {where(rows)} (time {show_interval(pair.interval)})"
+
+
+def _metrics(rows: list[Result]) -> list[str]:
+    """Whatever is worse, and load and memory however they came out."""
+    changed: dict[str, str] = {}
+    for verdict, names_of in (("worse", METRICS), ("better", ("load", "memory"))):
+        for name in (name for name in names_of if name not in changed):
+            if ratios := [row.metrics[name].ratio or 1 for row in rows if name in telling_metrics(row, verdict)]:
+                words = ("slower", "faster") if METRICS[name].unit == "seconds" else ("larger", "smaller")
+                changed[name] = f"{METRICS[name].title} is {show_times(max(ratios, key=_distance), *words)}"
+    if "memory" in changed:
+        changed.pop("reserved", None)
+    rest: dict[bool, list[str]] = defaultdict(list)
+    for name in (name for name in ("load", "memory") if name not in changed):
+        if known := [row.metrics[name] for row in rows if name in row.metrics and row.metrics[name].ratio]:
+            rest[all(each.verdict == "same" for each in known)].append(name)
+    states = {True: "the same", False: "not settled"}
+    said = [f"{listed(group)} {'are' if group[1:] else 'is'} {states[same]}" for same, group in rest.items()]
+    return [*changed.values(), *said]
+
+
+# Sweeps
+
+
+def _of_sweeps(swept: list[Sweep], summary: Summary) -> list[str]:
+    def place(sweep: Sweep) -> str:
+        alone = len({names.without_settings(each.best) for each in swept}) == 1 and not sweep.best.on_software
+        return _places([sweep.best]) + ("" if alone else f" with {names.without_settings(sweep.best)}")
+
+    clauses = [f"on {place(each)}, {best_of(each)}" for each in swept[:MOST_SWEEPS_NAMED]]
+    clauses[0] = f"O{clauses[0][1:]}"
+    if swept[MOST_SWEEPS_NAMED:]:
+        clauses.append(f"{plural(len(swept) - MOST_SWEEPS_NAMED, 'more sweep')} below")
+    if differing := list(dict.fromkeys(names.settings(row) for each in swept for row in each.differing)):
+        clauses.append(f"{listed(differing, 3)} {'change' if differing[1:] else 'changes'} the outputs")
+    return [*clauses, *_most_samples([each.best for each in swept], summary)]
+
+
+def _most_samples(rows: list[Result], summary: Summary) -> list[str]:
+    """Where one model ran in several batch sizes."""
+    workloads = [each for row in rows if (each := summary.workload_of(row.workload))]
+    if len({each.model_sha256 for each in workloads}) > 1 or len({each.batch for each in workloads}) < 2:
+        return []
+    best = max(rows, key=lambda row: row.samples_per_second or 0)
+    return [f"{best.workload} takes the most samples a second ({show_rate(best.samples_per_second)})"]
+
+
+# Nothing to compare
+
+
+def _of_lone_rows(summary: Summary) -> str:
+    timed = [row for row in summary.results if row.seconds_per_step]
+    if not timed:
+        reasons = [each.reason for each in summary.outcomes if each.reason and each.status != "unsupported"]
+        reasons += [each.reason for each in summary.outcomes if each.reason]
+        return f"Nothing was timed{f': {reasons[0]}' if reasons else ''}"
+    first = names.subject(timed[0])
+    own = [row for row in timed if names.subject(row) == first]
+    times = [f"{show_seconds(row.seconds_per_step)} on {names.task(row)}" for row in own]
+    return "; ".join([f"A step of {first} takes {listed(times, 3)}", *_most_samples(own, summary)])
+
+
+def _of_one_binary(summary: Summary) -> str:
+    cell = next((cell for cell in summary.cells if cell.size), None)
+    if cell is None or cell.size is None:
+        return "No binary could be inspected"
+    holds = f", with {listed(cell.usable_providers)}" if cell.usable_providers else ""
+    kind = " ".join(filter(None, ["the", cell.flavor, "build"])) + (f" of {cell.version}" if cell.version else "")
+    return f"{cell.id} is {kind}{holds}, and loads {show_bytes(cell.size.runtime_bytes)}"

@@ -1,0 +1,44 @@
+"""What a session adds to this process. Python, NumPy and the runtime's own code are left out."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+from collections import defaultdict
+
+
+def _status() -> dict[str, int]:
+    with open("/proc/self/status") as file:
+        found = re.findall(r"(\w+):\s*(\d+) kB", file.read())
+    return defaultdict(int, {name: int(size) * 1024 for name, size in found})
+
+
+def _mapped_from(folder: str) -> int:
+    """ORT maps external weights into memory, where it copies others."""
+    with open("/proc/self/smaps", errors="replace") as file:
+        found = re.findall(rf"(?s) {re.escape(folder)}/.*?\nRss:\s*(\d+)", file.read())
+    return sum(map(int, found)) * 1024
+
+
+class MemoryWatch:
+    """Made just before the session."""
+
+    def __init__(self, model: str) -> None:
+        self.folder, self.before, self.peak = os.path.dirname(model), _status(), 0
+
+    def loaded(self) -> None:
+        """The kernel's high-water mark starts again, so that the passing needs of loading do not hide the steps'."""
+        self.peak = _status()["VmHWM"]
+        with contextlib.suppress(OSError), open("/proc/self/clear_refs", "w") as file:
+            file.write("5")
+
+    def report(self) -> dict[str, int]:
+        before, now = self.before, _status()
+        own_before, own_at_most = before["VmRSS"] - before["RssFile"], now["VmHWM"] - now["RssFile"]
+        resident = max(own_at_most - own_before, 0) + (_mapped_from(self.folder) if self.folder else 0)
+        return {
+            "peak_memory_bytes": max(self.peak, now["VmHWM"]),
+            "memory_bytes": resident,
+            "reserved_bytes": max(now["VmData"] - before["VmData"], resident),
+        }
