@@ -90,7 +90,7 @@ def interruptions(session: nox.Session) -> None:
 
 @nox.session
 def benchmark(session: nox.Session) -> None:
-    """One script of benchmarks/, by name: calibration, overhead, devices, builds, history or scale."""
+    """One script of benchmarks/, by name: calibration, metrics, overhead, devices, builds, history or scale."""
     name, *arguments = session.posargs or ["overhead"]
     prepare(session, "benchmark")
     session.run("python", f"benchmarks/{name}.py", *arguments)

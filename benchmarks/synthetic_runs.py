@@ -35,6 +35,7 @@ class Night:
     reference: str | None = REFERENCE
     slower: dict[str, float] = field(default_factory=dict)  # factors, by cell
     bigger: dict[str, float] = field(default_factory=dict)
+    heavier: dict[str, float] = field(default_factory=dict)  # in memory
     runner: str = "synthetic CPU"
     runner_factor: float = 1.0
     night_noise: float = NIGHT_NOISE
@@ -76,7 +77,9 @@ class Night:
             timed = [row for row in rows if row.status == "ok"]
             for _ in range(self.sets):
                 processes = [self._process(row, machine, random) for row in timed]
-                yield records.SetRecord(attempt=str(attempt), steps_per_sample=1, processes=processes)
+                yield records.SetRecord(
+                    attempt=str(attempt), steps_per_sample=1, interleaved=False, processes=processes
+                )
             yield records.ComparisonRecord(attempt=str(attempt), identity=str(attempt), seconds=8, rows=timed)
         yield records.EndRecord(finished=started + timedelta(minutes=10))
 
@@ -119,6 +122,7 @@ class Night:
             load_seconds=0.01,
             first_step_seconds=2 * seconds,
             peak_memory_bytes=60 * 10**6,
+            memory_bytes=int(20e6 * self.heavier.get(row.cell, 1)),
             turns=(seconds * 1e9 * np.exp(noise)).astype(int).tolist(),
             waits=[0] * self.rounds,
         )

@@ -29,6 +29,26 @@ METHODS = {
 }
 
 
+# Each makes one metric worse by a known share, and leaves the undisturbed step as it is.
+WORSE = {
+    "load": SLOWED.format(factor=1.25, method="InferenceSession.__init__"),
+    "memory": """
+
+def _holding(call):
+    def holding(self, *arguments, **options):
+        if not hasattr(self, "ballast"):  # in pages of its own: malloc might reuse what loading has freed
+            self.ballast = __import__("mmap").mmap(-1, {bytes}, flags=2)
+            self.ballast[::4096] = bytes(len(range(0, {bytes}, 4096)))
+        return call(self, *arguments, **options)
+    return holding
+
+Session.run = _holding(Session.run)
+""",
+    "tail": SLOWED.format(factor="(1 if next(_calls) % 25 else 3)", method="Session.run")
+    + "_calls = __import__('itertools').count(1)\n",
+}
+
+
 def altered_wheel(requirement: str, folder: Path, additions: dict[str, str]) -> Path:
     """A copy with text added to the end of some files. Its bytes depend on nothing else, so it is installed once."""
     original, _ = download_wheel(requirement, "3.11")

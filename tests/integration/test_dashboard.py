@@ -72,7 +72,10 @@ def page(browser, site):
     assert trouble == []
 
 
-def test_the_first_screen_has_the_grid_and_the_findings(page):
+def test_the_first_screen_has_the_headline_the_speed_chart_and_the_findings(page):
+    page.set_viewport_size({"width": 1280, "height": 800})
+    expect(page.locator("h1")).to_contain_text(re.compile(rf"{TRAINING} is \d+% slower than {INFERENCE} on mlp"))
+    expect(page.locator("#first-chart svg")).to_be_in_viewport(ratio=1)
     expect(page.locator(".banner")).to_contain_text("Synthetic")
     states = ["measured", "partly failed", "measured", "measured", "failed", "no binary"]
     expect(page.locator(".grid .state")).to_have_text(states)

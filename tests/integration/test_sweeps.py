@@ -63,7 +63,7 @@ def test_a_sweep_has_a_row_for_each_combination_and_names_the_best(cli):
         ("model@batch=8", "on", False),
     ]
     assert [each["shapes"]["x"] for each in done.json["workloads"]] == [[1, 1024], [8, 1024]]
-    assert done.json["headline"].startswith("On model@batch=1, spinning=")
+    assert done.json["headline"].startswith("On batch=1")
     row = done.rows()[1]
     assert row["baseline_settings"] == row["settings"] | {"spinning": "off"}
     assert row["latency"]["p50"] <= row["latency"]["p90"] and row["metrics"]["memory"]["verdict"] == "same"

@@ -15,7 +15,7 @@ MetricVerdict = Literal["baseline", "same", "worse", "better", "inconclusive"]
 
 
 class MetricResult(BaseModel):
-    value: float | None = None
+    value: int | float | None = None
     ratio: float | None = None
     interval: tuple[float, float] | None = None
     verdict: MetricVerdict = "inconclusive"
@@ -44,6 +44,7 @@ class Result(Row):
     operators: list[OperatorChange] | None = None
     # What a report must say to tell this row from the others of its summary.
     provider_is_a_choice: bool = Field(False, exclude=True)
+    one_binary: bool = Field(False, exclude=True)
     varied_settings: list[str] = Field([], exclude=True)
 
     @computed_field  # type: ignore[prop-decorator]
@@ -95,6 +96,7 @@ def mark_what_varies(cells: list[CellRecord], rows: list[Result]) -> None:
             values[name].add(value)
     for row in rows:
         row.provider_is_a_choice = len(providers[row.cell]) > 1
+        row.one_binary = len(providers) == 1
         row.varied_settings = [name for name in row.settings if len(values[name]) > 1]
 
 

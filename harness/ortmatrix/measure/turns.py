@@ -90,9 +90,12 @@ class ProcessSet:
 
     def _load(self, measurement: Measurement, cores: list[int]) -> None:
         worker = self.workers[measurement]
+        pinned = measurement.launch.hardware is CPU.hardware  # a GPU's driver needs threads of its own
+        if pinned:
+            worker.pin(cores, one_each=False)
         loaded = worker.ask("load", job=measurement.job)
         self.can_interleave &= loaded["sees_waits"]
-        if measurement.launch.hardware is CPU.hardware:  # a GPU's driver needs threads of its own
+        if pinned:
             # Another provider may start its threads later, and they would all get the main thread's core.
             worker.pin(cores, one_each=measurement.provider.is_ort_cpu)
         first = worker.ask("turn", warm_up=0, samples=1, steps_per_sample=1)

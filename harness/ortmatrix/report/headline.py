@@ -12,7 +12,7 @@ from ortmatrix.analysis.statistics import verdict_on
 from ortmatrix.analysis.sweeps import Sweep, sweeps
 from ortmatrix.report import names
 from ortmatrix.report.sentences import best_of, file_size, in_words, outputs_apart
-from ortmatrix.report.units import listed, plural, show_bytes, show_interval, show_rate, show_seconds, show_times
+from ortmatrix.report.units import listed, plural, show_bytes, show_interval, show_seconds, show_times
 
 MOST_SWEEPS_NAMED = 2
 # What comes before any time, the most pressing first.
@@ -123,17 +123,33 @@ def _metrics(rows: list[Result]) -> list[str]:
 
 
 def _of_sweeps(swept: list[Sweep], summary: Summary) -> list[str]:
-    def place(sweep: Sweep) -> str:
-        alone = len({names.without_settings(each.best) for each in swept}) == 1 and not sweep.best.on_software
-        return _places([sweep.best]) + ("" if alone else f" with {names.without_settings(sweep.best)}")
-
-    clauses = [f"on {place(each)}, {best_of(each)}" for each in swept[:MOST_SWEEPS_NAMED]]
-    clauses[0] = f"O{clauses[0][1:]}"
-    if swept[MOST_SWEEPS_NAMED:]:
-        clauses.append(f"{plural(len(swept) - MOST_SWEEPS_NAMED, 'more sweep')} below")
-    if differing := list(dict.fromkeys(names.settings(row) for each in swept for row in each.differing)):
-        clauses.append(f"{listed(differing, 3)} {'change' if differing[1:] else 'changes'} the outputs")
+    alone = len({names.without_settings(each.best) for each in swept}) == 1 and not swept[0].best.on_software
+    places: dict[str, list[str]] = defaultdict(list)  # by their answer
+    for sweep in (each for each in swept if each.ranked[1:]):
+        place = _sized(sweep.best, summary) + ("" if alone else f" with {names.without_settings(sweep.best)}")
+        places[best_of(sweep, 2 if swept[1:] else 4)].append(place)
+    clauses = [
+        f"{'on' if at else 'On'} {listed(where, 3)}, {answer}" for at, (answer, where) in enumerate(places.items())
+    ]
+    if more := len(clauses[MOST_SWEEPS_NAMED:]):
+        clauses[MOST_SWEEPS_NAMED:] = [f"{plural(more, 'more answer')} below"]
+    if differing := [row for each in swept for row in each.differing]:
+        changing = list(dict.fromkeys(map(names.settings, differing)))
+        clauses.append(
+            f"{listed(changing, 3)} {'change' if changing[1:] else 'changes'} the outputs of {_places(differing)}"
+        )
     return [*clauses, *_most_samples([each.best for each in swept], summary)]
+
+
+def _sized(row: Result, summary: Summary) -> str:
+    """Only its sizes, where the run has one model."""
+    workload = summary.workload_of(row.workload)
+    one_task = (
+        len({each.model_sha256 for each in summary.workloads}) == len({each.mode for each in summary.results}) == 1
+    )
+    if workload and workload.sizes and one_task:
+        return " ".join(f"{name}={size}" for name, size in workload.sizes.items())
+    return _places([row])
 
 
 def _most_samples(rows: list[Result], summary: Summary) -> list[str]:
@@ -142,7 +158,7 @@ def _most_samples(rows: list[Result], summary: Summary) -> list[str]:
     if len({each.model_sha256 for each in workloads}) > 1 or len({each.batch for each in workloads}) < 2:
         return []
     best = max(rows, key=lambda row: row.samples_per_second or 0)
-    return [f"{best.workload} takes the most samples a second ({show_rate(best.samples_per_second)})"]
+    return [f"{_sized(best, summary)} takes the most samples a second"]
 
 
 # Nothing to compare

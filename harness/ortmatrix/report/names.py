@@ -29,6 +29,11 @@ def subject(row: Result) -> str:
     return without_settings(row) + (f" with {own}" if own else "")
 
 
+def short(row: Result) -> str:
+    """In a sweep of one binary on one provider, its settings say it all."""
+    return settings(row) if row.varied_settings and row.one_binary and not _provider(row) else subject(row)
+
+
 def without_settings(row: Result) -> str:
     provider = _provider(row)
     return row.cell + (f" on {provider}" if provider else "")
@@ -44,8 +49,10 @@ def baseline(row: Result) -> str:
         return f"its {row.baseline_provider} provider"
     if row.axis == "model":
         return str(row.baseline_workload)
-    if row.baseline_variant and (other := set(row.baseline_variant.settings) - set(row.variant.settings)):
-        return "itself with " + " ".join(f"{name}={value}" for name, value in sorted(other))
+    if row.baseline_variant and (
+        other := [each for each in row.baseline_variant.settings if each not in row.variant.settings]
+    ):
+        return "itself with " + " ".join(f"{name}={value}" for name, value in other)
     return f"its {row.baseline_driver} driver"
 
 
@@ -75,7 +82,7 @@ def task(row: Result) -> str:
 
 def row_name(row: Result) -> str:
     """For a table that has the workload and the mode in another column."""
-    return subject(row) + (f" ({row.driver})" if row.driver != PYTHON.name else "")
+    return short(row) + (f" ({row.driver})" if row.driver != PYTHON.name else "")
 
 
 def tracker_name(row: Result) -> list[str]:

@@ -328,17 +328,13 @@ def metrics(row: Result, metrics: list[str]) -> str:
     return f"{names.claim(row, f'does {row.metrics[metrics[0]].verdict} than')}: {'; '.join(figures)}."
 
 
-def best_of(sweep: Sweep) -> str:
-    best, first = sweep.best, sweep.rows[0]
-    lead = (
-        ""
-        if best is first
-        else f" ({show_times(best.time_ratio or 1, 'slower', 'faster')} than {names.settings(first)})"
-    )
-    ties = (
-        f", and {listed([names.settings(row) for row in sweep.ties], 4)} cannot be told from it" if sweep.ties else ""
-    )
-    return f"{names.settings(best)} is fastest{lead if first not in sweep.ties else ''}{ties}"
+def best_of(sweep: Sweep, most: int = 4) -> str:
+    best, first, ties = sweep.best, sweep.rows[0], [names.settings(row) for row in sweep.ties]
+    if ties[1:] and len(ties) == len(sweep.ranked) - 1:
+        return f"none of the other {len(ties)} settings can be told from {names.settings(best)}"
+    lead = f" ({show_times(best.time_ratio or 1, 'slower', 'faster')} than {names.settings(first)})"
+    text = f"{names.settings(best)} is fastest{'' if first is best or first in sweep.ties else lead}"
+    return text + (f", and {listed(ties, most)} cannot be told from it" if ties else "")
 
 
 @wording

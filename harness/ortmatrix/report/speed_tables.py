@@ -1,6 +1,6 @@
 """The tables of a summary's timed rows."""
 
-from ortmatrix.analysis.latency import Latency
+from ortmatrix.analysis.latency import FEWEST_STEPS, Latency
 from ortmatrix.analysis.metrics import DEFAULT_THRESHOLD, METRICS
 from ortmatrix.analysis.result import MetricResult, Result, Summary
 from ortmatrix.report import names
@@ -121,6 +121,10 @@ def metrics(summary: Summary) -> Table:
     own = [f"{value:g}% for {METRICS[name].title}" for name, value in thresholds.items() if value != DEFAULT_THRESHOLD]
     same = f"Within {DEFAULT_THRESHOLD:g}% counts as the same{f' ({listed(own)})' if own else ''}."
     notes = [f"Memory is what the session adds on the host. Times leave out waits for a core. {same}"]
+    if any(row.metrics["tail"].value is None for _, row in _measured(summary) if row.metrics):
+        notes.append(
+            f"A p99 takes {FEWEST_STEPS['p99']} steps, and a verdict on it several times that: raise --budget."
+        )
     header = ["workload", "cell", *(metric.title for metric in METRICS.values())]
     return Table("Start-up, tail, CPU time and memory", header, rows, tuple(range(2, len(header))), notes)
 

@@ -130,3 +130,11 @@ def test_synthetic_runs_never_join_a_real_line_or_answer_for_it(tmp_path):
     )
     assert found.history.steps == []
     assert not any(answer.reply for answers in found.answers.values() for answer in answers)
+
+
+def test_a_step_in_memory_is_found_and_one_that_only_follows_the_time_is_not_repeated(tmp_path):
+    found = surveyed(tmp_path, 12, 6, heavier={TRAINING: 1.26}, slower={TRAINING: 1.2})
+    assert [(step.key.metric, step.word, step.first_after.run.id) for step in found.regressions] == [
+        ("memory", "worse", "synthetic-0006"),
+        ("", "slower", "synthetic-0006"),
+    ]

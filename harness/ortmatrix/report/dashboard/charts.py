@@ -85,7 +85,7 @@ def ratios(title: str, rows: list[Result], threshold: float) -> Figure:
     kept = sorted(rows, key=lambda row: -abs(math.log(row.time_ratio or 1)))[:MOST_RATIOS]
     shown = [row for row in rows if any(row is each for each in kept)]
     title += f" (the {len(shown)} largest of {len(rows)})" if len(shown) < len(rows) else ""
-    figure, axes = _labelled_lines(title, _labels(shown))
+    figure, axes = _labelled_lines(title, [f"{names.short(row)}, {names.task(row)}" for row in shown])
     percents = [100 * ((row.time_ratio or 1) - 1) for row in shown]
     intervals = [[100 * (end - 1) for end in row.interval or ()] for row in shown]
     for at, (row, percent, interval) in enumerate(zip(shown, percents, intervals, strict=True)):
@@ -98,17 +98,10 @@ def ratios(title: str, rows: list[Result], threshold: float) -> Figure:
     reach, ends = 2 * max(map(abs, percents)) + 20, [end for pair in intervals for end in pair]
     low, high = max(min(*ends, -threshold), -reach), min(max(*ends, threshold), reach)
     axes.set_xlim(low - (high - low) * 0.05 - 0.1, high + (high - low) * 0.05 + 0.1)
-    axes.xaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
+    axes.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10]))
     axes.xaxis.set_major_formatter("{x:+g}%")
     axes.set_xlabel(f"← faster   ·   shaded: within {threshold:g}%   ·   slower →")
     return figure
-
-
-def _labels(rows: list[Result]) -> list[str]:
-    """Without a cell that all of them share, unless that would hide a software device."""
-    alike = len({names.without_settings(row) for row in rows}) == 1 and not rows[0].on_software
-    sides = [names.settings(row) if alike and row.axis == "settings" else names.subject(row) for row in rows]
-    return [f"{side}, {names.task(row)}" for side, row in zip(sides, rows, strict=True)]
 
 
 def _days(points: list[Point]) -> np.ndarray:

@@ -110,6 +110,8 @@ def _heat_map(title: str, points: list[Point], varied: dict[str, list[str]]) -> 
         axes.text(x, y, f"{_label(point)}\n{show_rate(point.rate)}/s", ha="center", va="center", fontsize=8)
     axes.set_xticks(range(len(varied[across])), [shortened(each, 20) for each in varied[across]])
     axes.set_yticks(range(len(lines)), labels)
-    axes.set(xlim=(-0.5, len(varied[across]) - 0.5), ylim=(len(lines) - 0.5, -0.5), xlabel=across)
+    axes.set(xlim=(-0.5, len(varied[across]) - 0.5), ylim=(len(lines) - 0.5, -0.5))
+    key = "   ·   outlined: fastest; dotted: cannot be told from it" if any(point.rank for point in points) else ""
+    axes.set_xlabel(across + key)
     axes.spines[:].set_visible(False)
     return figure

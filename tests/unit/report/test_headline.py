@@ -1,0 +1,63 @@
+"""The first sentence answers the question."""
+
+import math
+
+import pytest
+
+from ortmatrix.analysis.graph_changes import operator_changes
+from ortmatrix.analysis.result import MetricResult, Result, Summary
+from ortmatrix.records import CellRecord, OperatorProfile
+from ortmatrix.report.headline import concluded
+from synthetic_runs import Night
+
+
+def row(cell="old", ratio=1.0, verdict="baseline", threads=1, workload="lrn", **more):
+    key = {"workload": workload, "mode": "inference", "provider": "cpu", "driver": "python"}
+    metrics = {name: MetricResult(ratio=1, verdict="same") for name in ("load", "memory")} | more.pop("metrics", {})
+    reach = 1 if verdict == "baseline" else 1.04
+    figures = {"time_ratio": ratio, "interval": (ratio / reach, ratio * reach), "seconds_per_step": ratio * 1e-3}
+    more = {"outputs": "agree", "metrics": metrics} | more
+    made = Result(cell=cell, settings={"threads": threads}, verdict=verdict, **key, **figures, **more)
+    made.set_baseline(made.variant._replace(cell="old", settings=(("threads", 1),)))
+    return made
+
+
+def summary(*rows):
+    cells = [CellRecord(id=name, flavor=None, provider="cpu", version=None) for name in {each.cell for each in rows}]
+    return concluded(Summary(cells=cells, results=list(rows), run=next(Night(0).lines())))
+
+
+def test_a_slowdown_is_named_with_its_operator():
+    ours, theirs = ({"LRN": OperatorProfile(seconds=each, nodes=1, cpu_nodes=1)} for each in (2.3e-3, 1e-3))
+    assert summary(row(), row("1.21.0", 2.3, "slower", operators=operator_changes(ours, theirs))).headline == (
+        "1.21.0 is 2.3 times slower than old on lrn, from LRN; outputs agree; load and memory are the same."
+    )
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"metrics": {"load": MetricResult(ratio=30, verdict="worse")}}, "load is 30 times slower; memory is the same"),
+        ({"metrics": {"memory": MetricResult(ratio=1.26, verdict="worse")}}, "memory is 26% larger"),
+        ({"outputs": "differ", "output_error": 0.2}, "new gives other outputs than old on lrn, by 0.2 "),
+        ({"outputs": None}, "outputs were not compared"),
+    ],
+)
+def test_what_is_wrong_besides_the_step_is_said(change, words):
+    assert words in summary(row(), row("new", 1, "same", **change)).headline
+
+
+def test_a_sweep_names_its_best_settings_those_as_good_and_no_wrong_ones():
+    rows = [row(ratio=ratio, verdict="faster", threads=n) for n, ratio in ((2, 0.6), (4, 0.4), (8, 0.41))]
+    wrong = row(ratio=0.1, verdict=None, threads=16, outputs="differ")
+    assert summary(row(), *rows, wrong).headline == (
+        "On lrn, threads=4 is fastest (2.5 times faster than threads=1), and threads=8 cannot be told from it; "
+        "threads=16 changes the outputs of lrn."
+    )
+
+
+def test_the_overall_interval_narrows_with_the_workloads():
+    rows = [each for name in "abcd" for each in (row(workload=name), row("new", 1.1, "slower", workload=name))]
+    (found,) = summary(*rows).overall
+    assert (found.side.cell, found.baseline.cell, found.rows, found.verdict) == ("new", "old", 4, "slower")
+    assert found.interval == pytest.approx((1.1 / math.sqrt(1.04), 1.1 * math.sqrt(1.04)))
