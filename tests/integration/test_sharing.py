@@ -25,6 +25,8 @@ FILES = {
     ),
     "device.cu": '#include "provider_interfaces.h"\nint device() { return 1; }',
     "bridged.cu": '#include "provider_interfaces.h"\nint bridged() { return g_host->call(); }',
+    # As nvcc does, it writes the list of includes to the output if it is given one.
+    "like-nvcc": 'case " $* " in *" -M "*" -o "*) exit 0;; esac\nexec clang++-19 "$@"',
     "cmake_pch.hxx": "#error this release does not compile with it",
 }
 # Compiles each file for one cell and then for another, shared and not, and prints what became of the second.
@@ -40,6 +42,9 @@ for file in plain.cc asks.cc found.cc device.cu bridged.cu; do
     cmp shared.o $file.o
     echo $file $outcome
 done
+printf '#!/bin/sh\\n%s' "$(cat like-nvcc)" > clang++ && chmod +x clang++ && rm o.d
+python3 -B /opt/recipe/launcher/launch.py ./clang++ -DUSE_CUDA=1 -MD -MF o.d -o listed.o -x c++ -c asks.cc
+clang++-19 -DUSE_CUDA=1 -o plainly.o -c asks.cc && cmp listed.o plainly.o
 $clang -MD -MF p.d -o cmake_pch.hxx.pch -x c++-header -c cmake_pch.hxx
 compile plain.cc -Xclang -include-pch -Xclang cmake_pch.hxx.pch
 echo precompiled $(tail -n 2 outcomes | head -n 1)

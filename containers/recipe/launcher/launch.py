@@ -48,15 +48,23 @@ class Compile:
         )
 
     def _compile_shared(self) -> bool:
-        listing = [{"-MD": "-M", self.object: os.devnull}.get(word, word) for word in self.command if word != "-c"]
-        if not self._run(listing):
+        included = self._list_includes()
+        if not included:
             return self._through_ccache(self.command)
-        included = _read_depfile(self.depfile)
         exact = shared_command(self.command, included)
         hopeful = shared_command(self.command, included, True) if self.past_bridge else exact
         if hopeful != exact and self._through_ccache(hopeful) and not uses_bridge(self.object):
             return True
         return self._through_ccache(exact)
+
+    def _list_includes(self) -> list[str]:
+        """Empty where the compiler does not tell. Given an output, nvcc would write the list there."""
+        at = self.command.index("-o")
+        listing = [
+            "-M" if word == "-MD" else word for word in self.command[:at] + self.command[at + 2 :] if word != "-c"
+        ]
+        open(self.depfile, "w").close()
+        return _read_depfile(self.depfile) if self._run(listing) else []
 
     def _look_up(self, command: list[str]) -> bool:
         self.outcome = "reused"
