@@ -72,8 +72,8 @@ def slow_tests(session: nox.Session, *files: str) -> None:
 
 @nox.session
 def builds(session: nox.Session) -> None:
-    """Compile the three flavors and MIGraphX in Docker, and compare them. Takes over an hour on two cores."""
-    slow_tests(session, "builds", "sharing")
+    """Compile the flavors, MIGraphX and the small builds in Docker, and compare them. Takes hours on two cores."""
+    slow_tests(session, "builds", "sharing", "shrink")
 
 
 @nox.session

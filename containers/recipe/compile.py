@@ -15,7 +15,7 @@ import zipfile
 from pathlib import Path
 
 from cures import apply_cures, keeping_times
-from linking import needed_libraries, unresolved
+from linking import TARGET, copy_libraries, needed_libraries, unresolved
 
 RECIPE, WORK, OUT = Path(__file__).parent, Path("/work"), Path("/out")
 TREE, MAPS, OUTCOMES, LAUNCHERS = WORK / "src", WORK / "maps", WORK / "outcomes", WORK / "bin"
@@ -66,6 +66,10 @@ def prepare() -> None:
     for wheel in Path("/tensorboard").glob("*.whl"):
         script = RECIPE / "system" / "tensorboard_protos.py"
         subprocess.run([sys.executable, script, wheel, WORK / "tensorboard"], check=True)
+    # Only onnx's own folder may go on the include path, not the one that holds all of Python's packages.
+    (WORK / "onnx").mkdir(exist_ok=True)
+    if not (WORK / "onnx" / "onnx").is_symlink():
+        (WORK / "onnx" / "onnx").symlink_to("/usr/lib/python3/dist-packages/onnx")
     for stale in WORK.glob("build/*/dist/*.whl"):
         stale.unlink()
 
@@ -101,7 +105,10 @@ def collect(built: Path) -> None:
         shutil.copyfile(wheel, OUT / wheel.name)
         zipfile.ZipFile(wheel).extractall(OUT / "site")
     # The user's own linker flags may have replaced ours.
-    subprocess.run(["strip", *(path for path in OUT.rglob("*.so*") if path.is_file())], check=True)
+    subprocess.run(
+        [f"{TARGET}-linux-gnu-strip" if TARGET else "strip", *(path for path in OUT.rglob("*.so*") if path.is_file())],
+        check=True,
+    )
 
 
 def toolkit_versions() -> dict[str, str]:
@@ -121,6 +128,8 @@ def main(command: list[str]) -> int:
     if "--build" in command:
         collect(WORK / "build" / command[command.index("--config") + 1])
         needs = needed_libraries(OUT / "lib" / "libonnxruntime.so")
+        if TARGET:
+            copy_libraries(needs, OUT / "dependencies")
     outcomes = OUTCOMES.read_text().splitlines()
     facts = {
         "seconds": round(time.monotonic() - started, 1),
@@ -131,7 +140,7 @@ def main(command: list[str]) -> int:
         "files_without_precompiled_header": outcomes.count("without_precompiled_header"),
         "cures": cures,
         "toolkit": toolkit_versions(),
-        "needed_libraries": needs,
+        "needed_libraries": {name: path.stat().st_size for name, path in needs.items()},
     }
     (OUT / "facts.json").write_text(json.dumps(facts))
     return 0

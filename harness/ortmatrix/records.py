@@ -12,8 +12,10 @@ from ortmatrix.targets.settings import SettingValue, busy_threads
 
 FORMAT = 1
 CPU_CHECK = "on the CPU"  # among a row's checks
+EMULATED_CHECK = "under emulation"
 
 Status = Literal["ok", "unsupported", "skipped", "failed"]
+Extent = Literal["full", "reduced", "minimal"]  # with all kernels; with some; without the .onnx format
 Origin = Literal["published", "built", "given"]
 
 
@@ -112,6 +114,8 @@ class Build(BaseModel):
     source: str
     dependencies: str
     base_image: str
+    machine: str | None = None  # the processor that it is for, and the one that its image runs on
+    image_machine: str | None = None
     base_digest: str | None = None
     image: str | None = None
     source_digest: str | None = None
@@ -124,6 +128,14 @@ class Build(BaseModel):
     cures: list[str] = []  # the changes that were made to the source
     toolkit: dict[str, str] = {}  # the versions of the image's compilers and GPU packages
     needed_libraries: dict[str, int] | None = None  # those that load with libonnxruntime.so, and their bytes
+
+
+class SizeSplit(BaseModel):
+    """What a cell adds to another's size. Each of the two sums to the whole difference."""
+
+    baseline: str
+    by_operator: dict[str, int]
+    by_symbol: dict[str, int]
 
 
 class Plugin(BaseModel):
@@ -154,6 +166,8 @@ class CellRecord(BaseModel):
     reference: bool = False
     named_baseline: bool = False
     size: Size | None = None
+    size_split: SizeSplit | None = None
+    extent: Extent | None = None  # as probed
     providers: list[str] = []
     other_providers: list[str] = []  # those that ortmatrix has no entry for, as the binary spells them
     plugins: list[Plugin] = []

@@ -11,8 +11,8 @@ import re
 import subprocess
 from collections.abc import Iterable
 
-CELL_DEFINE = re.compile(r"-D((?:USE_|ENABLE_|DISABLE_CUSPARSE|ONNX_|__HIP_|ROCM_|MIOPEN_)\w+)")
-CELL_FOLDER = re.compile(r"-I(.*(?:rocm|amdgpu|cuda|eigen/project|orttraining|tensorboard).*)")
+CELL_DEFINE = re.compile(r"-D((?:USE_|ENABLE_|DISABLE_CUSPARSE|ONNX_|__HIP_|ROCM_|MIOPEN_|REDUCED_OPS)\w+)")
+CELL_FOLDER = re.compile(r"-I(.*(?:rocm|amdgpu|cuda|eigen/project|orttraining|tensorboard|op_reduction).*)")
 # A provider reaches the core through two tables of functions, whose layout these headers set by the flavor.
 # An object in which none of these names appears has not used that layout.
 BRIDGE_HEADERS = ("/provider_interfaces.h", "/provider_wrappedtypes.h", "/cpu_provider_shared.h", "/run_options.h")

@@ -31,7 +31,11 @@ def findings(summary: Summary) -> list[Finding]:
         *_failures(summary),
         *_broken_promises(summary),
         *(alert("outputs_differ", row=row) for row in summary.results if row.divergence and row.differs_unasked),
-        *(alert("not_as_expected", row=row) for row in summary.results if row.expected_divergence),
+        *(
+            alert("not_as_expected", row=row)
+            for row in summary.results
+            if row.expected_divergence and row.axis != "model"
+        ),
         *sorted(_verdicts(summary), key=lambda each: not each.alert),
         *(fact("best_settings", sweep=each) for each in sweeps(summary) if len(each.rows) > 2),
         *_other_models(summary),
@@ -52,8 +56,9 @@ def _in_long_sweeps(summary: Summary) -> set[Variant]:
 
 def _verdicts(summary: Summary) -> Iterator[Finding]:
     summed_up = _in_long_sweeps(summary)
-    for row in (row for row in summary.own_rows if row.variant not in summed_up):
-        if row.verdict in ("slower", "faster"):
+    losers = summed_up - {each.best.variant for each in sweeps(summary)}
+    for row in (row for row in summary.own_rows if row.variant not in losers):
+        if row.verdict in ("slower", "faster") and row.variant not in summed_up:
             yield Finding("verdict", {"row": row, "threshold": summary.settings.threshold}, row.verdict == "slower")
         for verdict in ("worse", "better"):
             if names := telling_metrics(row, verdict):
@@ -95,7 +100,7 @@ def _broken_promises(summary: Summary) -> Iterator[Finding]:
         if lacking := missing_providers(cell):
             yield alert("lacks_providers", cell=cell, providers=lacking)
         if cell.origin == "given":
-            yield from (alert("cell_note", cell=cell, note=note) for note in cell.notes)
+            yield from (alert("cell_note", cell=cell, note=note) for note in cell.notes if note.startswith("warning: "))
         if cell.stated_version and cell.status == "ok":
             yield alert("another_version", cell=cell)
 

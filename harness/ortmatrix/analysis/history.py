@@ -134,7 +134,10 @@ class Series:
     @property
     def _threshold(self) -> float:
         settings = self.points[-1].run.settings
-        return (METRICS[self.key.metric].threshold(settings) if self.key.metric else settings.threshold) / 100
+        if not self.key.metric:
+            return settings.threshold / 100
+        metric = METRICS[self.key.metric]
+        return max(metric.threshold(settings) / 100, metric.floor / self.points[-1].value)
 
 
 class History:

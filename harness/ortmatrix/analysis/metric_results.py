@@ -34,7 +34,8 @@ def metric_results(
             result.ratio, result.interval, result.verdict = 1.0, (1.0, 1.0), "baseline"
         elif baseline and (found := _ratio(metric, ours, baseline, comparisons)):
             result.ratio, result.interval = found.ratio, found.interval
-            result.verdict = _VERDICTS.get(found.verdict(metric.threshold(settings)), "inconclusive")
+            finest = 100 * metric.floor / max(_value(metric, baseline) or 1, metric.floor)
+            result.verdict = _VERDICTS.get(found.verdict(max(metric.threshold(settings), finest)), "inconclusive")
         if found := _ratio(metric, ours, reference, comparisons):
             result.reference_ratio = found.ratio if reference else None
             result.error = found.spread / math.sqrt(found.sets)

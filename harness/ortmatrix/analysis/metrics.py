@@ -21,8 +21,8 @@ class Metric:
 
     @property
     def floor(self) -> float:
-        """Smaller values count as this. The kernel's own count of a process's memory is no finer."""
-        return 1e6 if self.unit == "bytes" else 1e-9
+        """The smallest value, and the smallest change. The kernel's own count of a process's memory is no finer."""
+        return 5e5 if self.unit == "bytes" else 1e-9
 
     def threshold(self, settings: Settings) -> float:
         return settings.thresholds.get(self.name, settings.thresholds.get(str(self.gate), DEFAULT_THRESHOLD))

@@ -90,10 +90,11 @@ class Result(Row):
 
 def mark_what_varies(cells: list[CellRecord], rows: list[Result]) -> None:
     values, providers = defaultdict(set), {cell.id: set(cell.usable_providers) for cell in cells}
+    names = {name for row in rows for name in row.settings}
     for row in rows:
         providers.setdefault(row.cell, set()).add(row.provider)
-        for name, value in row.settings.items():
-            values[name].add(value)
+        for name in names:
+            values[name].add(row.settings.get(name))
     for row in rows:
         row.provider_is_a_choice = len(providers[row.cell]) > 1
         row.one_binary = len(providers) == 1

@@ -63,6 +63,8 @@ def size_change(cell: CellRecord, baseline: CellRecord) -> SizeChange:
             caveats.append(fact("providers_left_out", cell=each, sizes=left_out))
     if cell.version and baseline.version and cell.version != baseline.version:
         caveats.append(fact("versions_differ", versions=[cell.version, baseline.version]))
+    if cell.platform and baseline.platform and cell.platform.machine != baseline.platform.machine:
+        caveats.append(fact("processors_differ"))
     if _links_system(cell) != _links_system(baseline):
         caveats.append(fact("one_links_to_the_system"))
     if cuda_of(cell) and cuda_of(baseline) and cuda_of(cell) != cuda_of(baseline):
@@ -77,6 +79,14 @@ def size_change(cell: CellRecord, baseline: CellRecord) -> SizeChange:
         sections=_added([file.sections for file in ours], [file.sections for file in theirs]),
         components=_added(_components(ours), _components(theirs)) if known else None,
         caveats=caveats,
+    )
+
+
+def largest_parts(parts: dict[str, int], most: int = 8, rest: str = "the rest") -> dict[str, int]:
+    """The largest changes, and the rest as one, so that they still sum to the whole."""
+    items = list(parts.items())
+    return dict(
+        items if len(items) <= most else [*items[: most - 1], (rest, sum(size for _, size in items[most - 1 :]))]
     )
 
 

@@ -37,10 +37,19 @@ class Binary:
     plugins: dict[str, Path] = field(default_factory=dict)  # by the name of the provider that each brings
     custom_ops: tuple[Path, ...] = ()
     installed: Installation | None = None
+    linked_symbols: Path | None = None  # of a built cell
+    dependencies: Path | None = None  # the libraries that a cross build needs, where its image cannot run
 
     @property
     def image(self) -> str | None:
-        return self.build.image if self.build else self.installed.image if self.installed else None
+        if self.build:
+            return self.build.image if self.build.image_machine in (None, platform.machine()) else None
+        return self.installed.image if self.installed else None
+
+    @property
+    def is_foreign(self) -> bool:
+        """It was built for another processor. In its image it is emulated."""
+        return self.build is not None and self.build.machine not in (None, platform.machine())
 
     def as_loaded(self, file: Path) -> Path:
         """Where a worker finds one of its files."""

@@ -1,6 +1,7 @@
 """What a native file says of itself."""
 
 import mmap
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ from ortmatrix.system.cache import cached
 from ortmatrix.system.digests import file_digest
 
 REMAINDER = "headers and padding"
-MACHINES = {"EM_X86_64": "x86_64", "EM_AARCH64": "aarch64", "EM_ARM": "arm"}
+MACHINES = {"EM_X86_64": "x86_64", "EM_AARCH64": "aarch64", "EM_ARM": "arm", "EM_386": "x86"}
 
 
 class ElfFacts(BaseModel):
@@ -29,6 +30,7 @@ class ElfFacts(BaseModel):
     needs: list[str]
     sections: dict[str, int]
     platform: Platform
+    version: str | None  # the release that its exported symbols are marked with
     gpu_architectures: list[str] | None  # None where it has device code that cannot be read
     kernel_classes: list[str]  # from its symbols
 
@@ -70,6 +72,7 @@ def _read(path: Path) -> ElfFacts:
                 needs=needs,
                 sections=dict(sections) | {REMAINDER: len(data) - sum(sections.values())},
                 platform=_platform(elf, needs),
+                version=_version(elf),
                 gpu_architectures=_gpu_architectures(elf, data),
                 kernel_classes=kernel_classes(names.data().decode("latin-1").split("\0")) if names else [],
             )
@@ -86,6 +89,12 @@ def _platform(elf: Any, needs: list[str]) -> Platform:
         os="android" if elf.get_section_by_name(".note.android.ident") or "liblog.so" in needs else "linux",
         glibc=max(glibc, key=Version, default=None),
     )
+
+
+def _version(elf: Any) -> str | None:
+    tables = elf.iter_sections("SHT_GNU_verdef")
+    names = (each.name for table in tables for _, defined in table.iter_versions() for each in defined)
+    return next((found[1] for name in names if (found := re.fullmatch(r"VERS_(1\.\d+\.\d+)", name))), None)
 
 
 def _gpu_architectures(elf: Any, data: mmap.mmap) -> list[str] | None:

@@ -32,6 +32,8 @@ class Found(BaseModel):
 
 def interpreter_of(path: Path) -> Path | None:
     """Where the path is an environment, or its Python. Links are kept: they decide which environment that is."""
+    if any(path.glob("lib*/libonnxruntime.so*")):  # a prefix such as /usr/local, named for its library
+        return None
     python = path / "bin" / "python" if path.is_dir() else path
     return python if re.fullmatch(r"python[\d.]*", python.name) and os.path.lexists(python) else None
 

@@ -24,6 +24,8 @@ def obtain(named: str, python: str, extras: Sequence[str] = ()) -> Binary:
     if named.startswith("/") and Path(named).is_dir():
         return _from_folder(Path(named), python)
     path, sha256 = fetch(named, python)
+    if path.suffix in (".aar", ".deb"):
+        raise Failed(f"{path.name} cannot be run as it is", "`ortmatrix inspect` reads it.")
     if path.suffix == ".whl":
         return _from_wheel(path, sha256, python, extras)
     if elf_machine(path) is not None:

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Literal
 
-from ortmatrix.binaries.binary import PROVIDER_PREFIX, Binary, runs_here
+from ortmatrix.binaries.binary import PROVIDER_PREFIX, Binary, elf_machine
 from ortmatrix.binaries.elf import elf_facts
 from ortmatrix.records import NativeFile, Size
 from ortmatrix.targets.providers import provider_named, split_providers
@@ -12,7 +12,7 @@ from ortmatrix.targets.providers import provider_named, split_providers
 UNATTRIBUTED = "linker tables and padding"
 # glibc, the compiler's own libraries and a GPU vendor's: whoever ships ORT does not ship these.
 ALWAYS_THERE = re.compile(
-    r"(ld-linux.*|lib(c|m|dl|rt|pthread|util|stdc\+\+|gcc_s|cu(da|dart|blas.*|dnn.*|fft|rand)|nv.*|amdhip64|roc.*|hip.*))"
+    r"(ld-linux.*|lib(c|m|dl|rt|pthread|util|log|android|stdc\+\+|gcc_s|cu(da|dart|blas.*|dnn.*|fft|rand)|nv.*|amdhip64|roc.*|hip.*))"
     r"\.so.*"
 )
 
@@ -20,7 +20,9 @@ ALWAYS_THERE = re.compile(
 def measure_size(binary: Binary, provider: str) -> Size:
     loaded, files = _loaded(binary, split_providers(provider)), []
     for path in dict.fromkeys([*binary.files, *binary.plugins.values()]):
-        if path in (binary.module, binary.library) or (".so" in path.suffixes and runs_here(path)):
+        if path in (binary.module, binary.library) or (
+            ".so" in path.suffixes and elf_machine(path) == elf_machine(binary.main)
+        ):
             role = _role(path, binary)
             components = _with_remainder(binary.components[role], path) if role in binary.components else None
             facts = elf_facts(path, binary).model_dump(include=set(NativeFile.model_fields))

@@ -93,9 +93,9 @@ def inspect(
     """Size, features and kernels; with several binaries, what each adds to the first."""
     warn_of_idle(common, "inspect", "results")
     plan = plan_binaries(binaries, plan_options(common))
-    from ortmatrix.pipeline import run as pipeline
+    from ortmatrix.pipeline import reading
 
-    summary = pipeline.inspect(plan, model, all_providers=not common.provider)
+    summary = reading.inspect(plan, model, all_providers=not common.provider)
     _show_summary(summary, common)
     _finish(summary, common)
 

@@ -287,5 +287,11 @@ def warn_of_idle(common: Common, command: str, *names: str) -> None:
         warn(f"--{name.replace('_', '-')} has no effect on `ortmatrix {command}`.")
 
 
+def refuse_given(group: object, command: str, *names: str) -> None:
+    """For options of a shared group whose values the command chooses itself."""
+    for name in (name for name in names if getattr(group, name)):
+        raise InputError(f"`ortmatrix {command}` does not take --{name.replace('_', '-')}", "Leave it out.")
+
+
 def typed_command() -> list[str]:
     return ["ortmatrix", *map(redact, sys.argv[1:])]

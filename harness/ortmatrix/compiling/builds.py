@@ -10,11 +10,12 @@ from ortmatrix.plan.recipe import Recipe
 from ortmatrix.records import Build
 from ortmatrix.system.cache import LABEL, cache_root, is_complete
 
-MANIFEST, LOG = "build.json", "build.log"
+MANIFEST, LOG, SYMBOLS = "build.json", "build.log", "symbols.json"
 
 
 class Manifest(BaseModel):
     recipe: str  # its identity
+    files: str = ""  # the digest of those that the matrix names
     sha256: str
     build: Build
     components: dict[str, dict[str, int]]
@@ -29,6 +30,8 @@ def find_build(recipe: Recipe, check_tree: bool = True) -> Path | None:
     """The newest build of this recipe. Of a local tree, only one of the tree as it is now."""
     folders = [folder for folder in cache_root().glob("builds/*/") if is_complete(folder)]
     matching = [folder for folder in folders if read_manifest(folder).recipe == recipe.identity]
+    if matching and (files := recipe.files_digest):
+        matching = [folder for folder in matching if read_manifest(folder).files == files]
     if matching and check_tree and recipe.source.kind == "path":
         digest = tree_digest(Path(recipe.source.location))
         matching = [folder for folder in matching if read_manifest(folder).build.source_digest == digest]
@@ -39,16 +42,17 @@ def built_binary(folder: Path) -> Binary:
     (folder / LABEL).touch()
     manifest, site = read_manifest(folder), folder / "site"
     files = distinct_files(site if site.exists() else folder / "lib")
-    if not find_library(files):  # wheels before 1.19 leave the library out
-        files += [folder / "lib" / "libonnxruntime.so"]
+    library = find_library(files) or folder / "lib" / "libonnxruntime.so"  # wheels before 1.19 leave it out
     return Binary(
         sha256=manifest.sha256,
-        files=files,
+        files=list(dict.fromkeys([*files, library])),
         module=find_module(files),
-        library=find_library(files),
+        library=library,
         package=next(folder.glob("*.whl"), None),
         site=site if site.exists() else None,
         build=manifest.build,
         components=manifest.components,
         kernel_classes=manifest.kernel_classes,
+        linked_symbols=next(folder.glob(SYMBOLS), None),
+        dependencies=next(folder.glob("dependencies"), None),
     )

@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from ortmatrix.binaries.archives import unpack
-from ortmatrix.compiling.builds import read_manifest
+from ortmatrix.compiling.builds import built_binary, read_manifest
 from ortmatrix.errors import Failed, Setback, setback_of
 from ortmatrix.records import Status
 from ortmatrix.system import engine
@@ -79,8 +79,8 @@ def import_build(cell: str, bundle: Path) -> Path | None:
         unpack(archive, folder)
 
     folder = cached("builds", note.sha256, cell, copy)
-    image = str(read_manifest(folder).build.image)
-    if engine.find_image(image) is None:
+    image = built_binary(folder).image  # None on the processor that a cross build is for
+    if image and engine.find_image(image) is None:
         saved = next(bundle.rglob(_image_file(image)), None)
         if saved is None:
             raise Failed(f"the bundle lacks the image {image}", cure)

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -10,11 +10,11 @@ from pathlib import Path
 from ortmatrix.binaries.downloads import download_wheel
 from ortmatrix.binaries.kernels import kernel_classes
 from ortmatrix.compiling import network
-from ortmatrix.compiling.builds import LOG, MANIFEST, Manifest
+from ortmatrix.compiling.builds import LOG, MANIFEST, SYMBOLS, Manifest
 from ortmatrix.compiling.components import read_components
 from ortmatrix.compiling.diagnosis import diagnose
 from ortmatrix.compiling.images import Image, cell_image
-from ortmatrix.compiling.link_map import linked_sections
+from ortmatrix.compiling.link_map import linked_sections, linked_symbols
 from ortmatrix.compiling.ninja import NinjaProgress
 from ortmatrix.compiling.source import Tree, fetch_source
 from ortmatrix.errors import Failed, Unsupported
@@ -41,7 +41,14 @@ class Compilation:
     scratch: Path
 
     @classmethod
-    def prepare(cls, name: str, recipe: Recipe, scratch: Path) -> "Compilation":
+    def prepare(
+        cls,
+        name: str,
+        recipe: Recipe,
+        scratch: Path,
+        list_operators: Callable[[Recipe], Recipe] = lambda recipe: recipe,
+    ) -> "Compilation":
+        """`list_operators` is asked once the source has told its version."""
         tree = fetch_source(recipe.source, scratch)
         version = tree_version(tree.path)
         if version is None:
@@ -49,7 +56,7 @@ class Compilation:
         recipe = replace(recipe, version=version)
         if reason := recipe.why_impossible():
             raise Unsupported(reason)
-        return cls(name, recipe, tree, cell_image(recipe, scratch), scratch)
+        return cls(name, list_operators(recipe), tree, cell_image(recipe, scratch), scratch)
 
     def configure(self) -> Build:
         out = self.scratch / f"configure-{digest_of(self.name)[:8]}"
@@ -66,15 +73,22 @@ class Compilation:
                 components = {role: read_components(path, built) for role, path in maps.items()}
                 linked = (name for path in (work / "maps").glob("lib*.map") for name, _, _ in linked_sections(path))
                 kernels = kernel_classes(linked)
+                symbols = {role: linked_symbols(path) for role, path in maps.items()}
+            (out / SYMBOLS).write_text(json.dumps(symbols))
             sha256 = digest_of([file_digest(path) for path in sorted(out.rglob("*.so*"))])
             manifest = Manifest(
-                recipe=self.recipe.identity, sha256=sha256, build=build, components=components, kernel_classes=kernels
+                recipe=self.recipe.identity,
+                files=self.recipe.files_digest,
+                sha256=sha256,
+                build=build,
+                components=components,
+                kernel_classes=kernels,
             )
             (out / MANIFEST).write_text(manifest.model_dump_json())
 
         recipe = self.recipe
         key = recipe.identity, recipe.flags(), recipe.environment(), recipe.cures(), self.tree.digest, self.image.name
-        files = [file_digest(path) for path in recipe.files.values()]
+        files = [file_digest(path) for path in recipe.mounts] + ([recipe.files_digest] if recipe.models else [])
         folder = cached("builds", (*key, *files), self.name, make)
         (folder / MANIFEST).touch()  # after a step back to an older commit, that build is the newest again
         return folder
@@ -124,7 +138,7 @@ class Compilation:
 
     def _start(self, build: Build, work: Path, out: Path) -> object:
         read_only, environment, options = {self.tree.path: "/source"}, dict(build.environment), {}
-        read_only |= {path: self.recipe.in_container(word) for word, path in self.recipe.files.items()}
+        read_only |= self.recipe.mounts
         environment["CURES"] = json.dumps([asdict(cure) for cure in self.recipe.cures()])
         if self.recipe.options.dependencies == "upstream":
             options["network_mode"] = network.network_mode()

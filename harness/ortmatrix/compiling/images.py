@@ -20,6 +20,7 @@ from ortmatrix.system.digests import digest_of, file_digest, files_in
 from ortmatrix.system.index import ca_bundle
 from ortmatrix.system.progress import say, tick
 from ortmatrix.system.shipped import shipped
+from ortmatrix.targets.platforms import MACHINES
 
 # Any fixed time: a file that looks new makes ninja compile everything that includes it.
 CONTEXT_TIME = 1_700_000_000
@@ -33,23 +34,25 @@ class Image:
 
 
 def cell_image(recipe: Recipe, scratch: Path) -> Image:
-    debian = recipe.debian_toolkit
+    debian, dockerfile = recipe.debian_toolkit, (recipe.debian_toolkit or recipe.toolkit).dockerfile
     _require_room(recipe)
     base, folder = base_image(recipe.base_image, scratch), shipped("containers")
     paths = [
         folder / "install-packages.sh",
         *files_in(folder / "recipe"),
         *([folder / debian.script] if debian else []),
+        *([folder / "toolkits" / "cross.sh"] if recipe.is_cross else []),
     ]
     context = {str(path.relative_to(folder)): path for path in paths}
     arguments = {"BASE": base.id, "DEPENDENCIES": recipe.options.dependencies, "PACKAGES": " ".join(recipe.packages)}
+    if recipe.is_cross:
+        dockerfile = "cross.Dockerfile"
+        arguments |= {"MACHINE": recipe.machine, "DEBIAN_MACHINE": MACHINES[recipe.machine].debian}
     content = {name: file_digest(path) for name, path in context.items()}
     if debian and debian.cudnn:
         context |= _cudnn_files(debian.cudnn)
         content["cudnn"] = debian.cudnn
-    return Image(
-        make_image((debian or recipe.toolkit).dockerfile, arguments, context, content, scratch), image_digest(base)
-    )
+    return Image(make_image(dockerfile, arguments, context, content, scratch), image_digest(base))
 
 
 def _require_room(recipe: Recipe) -> None:

@@ -4,8 +4,13 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from ortmatrix.binaries.symbols import Symbols, with_operators
+
 NOT_IN_THE_FILE = (".bss", ".tbss", ".lbss", ".debug", ".comment", ".gnu.build")
 LINKER_MADE = (".rela", ".dyn", ".gnu.hash", ".gnu.version", ".hash", ".plt", ".got", ".eh_frame_hdr", ".note")
+_SECTION_KIND = re.compile(
+    r"^\.(text(\.(unlikely|startup|hot))?|rodata|data(\.rel(\.ro)?(\.local)?)?|gcc_except_table)\.(?=_Z)"
+)
 _PIECE = re.compile(r"^ (\S+)?\s+0x([0-9a-f]+)\s+0x([0-9a-f]+) (\S.*\.o\)?)$")
 
 
@@ -26,3 +31,9 @@ def linked_sections(linker_map: Path) -> Iterator[tuple[str, int, str]]:
                     yield piece[1] or section, size, piece[4]
             elif line.startswith(" ."):  # a long name stands on a line of its own
                 section = line.strip()
+
+
+def linked_symbols(linker_map: Path) -> Symbols:
+    """ORT compiles each function and variable into a section of its own, which is named after it."""
+    pieces = linked_sections(linker_map)
+    return with_operators((_SECTION_KIND.sub("", section) or section, size, origin) for section, size, origin in pieces)

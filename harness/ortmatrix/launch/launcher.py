@@ -65,13 +65,19 @@ def prepare_launch(
     borrows = driver == C.name and not binary.library
     # A library of custom operators may be a Python extension, made for the binary's Python.
     own_python = binary.python if driver == PYTHON.name or borrows or binary.custom_ops or binary.image else None
+    if binary.is_foreign and not binary.image:
+        raise Skipped("it was built for another processor", "Measure it on a machine of its own kind.")
+    python_in_image = "emulated-python" if binary.is_foreign else "python3"
+    beside = [binary.dependencies] if binary.dependencies else []
     hello = {"driver": driver, "site": binary.site, "runtime": binary.as_loaded(binary.library or binary.main)}
     return Launch(
-        command=worker_command(own_python or ("python3" if binary.image else sys.executable), bool(binary.installed)),
+        command=worker_command(
+            own_python or (python_in_image if binary.image else sys.executable), bool(binary.installed)
+        ),
         hello=hello | {"hook": _hook() if borrows else None, "plugin": binary.plugins.get(provider.name)},
         image=binary.image,
         hardware=provider.hardware,
-        libraries=[] if binary.image else cuda_library_folders(binary, provider.name, python),
+        libraries=[] if binary.image else [*beside, *cuda_library_folders(binary, provider.name, python)],
         environment={**(device or {}), **_code_cache(binary, provider.hardware)},
         supervisors_python=str(binary.python or "python3"),
     )

@@ -28,6 +28,7 @@ _UNSUPPORTED = {
     r"(\w+)\(-?\d+\) is not a registered function/op": _UNKNOWN_OPERATOR,
     r"No Op registered for (\w+)": _UNKNOWN_OPERATOR,
     r"gradient builder has not been registered:? *(\w+)": "the operator {} has no gradient",
+    r"/(\w+)\.(?:cc|h):\d+ .*Unsupported data type": "its {} kernel was built without this model's types",
     r"ortmatrix cannot read (.*)": "ortmatrix cannot read {}",
     r"Unknown provider name": "the C API does not take this provider by its name",
     r"NOT_IMPLEMENTED : (.{1,300})": "not implemented in this binary: {}",
@@ -49,10 +50,14 @@ _DOING = {
 REFUSED_A_STEP = f"error while {_DOING['outputs']}"
 
 
+def _unsupported(message: str) -> Unsupported | None:
+    matches = ((re.search(pattern, message), sentence) for pattern, sentence in _UNSUPPORTED.items())
+    return next((Unsupported(sentence.format(*found.groups())) for found, sentence in matches if found), None)
+
+
 def explain(message: str, doing: str) -> Setback:
-    for pattern, sentence in _UNSUPPORTED.items():
-        if found := re.search(pattern, message):
-            return Unsupported(sentence.format(*found.groups()))
+    if unsupported := _unsupported(message):
+        return unsupported
     text = " ".join(_WHERE_IN_THE_SOURCE.sub("", message).split())
     text = text if len(text) <= 500 else f"{text[:200]} ... {text[-300:]}"
     if _OUT_OF_MEMORY.search(message):
@@ -134,10 +139,13 @@ class Worker:
                 self.channel.close()
         return self.ending
 
-    def _death(self) -> Failed:
+    def _death(self) -> Setback:
         status, output = self.end()["status"], self.end()["output"]
         if status is None:
             return CutOff(self.supervisor.lost)
+        if status == -signal.SIGABRT and (unsupported := _unsupported(output)):  # a build without exceptions
+            unsupported.log = output
+            return unsupported
         if status >= 0:
             last = output.strip().rpartition("\n")[2][:300]
             return Failed(f"exited with status {status} while {self.doing}{f': {last}' if last else ''}", log=output)

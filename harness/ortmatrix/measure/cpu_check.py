@@ -1,11 +1,11 @@
-"""A GPU build that cannot be timed here still runs each workload on its CPU provider, beside a CPU cell."""
+"""A build that cannot be timed here still runs each workload: on its CPU provider, or under emulation."""
 
 from ortmatrix.launch.launcher import Launcher
 from ortmatrix.measure.answers import compare_answers
 from ortmatrix.measure.check import check
 from ortmatrix.measure.measurement import Measurement, SaveLog
 from ortmatrix.measure.rows import RowPlanner
-from ortmatrix.records import CPU_CHECK, Row, Settings
+from ortmatrix.records import CPU_CHECK, EMULATED_CHECK, Row, Settings
 from ortmatrix.system.progress import tick
 from ortmatrix.targets.drivers import MODES
 from ortmatrix.workloads.workload import Workload
@@ -17,10 +17,16 @@ def check_on_cpu(
     """Writes the outcome into the rows of such builds."""
     rows = [row for row in rows if row.workload == workload.spec.name]
     timed = {row.cell for row in rows if row.status == "ok"}
-    untimed = [row for row in rows if row.cell not in timed and row.provider != "cpu" and MODES[row.mode].cpu_check]
-    untimed = [row for row in untimed if planner.cells[row.cell].record.origin == "built"]
+    built = {name: cell for name, cell in planner.cells.items() if cell.record.origin == "built" and name not in timed}
+    emulated = [name for name, cell in built.items() if cell.is_emulated]
+    untimed = [row for row in rows if row.cell in built and MODES[row.mode].cpu_check]
+    untimed = [row for row in untimed if row.provider != "cpu" or row.cell in emulated]
     twins = {row.cell: twin for row in reversed(untimed) if (twin := planner.on_cpu(row)).status == "ok"}
-    peers = {cell: _peer(twin, rows, planner) for cell, twin in twins.items()}
+    first_emulated = next((twins[cell] for cell in emulated if cell in twins), None)
+    peers = {
+        cell: _peer(twin, rows, planner) or (first_emulated if cell in emulated else None)
+        for cell, twin in twins.items()
+    }
     wanted = list({row.variant: row for row in [*peers.values(), *twins.values()] if row}.values())
     if not wanted:
         return
@@ -29,13 +35,13 @@ def check_on_cpu(
         for measurement in planner.comparison([workload], wanted, launcher).measurements
     }
     for measurement in (each for each in measurements.values() if each.ok):
-        tick(f"{measurement.row.workload}, {measurement.row.mode}: checking {measurement.row.cell} on the CPU")
+        tick(f"{measurement.row.workload}, {measurement.row.mode}: checking {measurement.row.cell}")
         with measurement.catching_errors():
             check(measurement, launcher)
     for row in (row for row in untimed if row.cell in twins):
         measurement, peer = measurements[twins[row.cell].variant], peers[row.cell]
         measurement.baseline = measurements[peer.variant] if peer and measurements[peer.variant].ok else None
-        _record(row, measurement, launcher.settings, save_log)
+        (_record_emulated if row.cell in emulated else _record)(row, measurement, launcher.settings, save_log)
 
 
 def _peer(twin: Row, rows: list[Row], planner: RowPlanner) -> Row | None:
@@ -68,4 +74,24 @@ def _record(row: Row, twin: Measurement, settings: Settings, save_log: SaveLog) 
     if found := twin.row.divergence:
         found.detail += ", on the CPU provider"
         row.outputs, row.divergence = "differ", found
+        row.set_baseline(twin.baseline.row.variant)
+
+
+def _record_emulated(row: Row, twin: Measurement, settings: Settings, save_log: SaveLog) -> None:
+    if not twin.ok:
+        row.status, row.reason, row.resumable = (
+            twin.row.status,
+            f"{EMULATED_CHECK}: {twin.row.reason}",
+            twin.row.resumable,
+        )
+        row.log = twin.keep_log(save_log)
+        return
+    compare_answers(twin, settings)
+    for name in ("outputs", "output_error", "divergence", "expected_outputs", "expected_divergence", "losses"):
+        setattr(row, name, getattr(twin.row, name))
+    row.checks[EMULATED_CHECK] = "it ran"
+    if twin.baseline and twin.row.outputs:
+        relation = "differ from" if twin.row.divergence else "agree with"
+        answers = "losses" if twin.trains else "outputs"
+        row.checks[EMULATED_CHECK] = f"its {answers} {relation} those of {twin.baseline.row.cell}"
         row.set_baseline(twin.baseline.row.variant)

@@ -23,6 +23,8 @@ def locate_divergence(
 ) -> None:
     """Adds to the divergence whether it outlasts the graph optimizations, and its first node."""
     workload, tolerance = measurement.workload, tolerance_of(measurement, launcher.settings)
+    if any(each.job["model"] != workload.model for each in (measurement, baseline)):
+        return  # a minimal build runs a model that was optimized beforehand
 
     def difference(model: Path, optimize: bool, names: Sequence[str]) -> Divergence | None:
         answers = []

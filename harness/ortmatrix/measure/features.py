@@ -5,13 +5,17 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from ortmatrix.binaries.binary import Binary, holds_text
+from ortmatrix.binaries.binary import Binary
+from ortmatrix.binaries.requirements import platform_of
+from ortmatrix.binaries.strings import is_minimal, read_feature
 from ortmatrix.errors import Setback
+from ortmatrix.launch.channel import Message
 from ortmatrix.launch.launcher import Launch, Launcher, default_driver, prepare_launch
 from ortmatrix.launch.worker import Worker
 from ortmatrix.measure.artifact_maker import makers
+from ortmatrix.measure.conversion import Converter
 from ortmatrix.plan.workloads import WorkloadSpec
-from ortmatrix.records import Feature
+from ortmatrix.records import Extent, Feature
 from ortmatrix.system.cache import cached, discard
 from ortmatrix.system.digests import file_digest
 from ortmatrix.targets.flavors import FEATURES
@@ -19,18 +23,15 @@ from ortmatrix.workloads.artifacts import training_artifacts
 from ortmatrix.workloads.probe_models import write_probe_models
 from ortmatrix.workloads.workload import code_digest, prepare_workload
 
-# Where no behaviour shows a feature, a string in the binary does.
-TELLING_STRINGS = {
-    "strided_tensors": "SetShapeAndStrides",
-    "gradient_builder": "gradient builder has not been registered",
-    "legacy_trainer": "orttraining/core/session/training_session.cc",
-}
+ONLY_STRINGS_SHOW = ("strided_tensors",)
 ONLY_PYTHON_EXPOSES = ("gradient_builder", "legacy_trainer")
+MINIMAL_PROBES = {"inference": "no_node", "prepacking": "matmul"}  # and the model of each
 
 
 class Identity(BaseModel):
     version: str
     providers: list[str]  # by ORT's names
+    extent: Extent
     features: dict[str, Feature]
     lasting: bool = True  # false where a probe was hindered by something that may pass
 
@@ -50,39 +51,61 @@ def identify(binary: Binary, launcher: Launcher) -> Identity:
 
 def _probe_all(binary: Binary, launcher: Launcher) -> Identity:
     launch = prepare_launch(binary, default_driver(binary))
-    job = launcher.job(models=cached("models", ("probes", code_digest()), "probe models", write_probe_models))
     features, hindered = {}, False
     with ExitStack() as stack:
         worker = stack.enter_context(launcher.starting(launch))
         greeting = launcher.greeting(worker)
         version = greeting["version"].partition("+")[0]
+        extent, job = _extent(binary, version, worker, launcher)
         for name in FEATURES:
             if worker.ending:  # a probe may kill its process, and must not take the others along
                 worker = stack.enter_context(launcher.worker(launch))
             try:
                 if name == "training_api":
-                    features[name], hindered = _training_api(greeting["training_api"], version, launch, launcher)
+                    features[name], unsure = _training_api(greeting["training_api"], version, extent, launch, launcher)
+                    hindered |= unsure
+                elif extent == "minimal" and name not in MINIMAL_PROBES:
+                    features[name] = read_feature(name, binary, extent)
                 else:
                     features[name] = _probe(name, binary, worker, job)
             except Setback as setback:
-                features[name] = Feature(present=None, evidence=f"the probe did not finish: {setback}")
-    lasting = not hindered and all(feature.present is not None for feature in features.values())
-    return Identity(version=version, providers=greeting["providers"], features=features, lasting=lasting)
+                features[name], hindered = Feature(present=None, evidence=f"the probe did not finish: {setback}"), True
+    providers = greeting["providers"]
+    return Identity(version=version, providers=providers, extent=extent, features=features, lasting=not hindered)
 
 
-def _probe(name: str, binary: Binary, worker: Worker, job: dict[str, object]) -> Feature:
-    if name not in TELLING_STRINGS or (binary.module and name in ONLY_PYTHON_EXPOSES):
-        return Feature(**worker.ask("probe", name=name, job=job))
-    present = holds_text(binary.main, TELLING_STRINGS[name])
-    evidence = f'the string "{TELLING_STRINGS[name]}" is {"" if present else "not "}in the binary; nothing was run'
-    return Feature(present=present, evidence=evidence)
+def _extent(binary: Binary, version: str, worker: Worker, launcher: Launcher) -> tuple[Extent, Message]:
+    """And the job of the probes, with models that it can load."""
+    models = cached("models", ("probes", code_digest()), "probe models", write_probe_models)
+    job = launcher.job(models=models, converted={}, reduced=True)
+    if is_minimal(binary):
+        converter = Converter.of(version, platform_of(binary).machine, launcher)
+        converted = {name: converter.to_ort(models / f"{name}.onnx", "none") for name in MINIMAL_PROBES.values()}
+        return "minimal", job | {"converted": converted}
+    try:
+        whole = worker.ask("probe", name="all_kernels", job=job)["present"]
+    except Setback as setback:
+        if setback.resumable:
+            raise
+        whole = True  # what is wrong with it, the other probes will tell
+    return "full" if whole else "reduced", job | {"reduced": not whole}
 
 
-def _training_api(offered: bool, version: str, launch: Launch, launcher: Launcher) -> tuple[Feature, bool]:
+def _probe(name: str, binary: Binary, worker: Worker, job: Message) -> Feature:
+    if name in ONLY_STRINGS_SHOW or (name in ONLY_PYTHON_EXPOSES and not binary.module):
+        return read_feature(name, binary, "full")
+    return Feature(**worker.ask("probe", name=name, job=job))
+
+
+def _training_api(
+    offered: bool, version: str, extent: Extent, launch: Launch, launcher: Launcher
+) -> tuple[Feature, bool]:
     """And whether something that may pass kept it from taking a step."""
     entry = "GetTrainingApi" if launch.hello["driver"] == "c" else "the Python module's training Module"
     if not offered:
         return Feature(present=False, evidence=f"{entry} is {'null' if entry == 'GetTrainingApi' else 'absent'}"), False
+    if extent != "full":
+        return Feature(present=True, evidence=f"{entry} is there; its kernels are only those of its own models"), False
     try:
         artifacts = training_artifacts(prepare_workload(WorkloadSpec("mlp")), version, makers(launcher))
     except Setback as setback:

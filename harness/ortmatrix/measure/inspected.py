@@ -19,6 +19,14 @@ class Inspected:
             return self.record.features[feature].present is not False
         return self.record.flavor is None or feature in FLAVORS[self.record.flavor].features
 
+    @property
+    def loads_only_ort(self) -> bool:
+        return self.record.extent == "minimal"
+
+    @property
+    def is_emulated(self) -> bool:
+        return bool(self.binary and self.binary.is_foreign)
+
     def provider(self, name: str) -> Provider:
         own_names = {short_name(each): f"{each}{SUFFIX}" for each in self.record.other_providers}
         return provider_named(name, own_names.get(name))

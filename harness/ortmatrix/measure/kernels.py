@@ -37,6 +37,12 @@ def read_kernels(binary: Binary, providers: list[str], launcher: Launcher) -> di
     return {provider: kernels(provider) for provider in providers}
 
 
+def kernels_by_their_names(binary: Binary, providers: list[str]) -> dict[str, Kernels]:
+    source, named = _from_names(binary)
+    evidence = {True: f"named by {source}", False: f"{NO_NAMES}, and it cannot run here"}
+    return {name: Kernels(operators=named.get(name), evidence=evidence[name in named]) for name in providers}
+
+
 def _evidence(listed: list[str], named: list[str] | None, source: str) -> str:
     if named is None:
         return "listed by the Python module"

@@ -46,10 +46,10 @@ class RowPlanner:
         return rows
 
     def on_cpu(self, row: Row) -> Row:
-        """The same binary, workload and mode on the CPU provider."""
+        """The same binary, workload and mode on the CPU provider, to be checked and not timed."""
         driver = self._own_driver(self.cells[row.cell], row.mode, [CPU.name])
         settings = without_provider_options(row.variant.settings)
-        return self._judged(row.variant._replace(provider=CPU.name, driver=driver, settings=settings))
+        return self._judged(row.variant._replace(provider=CPU.name, driver=driver, settings=settings), timed=False)
 
     def _rows(self, cell: Inspected, workloads: list[str], mode: str) -> Iterator[Row]:
         providers = self._providers(cell.record)
@@ -105,10 +105,13 @@ class RowPlanner:
             found[row.variant] = row
         return list(found.values())
 
-    def _judged(self, variant: Variant) -> Row:
+    def _judged(self, variant: Variant, timed: bool = True) -> Row:
         row, cell = Row.of(variant), self.cells[variant.cell]
         try:
             self._refuse_if_hopeless(row, cell)
+            if timed and cell.is_emulated:
+                cure = "To time it, take what `build --out` writes to such a machine, and use `run --from` there."
+                raise Skipped("it is for another processor, and an emulated run gets no time", cure)
             row.device = choose_device(cell.provider(row.provider).hardware, self.plan.settings.software_gpu).device
             self._compiles_first(row)
         except Setback as setback:

@@ -6,9 +6,9 @@ from pathlib import Path
 from ortmatrix.binaries.size import measure_size
 from ortmatrix.compiling.builds import LOG, built_binary
 from ortmatrix.compiling.bundle import export_build
-from ortmatrix.compiling.compile import Compilation
 from ortmatrix.errors import Setback
-from ortmatrix.pipeline.inspection import require_engine_for
+from ortmatrix.launch.launcher import Launcher
+from ortmatrix.pipeline.inspection import prepare_compilation, require_engine_for
 from ortmatrix.pipeline.planning import plan_cell
 from ortmatrix.pipeline.workspace import workspace
 from ortmatrix.plan.cells import Cell
@@ -26,16 +26,16 @@ def build(plan: Plan, configure_only: bool, out: Path | None) -> list[CellRecord
         require_engine_for(plan)
         if out:
             check_writable(out)
-        return [_build_cell(cell, plan, launcher.scratch, configure_only, out) for cell in plan.cells]
+        return [_build_cell(cell, plan, launcher, configure_only, out) for cell in plan.cells]
 
 
-def _build_cell(cell: Cell, plan: Plan, scratch: Path, configure_only: bool, out: Path | None) -> CellRecord:
+def _build_cell(cell: Cell, plan: Plan, launcher: Launcher, configure_only: bool, out: Path | None) -> CellRecord:
     record = plan_cell(cell, plan)
     if record.origin != "built" or cell.recipe is None:
         return record
     outcome: Path | Setback
     try:
-        compilation = Compilation.prepare(cell.id, cell.recipe, scratch)
+        compilation = prepare_compilation(cell.id, cell.recipe, launcher)
         record.version = record.version or compilation.recipe.version
         if configure_only:
             record.build = compilation.configure()

@@ -1,8 +1,9 @@
 """Gets a cell's binary, sizes it and probes it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ortmatrix.binaries.binary import Binary
 from ortmatrix.binaries.downloads import NoWheel
@@ -12,8 +13,9 @@ from ortmatrix.binaries.plugins import CUSTOM_OPS, PLUGIN, obtain_library
 from ortmatrix.binaries.requirements import gpu_architectures, platform_of
 from ortmatrix.binaries.size import measure_size
 from ortmatrix.compiling.builds import LOG, built_binary, find_build
-from ortmatrix.errors import Failed, PrerequisiteError, Setback, Skipped, file_failure, setback_of
+from ortmatrix.errors import Failed, InputError, PrerequisiteError, Setback, Skipped, file_failure, setback_of, suggest
 from ortmatrix.launch.launcher import Launcher, default_driver, prepare_launch
+from ortmatrix.measure.conversion import with_operator_list
 from ortmatrix.measure.features import identify
 from ortmatrix.measure.inspected import Inspected
 from ortmatrix.measure.kernels import read_kernels
@@ -23,11 +25,15 @@ from ortmatrix.pipeline.planning import mark_uncompiled, plan_cell, shown_source
 from ortmatrix.plan.binary_names import DOCKER
 from ortmatrix.plan.cells import Cell
 from ortmatrix.plan.plan import Plan
+from ortmatrix.plan.recipe import Recipe
 from ortmatrix.records import CellRecord, CustomOps
 from ortmatrix.system.progress import tick
 from ortmatrix.targets.flavors import expected_features, flavor_with
-from ortmatrix.targets.providers import PROVIDERS, SUFFIX, short_name
+from ortmatrix.targets.providers import PROVIDERS, SUFFIX, short_name, split_providers
 from ortmatrix.targets.releases import same_release
+
+if TYPE_CHECKING:
+    from ortmatrix.compiling.compile import Compilation
 
 
 def require_engine_for(plan: Plan) -> None:
@@ -35,6 +41,12 @@ def require_engine_for(plan: Plan) -> None:
         from ortmatrix.system import engine
 
         engine.client()
+
+
+def prepare_compilation(name: str, recipe: Recipe, launcher: Launcher) -> "Compilation":
+    from ortmatrix.compiling.compile import Compilation
+
+    return Compilation.prepare(name, recipe, launcher.scratch, lambda known: with_operator_list(known, launcher))
 
 
 def inspect_cell(
@@ -47,7 +59,7 @@ def inspect_cell(
 ) -> Inspected:
     record = plan_cell(cell, plan)
     try:
-        built = _built(cell, record, plan, launcher.scratch, bundle)
+        built = _built(cell, record, plan, launcher, bundle)
         binary = built_binary(built) if built else _named(str(cell.binary), plan.python, launcher.scratch)
         record.notes += binary.installed.notes if binary.installed else ()
         record.build, record.sha256 = binary.build, binary.sha256
@@ -81,25 +93,32 @@ def inspect_cell(
     return Inspected(record, binary)
 
 
+def refuse_unknown_providers(cells: Iterable[Inspected]) -> None:
+    """A name without an entry counts only if a binary reports it."""
+    probed = [cell.record for cell in cells if cell.binary]
+    known = [*PROVIDERS, *(name for cell in probed for name in cell.all_providers)]
+    for name in (name for cell in probed for name in split_providers(cell.provider) if name not in known):
+        raise InputError(f"unknown provider '{name}': no binary here reports it", suggest(name, dict.fromkeys(known)))
+
+
 def _named(name: str, python: str, scratch: Path) -> Binary:
     return from_image(name.removeprefix(DOCKER), scratch) if name.startswith(DOCKER) else obtain(name, python)
 
 
-def _built(cell: Cell, record: CellRecord, plan: Plan, scratch: Path, bundle: Path | None) -> Path | None:
+def _built(cell: Cell, record: CellRecord, plan: Plan, launcher: Launcher, bundle: Path | None) -> Path | None:
     """The folder of the build that this cell uses; None where it uses a binary that it names."""
     if cell.recipe is None or (record.origin == "published" and not bundle):
         return None
     if record.status == "unsupported" or (record.status == "skipped" and not bundle):
         raise setback_of(record.status)(str(record.reason))
     from ortmatrix.compiling.bundle import import_build
-    from ortmatrix.compiling.compile import Compilation
     from ortmatrix.system import engine
 
     try:
         if imported := bundle and import_build(cell.id, bundle):
             return imported
         if plan.build:
-            return Compilation.prepare(cell.id, cell.recipe, scratch).compile()
+            return prepare_compilation(cell.id, cell.recipe, launcher).compile()
         if record.origin == "published":
             return None
         folder = find_build(cell.recipe)
@@ -142,7 +161,7 @@ def _with_custom_ops(record: CellRecord, binary: Binary, sources: Sequence[str],
 def _probe(record: CellRecord, binary: Binary, launcher: Launcher) -> None:
     identity = identify(binary, launcher)
     _add_providers(record, identity.providers)
-    record.features = identity.features
+    record.features, record.extent = identity.features, identity.extent
     if not same_release(record.version, identity.version):
         record.stated_version, record.version = record.version, identity.version
     record.flavor = record.flavor or flavor_with({name for name, each in identity.features.items() if each.present})

@@ -1,6 +1,6 @@
 """The main job: get each cell's binary, inspect it, measure it, and store what arrives."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -11,16 +11,16 @@ from shlex import join
 import ortmatrix
 from ortmatrix.analysis.result import Summary
 from ortmatrix.analysis.summary import summarize
-from ortmatrix.errors import InputError, suggest
+from ortmatrix.errors import InputError
 from ortmatrix.launch.launcher import Launcher
 from ortmatrix.launch.worker import REFUSED_A_STEP
 from ortmatrix.measure.comparison import measure
 from ortmatrix.measure.cpu_check import check_on_cpu
-from ortmatrix.measure.inspected import Inspected
 from ortmatrix.measure.rows import RowPlanner
-from ortmatrix.pipeline.inspection import inspect_cell, require_engine_for
+from ortmatrix.pipeline.inspection import inspect_cell, refuse_unknown_providers, require_engine_for
 from ortmatrix.pipeline.planning import planned_effort
 from ortmatrix.pipeline.preparing import prepare_workloads, signature
+from ortmatrix.pipeline.size_splits import add_size_splits
 from ortmatrix.pipeline.workspace import workspace
 from ortmatrix.plan.effort import Effort, effort_of
 from ortmatrix.plan.plan import Plan
@@ -33,9 +33,7 @@ from ortmatrix.system import machine
 from ortmatrix.system.progress import say, warn
 from ortmatrix.targets.drivers import MODES
 from ortmatrix.targets.hardware import NVIDIA, UNKNOWN
-from ortmatrix.targets.providers import PROVIDERS, provider_named, split_providers
-from ortmatrix.workloads.model_file import open_model
-from ortmatrix.workloads.needed_operators import missing_kernels
+from ortmatrix.targets.providers import provider_named, split_providers
 from ortmatrix.workloads.workload import Workload
 
 
@@ -66,11 +64,13 @@ def run(plan: Plan, options: RunOptions) -> Summary:
             for cell in plan.cells:
                 cells[cell.id] = inspect_cell(cell, plan, launcher, writer.save_log, options.bundle)
                 writer.append(cells[cell.id].record)
-            _refuse_unknown_providers(cells.values())
+            refuse_unknown_providers(cells.values())
             workloads = prepare_workloads(plan, workloads, partial(signature, cells, launcher))
         except InputError:
             writer.discard()
             raise
+        for record in add_size_splits([cell for cell in cells.values() if cell.binary and cell.binary.build], False):
+            writer.append(record)
         _measure(RowPlanner(plan, cells), workloads, announced, launcher, writer)
         summary = concluded(summarize(read_run(writer.folder)))
         summary.finished = not _cut_short([*summary.cells, *summary.results])
@@ -79,32 +79,8 @@ def run(plan: Plan, options: RunOptions) -> Summary:
     return summary
 
 
-def _refuse_unknown_providers(cells: Iterable[Inspected]) -> None:
-    """A name without an entry counts only if a binary reports it."""
-    probed = [cell.record for cell in cells if cell.binary]
-    known = [*PROVIDERS, *(name for cell in probed for name in cell.all_providers)]
-    for name in (name for cell in probed for name in split_providers(cell.provider) if name not in known):
-        raise InputError(f"unknown provider '{name}': no binary here reports it", suggest(name, dict.fromkeys(known)))
-
-
 def _cut_short(outcomes: Sequence[CellRecord | Row]) -> bool:
     return any(each.resumable for each in outcomes)
-
-
-def inspect(plan: Plan, model: str | None = None, all_providers: bool = False) -> Summary:
-    """With `all_providers`, a binary's size counts those that it has, and not those of the plan."""
-    graph = open_model(model).model if model else None
-    if model and graph is None:
-        raise InputError(f"the operators of {model} cannot be read from the .ort format", "Name its .onnx file.")
-    with workspace(plan.settings) as launcher:
-        cells = [
-            inspect_cell(cell, plan, launcher, lambda name, text: None, all_providers=all_providers)
-            for cell in plan.cells
-        ]
-    _refuse_unknown_providers(cells)
-    for record in (cell.record for cell in cells):
-        record.missing_kernels = missing_kernels(graph, record.kernels) if graph and record.kernels else None
-    return concluded(Summary(cells=[cell.record for cell in cells], settings=plan.settings))
 
 
 def _measure(

@@ -15,7 +15,7 @@ from ortmatrix.system.index import published_versions
 from ortmatrix.system.secrets import redact
 from ortmatrix.targets.releases import PACKAGES, RELEASES
 
-FILE_ENDINGS = re.compile(r"\.(whl|so(\.\d+)*|tgz|tar(\.\w+)?|zip|nupkg)$", re.I)
+FILE_ENDINGS = re.compile(r"\.(whl|so(\.\d+)*|tgz|tar(\.\w+)?|zip|nupkg|aar|deb)$", re.I)
 # A version alone, or after a name as npm, conda, Docker and file names join the two.
 _NAME_AND_VERSION = re.compile(r"(?:([a-z][a-z0-9_-]*?)\s*[-_@=: ]\s*)?(?:v?(\d+\.[\d.]*\d)|latest)", re.I)
 _ORTS_NAME = re.compile(

@@ -25,7 +25,10 @@ def check_flags(build: BuildSection, folder: Path) -> dict[str, Path]:
     words = [part for word in build.flags for part in (word.split("=", 1) if word.startswith("--") else [word])]
     for flag in (word for word in words if word in NEEDS_AN_SDK and not build.base_image):
         cause = f"{flag} needs {NEEDS_AN_SDK[flag]}, which ortmatrix's images do not have"
-        raise ValueError(cause, "Remove the flag, or name a `base_image` that has it.")
+        cure = "Use `platform: linux-aarch64`" if flag == "--arm64" else "Remove the flag"
+        raise ValueError(cause, f"{cure}, or name a `base_image` that has it.")
+    if build.models and FILE_FLAGS[0] in words:
+        raise ValueError(f"`models` and {FILE_FLAGS[0]} both say which kernels to keep", "Keep one.")
     files = {}
     for flag, name in (pair for pair in zip(words, [*words[1:], ""], strict=False) if pair[0] in FILE_FLAGS):
         if (path := local_path(name, folder)).is_file():

@@ -14,6 +14,7 @@ from ortmatrix.plan.binary_names import check_release, locate_binary, pinned_ver
 from ortmatrix.plan.build_flags import check_flags
 from ortmatrix.plan.matrix import BuildSection, ExcludeSection, IncludeSection, Matrix
 from ortmatrix.plan.recipe import Recipe, locate_source, own_version
+from ortmatrix.plan.workloads import WorkloadSpec, workload_of
 from ortmatrix.plan.yaml_file import Document, Location
 from ortmatrix.system.progress import warn
 from ortmatrix.system.secrets import redact
@@ -163,9 +164,19 @@ class Expansion:
         stock = build.model_dump() == plain.model_dump() and not (build.source.git or build.source.ref)
         has_wheel = version and stock and source.kind != "path"
         binary = published_requirement(flavor, built, str(version)) if has_wheel else None
-        recipe = Recipe(flavor, built, version, source, build, files)
+        recipe = Recipe(flavor, built, version, source, build, files, self._models(build, location))
         name = name or f"{flavor}-{provider}@{version or source.ref}"
         return Cell(name, provider, flavor, version, binary, published=bool(binary), recipe=recipe)
+
+    def _models(self, build: BuildSection, location: Location) -> tuple[WorkloadSpec, ...]:
+        specs = [workload_of(section, self.folder, False) for section in build.models]
+        for spec in specs:
+            if spec.model and spec.model.startswith("/") and not Path(spec.model).is_file():
+                cause = f"the model {spec.model} does not exist"
+                raise self.document.error((*location, "models"), cause, "Give its path from the matrix's folder.")
+        # Sizes do not change which kernels a model needs, so any one of them will do.
+        shapes = [{name: sizes[0] for name, sizes in section.shapes.items()} for section in build.models]
+        return tuple(replace(spec, shapes=each) for spec, each in zip(specs, shapes, strict=True))
 
     def _product(self) -> list[Cell]:
         matrix = self.matrix
@@ -192,9 +203,9 @@ class Expansion:
     def _included(self, entry: IncludeSection, location: Location) -> list[Cell]:
         if entry.binary:
             binary, name, version = self.locate(entry.binary, (*location, "binary")), entry.id, entry.version
-            assumed = not (version or _version_in(binary))
+            assumed = not (version or version_in(binary))
             if entry.flavor and not name:
-                version = version or _version_in(binary) or next(iter(self.matrix.versions), DEFAULT_VERSION)
+                version = version or version_in(binary) or next(iter(self.matrix.versions), DEFAULT_VERSION)
                 name = f"{entry.flavor}-{entry.provider}@{version}"
             return [
                 Cell(
@@ -220,7 +231,7 @@ class Expansion:
         return cells
 
 
-def _version_in(binary: str) -> str | None:
+def version_in(binary: str) -> str | None:
     """As a requirement or the name of a file has it."""
     found = re.search(r"(?:==|[-.]v?)(1\.\d+\.\d+)", binary.rpartition("/")[2])
     return found[1] if found else None

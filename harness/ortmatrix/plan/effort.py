@@ -15,6 +15,8 @@ from ortmatrix.targets.drivers import MODES, PYTHON, driver_beneath
 from ortmatrix.targets.flavors import FLAVORS
 from ortmatrix.targets.providers import CPU, provider_named, split_providers
 
+STARTS_SECONDS = 0.6  # for the three processes that a row gets however small its budget
+
 
 class Effort(NamedTuple):
     rows: int
@@ -27,7 +29,7 @@ def effort_of(comparisons: Iterable[dict[Variant, Variant | None]], budget: floa
     for baselines in filter(None, comparisons):
         rows += len(baselines)
         shares += sum(baseline not in (None, row) for row, baseline in baselines.items()) or LONE_SHARE
-    return Effort(rows, shares * budget)
+    return Effort(rows, max(shares * budget, rows * STARTS_SECONDS))
 
 
 def likely_effort(plan: Plan, cells: Sequence[Cell]) -> Effort:
@@ -37,7 +39,8 @@ def likely_effort(plan: Plan, cells: Sequence[Cell]) -> Effort:
 
 
 def _variants(plan: Plan, cells: Sequence[Cell], workloads: list[str], mode: str) -> Iterator[Variant]:
-    able = [cell for cell in cells if not MODES[mode].trains or _may_train(cell)]
+    native = [cell for cell in cells if not (cell.recipe and cell.recipe.is_cross)]
+    able = [cell for cell in native if not MODES[mode].trains or _may_train(cell)]
     several = len({name for cell in cells for name in _timed_providers(cell, plan)}) > 1
     asked = plan.drivers or [PYTHON.name]
     drivers = dict.fromkeys(name for each in asked for name in (driver_beneath(mode, each), each) if name)
@@ -48,6 +51,7 @@ def _variants(plan: Plan, cells: Sequence[Cell], workloads: list[str], mode: str
 
 
 def _may_train(cell: Cell) -> bool:
+    """Of a binary that has yet to be probed, only upstream's name for it can speak against that."""
     if cell.flavor:
         return "training_api" in FLAVORS[cell.flavor].features
     return not re.search(r"(^|/)onnxruntime(?![-_]training)[^/]*(?<!\.so)$", str(cell.binary))

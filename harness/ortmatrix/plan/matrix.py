@@ -27,6 +27,7 @@ from ortmatrix.plan import spelling, sweeps
 from ortmatrix.plan.pairs import AXES
 from ortmatrix.plan.yaml_file import Document, Location, read_yaml
 from ortmatrix.targets.flavors import FLAVORS
+from ortmatrix.targets.platforms import PLATFORMS
 from ortmatrix.targets.providers import PROVIDERS
 from ortmatrix.targets.settings import SettingValue
 from ortmatrix.targets.toolkits import BUILT_PROVIDERS, TOOLKITS
@@ -142,38 +143,6 @@ class SourceSection(Section):
         return self
 
 
-class BuildSection(Section):
-    source: SourceSection = SourceSection()
-    """git for upstream's tag, debian, {git: URL, ref: REF} or {path: DIR}."""
-    dependencies: Annotated[str, Choice(["upstream", "system"], "dependencies")] = "upstream"
-    """Downloaded by ORT's CMake, or Debian's libraries and GPU toolkits."""
-    config: Annotated[str, Choice(["Release", "RelWithDebInfo", "MinSizeRel", "Debug"], "build type")] = "Release"
-    flags: Annotated[list[Text], BeforeValidator(_flags)] = []
-    """More flags for build.py."""
-    defines: Annotated[dict[Text, str], BeforeValidator(_defines)] = {}
-    """CMake defines."""
-    compiler: Annotated[str, Field(pattern=r"^(gcc|clang)(-\d+)?$")] | None = None
-    architectures: Annotated[list[Annotated[str, BeforeValidator(spelling.gpu_architecture)]], Names] = []
-    """GPU architectures, such as 80 and gfx90a."""
-    base_image: Text | None = None
-    packages: Annotated[list[Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9+.=:~-]*$")]], Names] = []
-    """More apt packages for the image."""
-    precompiled_headers: bool | None = None
-    share_objects: bool = True
-    """Whether objects that other cells compiled are used."""
-    parallel: PositiveInt | None = None
-
-    def over(self, general: "BuildSection") -> "BuildSection":
-        """A cell's settings on top of the matrix's: flags, defines and packages add up, the rest replaces."""
-        own = {name: getattr(self, name) for name in self.model_fields_set}
-        added = {
-            "flags": general.flags + self.flags,
-            "defines": general.defines | self.defines,
-            "packages": general.packages + self.packages,
-        }
-        return general.model_copy(update=own | added)
-
-
 def _layers(typed: Any) -> Any:
     """How many of the encoder's last layers are trained. None is all of it."""
     text = str(typed).strip().lower()
@@ -219,6 +188,44 @@ class WorkloadSection(Section):
                 raise ValueError("this workload has no model", "Add `model: PATH`.")
             self.name = spelling.choose(self.name, [*spelling.BUILT_IN_WORKLOADS, INTEROP_WORKLOAD], "workload")
         return self
+
+
+class BuildSection(Section):
+    source: SourceSection = SourceSection()
+    """git for upstream's tag, debian, {git: URL, ref: REF} or {path: DIR}."""
+    dependencies: Annotated[str, Choice(["upstream", "system"], "dependencies")] = "upstream"
+    """Downloaded by ORT's CMake, or Debian's libraries and GPU toolkits."""
+    config: Annotated[str, Choice(["Release", "RelWithDebInfo", "MinSizeRel", "Debug"], "build type")] = "Release"
+    flags: Annotated[list[Text], BeforeValidator(_flags)] = []
+    """More flags for build.py."""
+    defines: Annotated[dict[Text, str], BeforeValidator(_defines)] = {}
+    """CMake defines."""
+    compiler: Annotated[str, Field(pattern=r"^(gcc|clang)(-\d+)?$")] | None = None
+    architectures: Annotated[list[Annotated[str, BeforeValidator(spelling.gpu_architecture)]], Names] = []
+    """GPU architectures, such as 80 and gfx90a."""
+    base_image: Text | None = None
+    packages: Annotated[list[Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9+.=:~-]*$")]], Names] = []
+    """More apt packages for the image."""
+    precompiled_headers: bool | None = None
+    share_objects: bool = True
+    """Whether objects that other cells compiled are used."""
+    parallel: PositiveInt | None = None
+    models: Annotated[list[WorkloadSection], Names] = []
+    """Only the kernels that these need are kept. Each is written as a workload is."""
+    minimal: Annotated[str, Choice(["basic", "extended"], "kind of minimal build")] | None = None
+    """A build that loads only the .ort format."""
+    platform: Annotated[str, Choice(PLATFORMS, "platform")] | None = None
+    """By default, this machine's."""
+
+    def over(self, general: "BuildSection") -> "BuildSection":
+        """A cell's settings on top of the matrix's: flags, defines and packages add up, the rest replaces."""
+        own = {name: getattr(self, name) for name in self.model_fields_set}
+        added = {
+            "flags": general.flags + self.flags,
+            "defines": general.defines | self.defines,
+            "packages": general.packages + self.packages,
+        }
+        return general.model_copy(update=own | added)
 
 
 class ExcludeSection(Section):

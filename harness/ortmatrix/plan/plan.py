@@ -9,7 +9,7 @@ from pathlib import Path
 from ortmatrix.errors import InputError, suggest
 from ortmatrix.plan.binary_names import locate_binary
 from ortmatrix.plan.cells import Cell, Expansion, given_cells, matches, may_join, select
-from ortmatrix.plan.matrix import Matrix, WorkloadSection, load_matrix
+from ortmatrix.plan.matrix import Matrix, load_matrix
 from ortmatrix.plan.pairs import Pairing
 from ortmatrix.plan.sweeps import RowSettings, sweep_of
 from ortmatrix.plan.workloads import (
@@ -19,6 +19,7 @@ from ortmatrix.plan.workloads import (
     chosen,
     for_modes,
     in_each_size,
+    section_of,
     with_unique_names,
     workload_of,
 )
@@ -83,11 +84,9 @@ class Plan:
 
     @property
     def rivals(self) -> list[list[WorkloadSpec]]:
-        """The workloads that are measured together. Models are compared size by size; one model, across its sizes."""
+        """The workloads that are measured together. Models are compared size by size."""
         if self.across != "model":
             return [[spec] for spec in self.workloads]
-        if len({spec.family for spec in self.workloads}) == 1:
-            return [self.workloads]
         sizes = dict.fromkeys(tuple(spec.sizes.items()) for spec in self.workloads)
         return [[spec for spec in self.workloads if tuple(spec.sizes.items()) == each] for each in sizes]
 
@@ -108,11 +107,18 @@ class Plan:
         return f"{run} {shlex.join(['--build', *matrix])}"
 
 
-def plan_matrix(options: Options) -> Plan:
+def read_matrix(options: Options) -> tuple[Matrix, Document, Path]:
+    """And the folder that its paths start from."""
     path = options.matrix or Path("matrix.yaml")
     built_in = options.matrix is None and not path.exists()
-    matrix, document = load_matrix(shipped("matrix.yaml") if built_in else path, str(path))
-    folder = path.absolute().parent
+    return *load_matrix(shipped("matrix.yaml") if built_in else path, str(path)), path.absolute().parent
+
+
+def plan_matrix(options: Options) -> Plan:
+    return plan_of(*read_matrix(options), options)
+
+
+def plan_of(matrix: Matrix, document: Document, folder: Path, options: Options) -> Plan:
     cells = Expansion(matrix, document, folder).cells()
     if matrix.baseline and not any(matches(cell.id, matrix.baseline) for cell in cells):
         cure = suggest(matrix.baseline, (cell.id for cell in cells))
@@ -191,8 +197,10 @@ def _axis(
     }
     if asked == "settings" and len(sweep) == 1:
         raise InputError("--across settings has only one value to compare", "Give several, as in --threads 1,2.")
-    if asked == "model" and len(workloads) == 1:
-        raise InputError("--across model has only one model to compare", "Give --model twice.")
+    if asked == "model" and models == 1:
+        raise InputError("--across model has only one model to compare", "Give --model for two files.")
+    if options.across == "binary" and counts["binary"] == 1 and len(cells) == 1:
+        warn("--across binary has only one binary, so nothing is compared.")
     if asked not in (None, "binary") and matrix.baseline:
         warn(f"The baseline '{matrix.baseline}' has no part in a comparison across {asked}.")
     return asked or next((axis for axis, count in counts.items() if count > 1), "binary")
@@ -201,7 +209,7 @@ def _axis(
 def _workloads(matrix: Matrix, document: Document, folder: Path, options: Options) -> list[WorkloadSpec]:
     if options.models:
         train, models = options.train or "training" in options.modes, dict.fromkeys(options.models)
-        sections = [WorkloadSection.model_construct(model=model, inputs=options.inputs) for model in models]
+        sections = [section_of(model, options.inputs) for model in models]
         specs = with_unique_names([workload_of(section, Path.cwd(), train) for section in sections])
         return [each for spec in specs for each in in_each_size(spec, options.shapes, options.input_names)]
     if options.inputs or options.shapes:

@@ -1,18 +1,22 @@
 """Turns a flavor, provider and version into the exact build.py command."""
 
+import platform
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 from ortmatrix.plan.matrix import BuildSection, SourceSection, local_path
+from ortmatrix.plan.workloads import WorkloadSpec
 from ortmatrix.records import Build
 from ortmatrix.system import machine
-from ortmatrix.system.digests import digest_of
+from ortmatrix.system.digests import digest_of, file_digest
 from ortmatrix.system.secrets import redact
 from ortmatrix.targets.cures import CURES, Cure
 from ortmatrix.targets.debian_toolkits import DEBIAN_TOOLKITS, DebianToolkit
 from ortmatrix.targets.flavors import FLAVORS
+from ortmatrix.targets.platforms import PLATFORMS
 from ortmatrix.targets.providers import hardware_of, split_providers
 from ortmatrix.targets.releases import REPOSITORY, by_version, within
 from ortmatrix.targets.toolkits import (
@@ -27,7 +31,12 @@ from ortmatrix.targets.toolkits import (
 )
 
 _SHIMS = "/opt/recipe/system"
-SYSTEM_FLAGS = ["--use_full_protobuf", "--path_to_protoc_exe", "/usr/bin/protoc"]
+SYSTEM_FLAGS = ["--path_to_protoc_exe", "/usr/bin/protoc"]
+MINIMAL_FLAGS = ["--disable_exceptions", "--disable_rtti"]
+# A minimal build compiles one file of onnx itself. Debian's Python package has it.
+SYSTEM_MINIMAL_DEFINES = ["FETCHCONTENT_SOURCE_DIR_ONNX=/work/onnx"]
+CROSS_DEFINE = "CMAKE_TOOLCHAIN_FILE=/opt/recipe/cross.cmake"
+OPERATOR_LIST = "operators.config"
 SYSTEM_DEFINES = [
     "Protobuf_USE_STATIC_LIBS=OFF",  # Debian's archive is not position-independent
     "FETCHCONTENT_TRY_FIND_PACKAGE_MODE=ALWAYS",
@@ -89,11 +98,50 @@ class Recipe:
     source: Source
     options: BuildSection
     files: dict[str, Path] = field(default_factory=dict)  # of this machine, by the word of the flags that names each
+    models: tuple[WorkloadSpec, ...] = ()
+    operator_list: Path | None = None  # of those models, once they have been converted
+
+    @property
+    def is_minimal(self) -> bool:
+        return bool(self.options.minimal) or "--minimal_build" in self.options.flags
+
+    @property
+    def machine(self) -> str:
+        return PLATFORMS[self.options.platform].machine if self.options.platform else platform.machine()
+
+    @property
+    def is_cross(self) -> bool:
+        return self.machine != platform.machine()
+
+    @property
+    def makes_wheel(self) -> bool:
+        """A small build is for shipping as a library, and a wheel can be packed only where it runs."""
+        return FLAVORS[self.flavor].makes_wheel and not (self.models or self.is_minimal or self.is_cross)
+
+    @property
+    def mounts(self) -> dict[Path, str]:
+        """The files of this machine that the build reads, and where it sees them."""
+        listed = {self.operator_list: f"/files/{OPERATOR_LIST}"} if self.operator_list else {}
+        return {path: self.in_container(word) for word, path in self.files.items()} | listed
+
+    @property
+    def files_digest(self) -> str:
+        """Of what the matrix names, as it is now."""
+        paths = [*self.files.values(), *(each for spec in self.models for each in (spec.model, spec.inputs) if each)]
+        names = [(spec.name if spec.model is None else "", spec.train) for spec in self.models]
+        contents = [file_digest(Path(each)) if Path(each).is_file() else str(each) for each in paths]
+        return digest_of(names, contents) if names or contents else ""
 
     def in_container(self, word: str) -> str:
         """A flag, with the file that it names as the build sees it."""
+        return self._with_path(word, lambda path: f"/files/{path.name}")
+
+    def on_this_machine(self, word: str) -> str:
+        return self._with_path(word, str)
+
+    def _with_path(self, word: str, spell: Callable[[Path], str]) -> str:
         flag, equals, name = word.partition("=") if word.startswith("--") else ("", "", word)
-        return f"{flag}{equals}/files/{self.files[name].name}" if name in self.files else word
+        return f"{flag}{equals}{spell(self.files[name])}" if name in self.files else word
 
     @property
     def toolkit(self) -> Toolkit:
@@ -115,12 +163,21 @@ class Recipe:
     @property
     def packages(self) -> list[str]:
         compiler = [self.options.compiler.replace("gcc", "g++")] if self.options.compiler else []
-        return sorted({*self.options.packages, *compiler})
+        # Without LLVM's archiver, CMake drops link-time optimization with only a warning.
+        clang = self.options.compiler or ("clang-19" if self.provider == "cpu" or self.debian_toolkit else "")
+        archiver = [clang.replace("clang", "llvm")] if "--enable_lto" in self.options.flags and "clang" in clang else []
+        return sorted({*self.options.packages, *compiler, *archiver})
 
     @property
     def identity(self) -> str:
-        """Everything but the source's content, which is known only once it is fetched."""
-        options = self.options.model_dump(exclude={"source", "parallel"})
+        """Everything but the content of the source and the files. Builds that share it share a build tree."""
+        options = self.options.model_dump(exclude={"source", "parallel", "models", "minimal", "platform"})
+        rarer = {
+            "models": bool(self.models),
+            "minimal": self.options.minimal,
+            "platform": self.is_cross and self.machine,
+        }
+        options |= {name: value for name, value in rarer.items() if value}  # so that earlier builds are still found
         return digest_of(self.flavor, self.provider, str(self.source), options)
 
     def why_impossible(self) -> str | None:
@@ -128,15 +185,26 @@ class Recipe:
         if self.flavor == "training-apis" and {"--build_wheel", "--enable_pybind"} & set(self.options.flags):
             return "the training-apis flavor has no Python module: CMake refuses --build_wheel and --enable_pybind"
         flags = {*FLAVORS[self.flavor].flags, *self.options.flags}
-        if FLAVORS[self.flavor].makes_wheel and "--enable_training_apis" in flags and "--enable_training" not in flags:
+        if self.makes_wheel and "--enable_training_apis" in flags and "--enable_training" not in flags:
             return "CMake refuses --enable_training_apis beside this flavor's wheel: use the flavor training-apis"
-        reason = self._not_in_this_version([*split_providers(self.provider), *asked])
+        reason = self._not_in_this_version([*split_providers(self.provider), *asked]) or self._not_so_small()
         if not reason and self.debian_toolkit and not within(self.version, self.debian_toolkit.versions):
             return (
                 f"Debian's toolkit for {self.provider} serves only versions {self.debian_toolkit.versions}: "
                 "use `dependencies: upstream`, or name a `base_image`"
             )
         return reason
+
+    def _not_so_small(self) -> str | None:
+        if self.provider != "cpu" and (self.models or self.options.minimal or self.is_cross):
+            return "`models`, `minimal` and another `platform` are for the cpu provider"
+        if self.is_minimal and self.flavor == "training":
+            return "the full training flavor has no minimal build: use the flavor training-apis"
+        if self.is_cross and (
+            self.options.compiler or (self.base_image != DEBIAN_IMAGE and not self.options.base_image)
+        ):
+            return "another `platform` is compiled with clang 19 on Debian, which takes version 1.19 or later"
+        return None
 
     def _not_in_this_version(self, providers: list[str]) -> str | None:
         parts = {f"the {self.flavor} flavor": FLAVORS[self.flavor].versions}
@@ -180,16 +248,33 @@ class Recipe:
         if self._implies_rocm:
             switches += [flag for flag in TOOLKITS["rocm"].flags if "_home=" in flag]
         return [
-            *("--config", self.options.config),
+            *("--config", self._config),
             *flavor.flags,
             *(word for flag in switches for word in flag.split("=")),
-            *(["--build_wheel"] if flavor.makes_wheel else []),
+            *(["--build_wheel"] if self.makes_wheel else []),
             *self._known(COMMON_FLAGS),
+            *(["--use_full_protobuf"] if system and not self.is_minimal else []),
             *(SYSTEM_FLAGS if system else []),
+            *self._small_flags(),
             *self._own_flags_and_defines()[0],
             "--cmake_extra_defines",
             *self._defines(),
         ]
+
+    @property
+    def _config(self) -> str:
+        chosen = "config" in self.options.model_fields_set
+        return "MinSizeRel" if self.options.minimal and not chosen else self.options.config
+
+    def _small_flags(self) -> list[str]:
+        flags = []
+        if self.models:
+            flags += ["--include_ops_by_config", f"/files/{OPERATOR_LIST}", "--enable_reduced_operator_type_support"]
+        if self.options.minimal:
+            needs_ml = not self.models or (self.operator_list and "ai.onnx.ml;" in self.operator_list.read_text())
+            flags += ["--minimal_build", *(["extended"] if self.options.minimal == "extended" else []), *MINIMAL_FLAGS]
+            flags += [] if needs_ml else ["--disable_ml_ops"]
+        return flags
 
     def _known(self, table: dict[str, str]) -> list[str]:
         return [entry for entry, versions in table.items() if within(self.version, versions)]
@@ -216,7 +301,9 @@ class Recipe:
     def _defines(self) -> list[str]:
         defines = self._known(COMMON_DEFINES)
         if self.options.dependencies == "system":
-            defines += SYSTEM_DEFINES
+            defines += SYSTEM_DEFINES + (SYSTEM_MINIMAL_DEFINES if self.is_minimal else [])
+        if self.is_cross:
+            defines.append(CROSS_DEFINE)
         if debian := self.debian_toolkit:
             defines += [define for name in self._built_providers for define in debian.defines.get(name, ())]
         if self.options.precompiled_headers is not False:
@@ -250,4 +337,6 @@ class Recipe:
             source=str(self.source),
             dependencies=self.options.dependencies,
             base_image=self.base_image,
+            machine=self.machine,
+            image_machine=platform.machine(),
         )

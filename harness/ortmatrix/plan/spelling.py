@@ -19,6 +19,8 @@ _SYNONYMS = {
     "trainingapi": "trainingapis",
     "differs": "differ",
     "p99": "tail",
+    **dict.fromkeys(("aarch64", "arm64", "linuxarm64"), "linuxaarch64"),
+    **dict.fromkeys(("x8664", "amd64", "linuxamd64", "linuxx64"), "linuxx8664"),
 }
 
 

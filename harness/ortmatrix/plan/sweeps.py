@@ -11,7 +11,7 @@ from ortmatrix.errors import InputError, suggest
 from ortmatrix.plan import spelling
 from ortmatrix.system.progress import warn
 from ortmatrix.targets.providers import CPU
-from ortmatrix.targets.settings import PROVIDER_PREFIX, SETTINGS, SWITCH, SettingValue
+from ortmatrix.targets.settings import PROVIDER_PREFIX, SETTINGS, SPINNING_KEYS, SWITCH, SettingValue
 
 MAX_COMBINATIONS = 256
 Value = TypeVar("Value")
@@ -80,6 +80,8 @@ def sweep_of(values: Mapping[str, Sequence[SettingValue]]) -> list[RowSettings]:
     """In one order however they were typed, since the settings are part of a row's key."""
     if "inter_threads" in values and "parallel" not in values.get("execution", ()):
         warn("The setting inter_threads has no effect without execution=parallel.")
+    if "spinning" in values and (keys := set(SPINNING_KEYS) & set(values)):
+        raise InputError(f"the settings spinning and {min(keys)} set the same thing", "Keep one.")
     names = [*(name for name in SETTINGS if name in values), *sorted(set(values) - set(SETTINGS))]
     return [tuple(each.items()) for each in combinations({name: values[name] for name in names}, "settings")]
 

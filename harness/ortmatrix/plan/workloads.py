@@ -6,6 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from ortmatrix.errors import InputError, suggest
 from ortmatrix.plan.matrix import INTEROP_WORKLOAD, FinetuneSection, WorkloadSection, local_path
+from ortmatrix.plan.spelling import BUILT_IN_WORKLOADS
 from ortmatrix.plan.sweeps import Shape, combinations, could_be_one_shape, show_shape
 from ortmatrix.system.progress import warn
 
@@ -69,6 +70,15 @@ def workload_of(section: WorkloadSection, folder: Path, train: bool) -> Workload
     )
 
 
+def section_of(model: str, inputs: str | None) -> WorkloadSection:
+    """What follows --model: a file or, where there is no such file, a built-in workload."""
+    if model.lower() in BUILT_IN_WORKLOADS and not Path(model).is_file():
+        if inputs:
+            raise InputError(f"the built-in model {model} has its own inputs", "Leave out --inputs.")
+        return WorkloadSection(name=model)
+    return WorkloadSection.model_construct(model=model, inputs=inputs)
+
+
 def _finetune(section: FinetuneSection, folder: Path) -> FinetuneSpec:
     keep = local_path(section.keep, folder) if section.keep else None
     return FinetuneSpec(**section.model_dump(exclude={"keep"}), keep=keep)
@@ -79,6 +89,8 @@ def in_each_size(spec: WorkloadSpec, asked: AskedShapes, input_names: InputNames
         is_one = could_be_one_shape(sizes) and name in input_names(str(spec.model))
         return [tuple(size for (size,) in sizes)] if is_one else sizes
 
+    if asked and spec.model is None:
+        raise InputError(f"the built-in model {spec.name} has its own sizes", "Leave out --shape.")
     values = {
         name: list(dict.fromkeys(shape for sizes in lists for shape in meant(name, sizes)))
         for name, lists in asked.items()
@@ -91,14 +103,15 @@ def in_each_size(spec: WorkloadSpec, asked: AskedShapes, input_names: InputNames
 
 
 def with_unique_names(workloads: list[WorkloadSpec]) -> list[WorkloadSpec]:
-    """Namesakes go by their files' stems, then by their endings, and else get numbers."""
+    """Namesakes go by their files' stems, then by their endings or folders, and else get numbers."""
     found: dict[str, WorkloadSpec] = {}
     for spec in workloads:
         file = PurePosixPath(str(spec.model))
         namesakes = [PurePosixPath(str(each.model)) for each in workloads if each.name.lower() == spec.name.lower()]
         stem = file.stem if len({each.stem for each in namesakes}) > 1 else spec.name
         ending = [f"{stem}-{file.suffix[1:]}"] if file.suffix != namesakes[0].suffix else []
-        names = (stem, *ending, *(f"{stem}-{number}" for number in range(2, len(workloads) + 2)))
+        folder = [f"{stem}-{file.parent.name}"] if file.parent.name != namesakes[0].parent.name else []
+        names = (stem, *ending, *folder, *(f"{stem}-{number}" for number in range(2, len(workloads) + 2)))
         name = next(name for name in names if name.lower() not in found)
         found[name.lower()] = replace(spec, name=name)
     return list(found.values())

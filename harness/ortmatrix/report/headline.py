@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Iterable
 
 from ortmatrix.analysis.findings import findings, telling_metrics
 from ortmatrix.analysis.graph_changes import likely_cause
@@ -30,10 +31,11 @@ def headline(summary: Summary) -> str:
     found = findings(summary)
     first = {each.kind: each for each in reversed(found)}
     pairs = overall(summary.own_rows)
-    leading = [*OVERRULING, *(() if pairs else FAILURES), *(() if summary.run else ("size",))]
+    swept = sweeps(summary)
+    leading = [*(() if swept else OVERRULING), *(() if pairs else FAILURES), *(() if summary.run else ("size",))]
     if kind := next((kind for kind in leading if kind in first), None):
         return in_words(first[kind])
-    if swept := sweeps(summary):
+    if swept:
         clauses = _of_sweeps(swept, summary)
     elif pairs:
         clauses = _of_pairs(pairs, summary)
@@ -100,16 +102,19 @@ def _speed(pair: Overall, threshold: float) -> str:
     return f"{ours} cannot yet be told from {theirs} {where(rows)} (time {show_interval(pair.interval)})"
 
 
+def _changed(rows: list[Result], verdict: str, metrics: Iterable[str]) -> dict[str, str]:
+    changed = {}
+    for name in metrics:
+        if ratios := [row.metrics[name].ratio or 1 for row in rows if name in telling_metrics(row, verdict)]:
+            words = ("slower", "faster") if name in ("load", "first_step", "tail") else ("larger", "smaller")
+            changed[name] = f"{METRICS[name].title} is {show_times(max(ratios, key=_distance), *words)}"
+    return changed
+
+
 def _metrics(rows: list[Result]) -> list[str]:
     """Whatever is worse, and load and memory however they came out."""
-    changed: dict[str, str] = {}
-    for verdict, names_of in (("worse", METRICS), ("better", ("load", "memory"))):
-        for name in (name for name in names_of if name not in changed):
-            if ratios := [row.metrics[name].ratio or 1 for row in rows if name in telling_metrics(row, verdict)]:
-                words = ("slower", "faster") if METRICS[name].unit == "seconds" else ("larger", "smaller")
-                changed[name] = f"{METRICS[name].title} is {show_times(max(ratios, key=_distance), *words)}"
-    if "memory" in changed:
-        changed.pop("reserved", None)
+    changed = _changed(rows, "worse", METRICS)
+    changed |= _changed(rows, "better", [name for name in ("load", "memory") if name not in changed])
     rest: dict[bool, list[str]] = defaultdict(list)
     for name in (name for name in ("load", "memory") if name not in changed):
         if known := [row.metrics[name] for row in rows if name in row.metrics and row.metrics[name].ratio]:
@@ -138,15 +143,20 @@ def _of_sweeps(swept: list[Sweep], summary: Summary) -> list[str]:
         clauses.append(
             f"{listed(changing, 3)} {'change' if changing[1:] else 'changes'} the outputs of {_places(differing)}"
         )
+    if unrun := list(dict.fromkeys(names.settings(row) for row in summary.results if row.cannot_follow)):
+        clauses.append(f"{listed(unrun, 3)} cannot run")
+    if any(row.expected_outputs == "differ" for each in swept for row in each.rows):
+        clauses.append("the outputs are not the expected ones")
+    winners = [each.best for each in swept if each.rows[0] not in each.ties]
+    clauses += [f"with that, {listed(costs)}"] if (costs := list(_changed(winners, "worse", METRICS).values())) else []
     return [*clauses, *_most_samples([each.best for each in swept], summary)]
 
 
 def _sized(row: Result, summary: Summary) -> str:
     """Only its sizes, where the run has one model."""
     workload = summary.workload_of(row.workload)
-    one_task = (
-        len({each.model_sha256 for each in summary.workloads}) == len({each.mode for each in summary.results}) == 1
-    )
+    models, modes = {each.model_sha256 for each in summary.workloads}, {each.mode for each in summary.results}
+    one_task = len(models) == 1 and len(modes) == 1
     if workload and workload.sizes and one_task:
         return " ".join(f"{name}={size}" for name, size in workload.sizes.items())
     return _places([row])
@@ -173,7 +183,10 @@ def _of_lone_rows(summary: Summary) -> str:
     first = names.subject(timed[0])
     own = [row for row in timed if names.subject(row) == first]
     times = [f"{show_seconds(row.seconds_per_step)} on {names.task(row)}" for row in own]
-    return "; ".join([f"A step of {first} takes {listed(times, 3)}", *_most_samples(own, summary)])
+    subjects = {names.subject(row) for row in timed}
+    unrun = [row for row in summary.results if row.reason and names.subject(row) not in subjects][:1]
+    lacking = [f"{names.subject(row)} is {row.status}: {str(row.reason).partition('. ')[0]}" for row in unrun]
+    return "; ".join([f"A step of {first} takes {listed(times, 3)}", *_most_samples(own, summary), *lacking])
 
 
 def _of_one_binary(summary: Summary) -> str:

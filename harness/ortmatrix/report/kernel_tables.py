@@ -84,8 +84,14 @@ def _outcomes(
 
 def platforms(cells: list[CellRecord]) -> Table:
     rows = [
-        [cell.id, f"{each.os} {each.machine}", each.glibc or MISSING, show_bytes(cell.size.dependency_bytes)]
+        [
+            cell.id,
+            f"{each.os} {each.machine}",
+            each.glibc or MISSING,
+            show_bytes(cell.size.dependency_bytes),
+            ", ".join(dict.fromkeys(name for file in cell.size.files if file.loaded for name in file.needs)),
+        ]
         for cell in cells
         if cell.size and (each := cell.platform)
     ]
-    return Table("What it needs", ["cell", "platform", "glibc", "other libraries"], rows, (3,))
+    return Table("What it needs", ["cell", "platform", "glibc", "beyond the system's", "libraries"], rows, (3,))

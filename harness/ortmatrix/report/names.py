@@ -25,7 +25,7 @@ def _provider(row: Result) -> str | None:
 
 def subject(row: Result) -> str:
     """What was timed: the cell, and whatever else sets it apart from the cell's other rows."""
-    own = " ".join(row.lasting_settings)
+    own = settings(row)
     return without_settings(row) + (f" with {own}" if own else "")
 
 

@@ -23,7 +23,9 @@ def repeat_command(run: RunRecord, row: Result) -> str:
             words += [] if word == "--train" and row.mode != TRAINING.name else [word]
     for cell in dict.fromkeys([row.baseline or row.cell, row.cell]):
         words += ["--only", cell]
-    words += ["--workload", row.workload, "--mode", row.mode]
+    for workload in dict.fromkeys([row.baseline_workload or row.workload, row.workload]):
+        words += ["--workload", workload]
+    words += ["--mode", row.mode]
     if not MODES[row.mode].beneath:  # which brings its own two drivers
         for driver in dict.fromkeys([row.baseline_driver or row.driver, row.driver]):
             words += ["--driver", driver]

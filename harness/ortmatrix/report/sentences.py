@@ -234,6 +234,11 @@ def versions_differ(versions: list[str]) -> str:
 
 
 @wording
+def processors_differ() -> str:
+    return "they are for different processors"
+
+
+@wording
 def one_links_to_the_system() -> str:
     return "one links to the system's onnx, protobuf and abseil, and so leaves them out"
 
@@ -330,8 +335,9 @@ def metrics(row: Result, metrics: list[str]) -> str:
 
 def best_of(sweep: Sweep, most: int = 4) -> str:
     best, first, ties = sweep.best, sweep.rows[0], [names.settings(row) for row in sweep.ties]
-    if ties[1:] and len(ties) == len(sweep.ranked) - 1:
-        return f"none of the other {len(ties)} settings can be told from {names.settings(best)}"
+    if len(ties) == len(sweep.ranked) - 1 and ties:
+        rows = [names.settings(row) for row in sweep.rows if not row.differs_unasked]
+        return f"{f'the {len(rows)} settings' if rows[2:] else listed(rows)} cannot be told apart"
     lead = f" ({show_times(best.time_ratio or 1, 'slower', 'faster')} than {names.settings(first)})"
     text = f"{names.settings(best)} is fastest{'' if first is best or first in sweep.ties else lead}"
     return text + (f", and {listed(ties, most)} cannot be told from it" if ties else "")

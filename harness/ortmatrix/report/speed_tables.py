@@ -58,6 +58,10 @@ def speed(summary: Summary) -> Table:
     notes += [
         f"{each.name}: {'; '.join(each.notes)}" for each in summary.workloads if each.notes and each.name in timed
     ]
+    constant = (
+        each for _, row in _measured(summary) for each in row.lasting_settings if each not in row.telling_settings
+    )
+    notes += [f"Every row ran with {listed(settings, 20)}."] if (settings := list(dict.fromkeys(constant))) else []
     if summary.planned_comparisons:
         same = f"within {summary.settings.threshold:g}% counts as the same"
         notes.insert(0, f"Time is against the baseline's. The intervals hold together with 95% confidence; {same}.")

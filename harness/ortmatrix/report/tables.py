@@ -6,9 +6,9 @@ from collections import defaultdict
 from ortmatrix.analysis.findings import mismatches
 from ortmatrix.analysis.kernel_changes import KernelChange, kernel_changes
 from ortmatrix.analysis.result import Result, Summary
-from ortmatrix.analysis.sizes import SizeChange, size_changes
+from ortmatrix.analysis.sizes import SizeChange, largest_parts, size_changes
 from ortmatrix.analysis.uncompiled import uncompiled
-from ortmatrix.records import CPU_CHECK, CellRecord, Feature
+from ortmatrix.records import CellRecord, Feature
 from ortmatrix.report import kernel_tables, names
 from ortmatrix.report.speed_tables import operators, timings
 from ortmatrix.report.table import Table
@@ -23,7 +23,6 @@ from ortmatrix.report.use_cases import use_case_outcomes
 from ortmatrix.targets.flavors import FEATURES
 
 MOST_CELL_COLUMNS = 6
-MOST_PARTS = 8
 
 
 def cell_state(cell: CellRecord, results: list[Result]) -> str:
@@ -107,21 +106,23 @@ def native_files(summary: Summary) -> Table:
     return Table("Native files", ["cell", "file", "bytes", "loaded", "stripped"], rows, (2,))
 
 
-def largest_parts(parts: dict[str, int], most: int = MOST_PARTS) -> dict[str, int]:
-    """The largest changes, and the rest as one, so that they still sum to the whole."""
-    items = list(parts.items())
-    return dict(
-        items if len(items) <= most else [*items[: most - 1], ("the rest", sum(size for _, size in items[most - 1 :]))]
+def splits(change: SizeChange) -> dict[str, dict[str, int]]:
+    """The ways in which a difference in size can be told, by what each counts."""
+    split = change.cell.size_split
+    by_name = (
+        {"operator": split.by_operator, "symbol": split.by_symbol}
+        if split and split.baseline == change.baseline.id
+        else {}
     )
+    found = {"component": change.components, **by_name, "section": largest_parts(change.sections)}
+    return {kind: parts for kind, parts in found.items() if parts}
 
 
 def where_the_bytes_went(change: SizeChange) -> Table:
     rows = []
-    for kind, parts in (("component", change.components), ("section", largest_parts(change.sections))):
-        rows += [
-            [kind if index == 0 else "", name, f"{size:+,}"] for index, (name, size) in enumerate((parts or {}).items())
-        ]
-        rows += [["", "total", f"{change.added:+,}"]] if parts else []
+    for kind, parts in splits(change).items():
+        rows += [[kind if index == 0 else "", name, f"{size:+,}"] for index, (name, size) in enumerate(parts.items())]
+        rows += [["", "total", f"{change.added:+,}"]]
     title = f"Where the bytes went: the {change.basis} of {change.cell.id} against {change.baseline.id}"
     return Table(title, ["by", "part", "bytes"], rows, (2,))
 
@@ -178,7 +179,9 @@ def not_measured(summary: Summary) -> Table:
     for (cell, status, reason), group in grouped.items():
         modes = list(dict.fromkeys(row.mode for row in group))
         whole = len(group) == sum(names.subject(row) == cell and row.mode in modes for row in summary.results)
-        checks = dict.fromkeys(f" On the CPU, {row.checks[CPU_CHECK]}." for row in group if CPU_CHECK in row.checks)
+        checks = dict.fromkeys(
+            f" {how[0].upper()}{how[1:]}, {said}." for row in group for how, said in row.checks.items()
+        )
         reason = f"{reason.rstrip('.')}.{''.join(checks)}" if checks else reason
         rows.append([f"{cell}: {listed(modes if whole else [names.task(row) for row in group])}", status, reason])
     return Table("Not measured", ["what", "status", "why"], rows)

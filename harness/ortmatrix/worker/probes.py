@@ -15,7 +15,8 @@ from .values import FLOAT, Values
 Finding = Tuple[Optional[bool], str]
 Probe = Callable[[Driver, Job], Finding]
 
-_NO_SUCH_OPERATOR = re.compile(r"not a registered function/op|No Op registered|Could not find an implementation")
+_NO_KERNEL = "Could not find an implementation|Failed to find kernel"
+_NO_SUCH_OPERATOR = re.compile(f"not a registered function/op|No Op registered|{_NO_KERNEL}")
 
 
 def _tensor(*numbers: float) -> dict[str, Any]:
@@ -27,7 +28,9 @@ def _numbers(tensor: dict[str, Any]) -> list[float]:
 
 
 def _session(driver: Driver, job: Job, model: str, inputs: Values, **more: Any) -> Any:
-    return driver.session({**job, "model": f"{job['models']}/{model}.onnx", **more}, inputs)
+    return driver.session(
+        {**job, "model": job["converted"].get(model) or f"{job['models']}/{model}.onnx", **more}, inputs
+    )
 
 
 def _needs(operator: str) -> Callable[[Probe], Probe]:
@@ -42,6 +45,8 @@ def _needs(operator: str) -> Callable[[Probe], Probe]:
                 found = _NO_SUCH_OPERATOR.search(str(error))
                 if not found:
                     raise
+                if job["reduced"] and re.match(_NO_KERNEL, found[0]):
+                    return None, f"this build keeps only some kernels, and {operator} is not among them"
                 return False, f'{operator} does not load: "{found[0]}"'
 
         return guarded
@@ -49,8 +54,17 @@ def _needs(operator: str) -> Callable[[Probe], Probe]:
     return decorate
 
 
+@_needs("one of four rare operators")
+def all_kernels(driver: Driver, job: Job) -> Finding:
+    _session(driver, job, "rare", {})
+    return True, "four rare operators load"
+
+
 @_needs("Relu")
 def inference(driver: Driver, job: Job) -> Finding:
+    if job["reduced"]:
+        result = _numbers(_session(driver, job, "no_node", {"x": _tensor(-1, 2)}).outputs()["x"])
+        return result == [-1, 2], f"a model that needs no kernel passed [-1, 2] on as {result}"
     result = _numbers(_session(driver, job, "relu", {"x": _tensor(-1, 2)}).outputs()["y"])
     return result == [0, 2], f"Relu of [-1, 2] gave {result}"
 
@@ -89,6 +103,7 @@ def torch_interop(driver: Driver, job: Job) -> Finding:
     return True, "a PythonOp node loads"
 
 
+@_needs("MatMul")
 def prepacking(driver: Driver, job: Job) -> Finding:
     def follows_its_weights(disabled: str) -> bool:
         weights = {**_tensor(1, 2, 3, 4), "shape": [2, 2]}

@@ -128,6 +128,14 @@ class Requests:
         present, evidence = getattr(_sibling("probes"), name)(self.driver, job)
         return {"present": present, "evidence": evidence}
 
+    def convert(self, job: Job, path: str, target: str) -> Message:
+        _sibling("conversion").convert(job, path, target)
+        return {}
+
+    def list_operators(self, models: list[str], path: str) -> Message:
+        _sibling("conversion").list_operators(models, path)
+        return {}
+
     def artifacts(self, **order: Any) -> Message:
         return dict(_sibling("artifacts").try_artifacts(**order))
 

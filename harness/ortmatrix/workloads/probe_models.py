@@ -37,6 +37,17 @@ def _adamw() -> Any:
     return graph.model({"x": [2]}, {"y": [2]}, opset=14)
 
 
+def _no_node() -> Any:
+    return GraphWriter().model({"x": [2]}, {"x": [2]}, opset=14)
+
+
+def _rare() -> Any:
+    """No real model needs all of these, so a build that has them has not been reduced."""
+    graph = GraphWriter()
+    graph.op("Hardmax", graph.op("Shrink", graph.op("Acosh", graph.op("Softsign", "x"))), output="y")
+    return graph.model({"x": [2]}, {"y": [2]}, opset=14)
+
+
 def _matmul() -> Any:
     graph = GraphWriter()
     graph.op("MatMul", "x", graph.constant([[1, 2], [3, 4]], name="w"), output="y")
@@ -53,6 +64,8 @@ def _loss() -> Any:
 
 def write_probe_models(folder: Path) -> None:
     models = {
+        "no_node": _no_node(),
+        "rare": _rare(),
         "relu": _one_node("Relu"),
         "relu_grad": _one_node("ReluGrad", inputs=2, domain=MICROSOFT),
         "adamw": _adamw(),

@@ -41,6 +41,15 @@ def test_the_threshold_of_memory_also_holds_for_the_reserved():
     assert alarms(0, Settings(thresholds={"memory": 50, "reserved": 10}), **change) == {"reserved"}
 
 
+def test_a_change_in_memory_that_the_kernel_cannot_count_is_none():
+    def verdict(ours, theirs):
+        steps = Steps(np.ones(1), np.ones(1))
+        a, b = (dict.fromkeys(range(5), Readings(dict.fromkeys(METRICS, each), steps)) for each in (ours, theirs))
+        return metric_results(a, b, None, 1, Settings())["memory"].verdict
+
+    assert (verdict(1.3e6, 1.1e6), verdict(1.3e7, 1.1e7)) == ("same", "worse")
+
+
 def test_a_percentile_needs_a_step_beyond_it():
     def of(count):
         steps = np.arange(1, count + 1)

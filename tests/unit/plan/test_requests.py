@@ -9,7 +9,7 @@ from support import INFERENCE
 def test_several_models_threads_and_providers_are_all_used():
     options = Options(models=["a/model.onnx", "b/model.onnx"], sweep={"threads": [1, 2]}, providers=["cpu", "openvino"])
     plan = plan_binaries([INFERENCE], options)
-    assert [(each.name, each.model.split("/")[-2]) for each in plan.workloads] == [("model", "a"), ("model-2", "b")]
+    assert [(each.name, each.model.split("/")[-2]) for each in plan.workloads] == [("model", "a"), ("model-b", "b")]
     assert (plan.sweep, plan.cells[0].provider) == ([(("threads", 1),), (("threads", 2),)], "cpu+openvino")
 
 

@@ -56,6 +56,13 @@ def test_a_sweep_names_its_best_settings_those_as_good_and_no_wrong_ones():
     )
 
 
+def test_a_sweep_says_what_its_best_settings_cost_and_calls_no_tie_a_win():
+    heavy = row(ratio=0.5, verdict="faster", threads=2, metrics={"memory": MetricResult(ratio=3, verdict="worse")})
+    assert summary(row(), heavy).headline.endswith("than threads=1); with that, memory is 3.0 times larger.")
+    tied = row(ratio=0.99, verdict="inconclusive", threads=2)
+    assert summary(row(), tied).headline == "On lrn, threads=1 and threads=2 cannot be told apart."
+
+
 def test_the_overall_interval_narrows_with_the_workloads():
     rows = [each for name in "abcd" for each in (row(workload=name), row("new", 1.1, "slower", workload=name))]
     (found,) = summary(*rows).overall

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ortmatrix.errors import Failed
+from ortmatrix.errors import Failed, Unsupported
 from ortmatrix.launch.launcher import default_driver, prepare_launch
 from ortmatrix.measure.artifact_maker import makers
 from ortmatrix.measure.cycle import EXPORT, TRAINED, Cycle
@@ -20,6 +20,11 @@ HEAD_RATE, ENCODER_RATE = 1e-2, 1e-4  # trained layers need small steps
 
 
 class Finetune(Training):
+    def refuse_row(self, row: Row, cell: Inspected) -> None:
+        if cell.loads_only_ort:
+            raise Unsupported("a minimal build cannot export a model, which is a part of fine-tuning")
+        super().refuse_row(row, cell)
+
     def artifacts(self, row: Row, context: Context) -> Artifacts:
         return finetune_artifacts(
             context.workload, context.cells[row.cell].record.version, makers(context.launcher), row.provider
@@ -53,6 +58,7 @@ def _spec(context: Context) -> FinetuneSpec:
 
 def _inference_cell(row: Row, context: Context) -> Inspected:
     cells = [cell for cell in context.cells.values() if cell.binary and cell.record.flavor == "inference"]
+    cells = [cell for cell in cells if cell.record.extent == "full"]
     return min(cells, key=lambda cell: cell.record.reference, default=context.cells[row.cell])
 
 

@@ -7,6 +7,7 @@ from ortmatrix.binaries.dotnet import DOTNET_ENVIRONMENT
 from ortmatrix.compiling.csharp_worker import csharp_worker
 from ortmatrix.launch.channel import Message
 from ortmatrix.launch.launcher import Launch, Launcher, prepare_launch
+from ortmatrix.measure.conversion import Converter
 from ortmatrix.measure.inspected import Inspected
 from ortmatrix.measure.measurement import Measurement
 from ortmatrix.plan.plan import Plan
@@ -15,6 +16,8 @@ from ortmatrix.system.devices import choose_device
 from ortmatrix.targets.drivers import CSHARP, DRIVERS
 from ortmatrix.targets.providers import Provider
 from ortmatrix.workloads.workload import Workload
+
+CONVERTED = "as a minimal build, it loaded the model in the .ort format"
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,11 @@ class Context:
         source = next((each.recipe.source for each in self.plan.cells if each.id == row.cell and each.recipe), None)
         command, image = csharp_worker(cell.binary, str(cell.record.version), source, self.launcher.scratch)
         return replace(launch, command=command, image=image, environment=launch.environment | DOTNET_ENVIRONMENT)
+
+    def converter(self, row: Row, trains: bool = False) -> Converter:
+        record = self.cells[row.cell].record
+        assert record.platform
+        return Converter.of(record.version, record.platform.machine, self.launcher, trains)
 
     def job(self, row: Row, **more: object) -> Message:
         cell = self.cells[row.cell]
@@ -66,5 +74,9 @@ class Runner(ABC):
 
 class Inference(Runner):
     def prepare(self, measurement: Measurement, context: Context) -> None:
-        measurement.launch = context.launch(measurement.row)
-        measurement.job = context.job(measurement.row, model=context.workload.model, inputs=context.workload.inputs)
+        row, model = measurement.row, context.workload.model
+        if context.cells[row.cell].loads_only_ort and model.suffix != ".ort":
+            model = context.converter(row).to_ort(model, str(row.settings.get("optimization", "all")))
+            row.notes.append(CONVERTED)
+        measurement.launch = context.launch(row)
+        measurement.job = context.job(row, model=model, inputs=context.workload.inputs)

@@ -4,7 +4,7 @@ from ortmatrix.errors import Unsupported
 from ortmatrix.measure.artifact_maker import makers
 from ortmatrix.measure.inspected import Inspected
 from ortmatrix.measure.measurement import Measurement
-from ortmatrix.measure.modes.mode import Context, Runner
+from ortmatrix.measure.modes.mode import CONVERTED, Context, Runner
 from ortmatrix.records import Row
 from ortmatrix.targets.drivers import DRIVERS, PYTHON
 from ortmatrix.targets.flavors import IN_PLACE_OPERATORS
@@ -45,6 +45,9 @@ class Training(Runner):
             for role, path in artifacts.files.items()
             if role != "eval" or DRIVERS[row.driver].needs_eval_model
         }
+        if context.cells[row.cell].loads_only_ort:
+            files = context.converter(row, trains=True).files_to_ort(files)
+            row.notes.append(CONVERTED)
         rate = self.learning_rate(context)
         measurement.job = context.job(row, artifacts=files, inputs=artifacts.inputs, learning_rate=rate)
 

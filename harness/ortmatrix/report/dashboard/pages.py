@@ -74,7 +74,8 @@ def _first_page(survey: Survey, site: Site) -> dict[str, Any]:
         if rows := [row for _, row in pairs if row.is_compared and row.verdict]:
             title = f"{label}Time against the baseline's, on {machine}"
             figure = partial(charts.ratios, title, rows, summary.settings.threshold)
-            speed_charts[machine].append(draw(site, f"speed-{_short_digest(machine)}", figure))
+            at = len(speed_charts[machine]) if rows[0].axis == "settings" else 0  # what was compared comes first
+            speed_charts[machine].insert(at, draw(site, f"speed-{_short_digest(machine)}", figure))
     sizes = partial(charts.sizes, f"{label}Runtime size: what one process loads", summary.cells)
     changes = size_changes(summary.cells)
     return {

@@ -1,0 +1,67 @@
+"""The command shrink."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ortmatrix.cli.console import end_progress, show, show_json, show_table, tell
+from ortmatrix.cli.measuring import run_options, show_violations
+from ortmatrix.cli.options import (
+    Common,
+    FromMatrix,
+    Measuring,
+    Storing,
+    choice,
+    plan_options,
+    refuse_given,
+    with_option_groups,
+)
+from ortmatrix.errors import Exit, InputError
+from ortmatrix.plan.rungs import plan_rungs
+from ortmatrix.targets.platforms import PLATFORMS
+
+
+@with_option_groups
+def shrink(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Gets the library, its headers and the models.")],
+    common: Common,
+    measuring: Measuring,
+    storing: Storing,
+    platform: Annotated[
+        str | None, typer.Option(metavar="NAME", help=f"{', '.join(PLATFORMS)}. [default: this machine's]")
+    ] = None,
+    matrix: Annotated[Path | None, typer.Option(metavar="FILE", help="Gives the source and how to build it.")] = None,
+) -> None:
+    """Build the smallest library that runs your models, prove it against the full one, and price it."""
+    if not measuring.model:
+        raise InputError("shrink needs a model", "Add --model PATH, or a built-in one such as --model cnn.")
+    refuse_given(common, "shrink", "only", "skip", "provider", "plugin")
+    refuse_given(measuring, "shrink", "workload", "mode", "driver", "across", "custom_ops")
+    target = choice("--platform", platform, PLATFORMS, "platform") if platform is not None else None
+    plan = plan_rungs(plan_options(common, measuring, FromMatrix(matrix)), target)
+    from ortmatrix.analysis.gate import exit_status
+    from ortmatrix.analysis.rungs import rungs_of
+    from ortmatrix.report.rungs import rungs_table
+    from ortmatrix.report.speed_tables import timings
+    from ortmatrix.search.shrink import shrink
+
+    shrunk = shrink(plan, out, run_options(common, storing))
+    end_progress()
+    if common.json:
+        show_json(shrunk.as_json())
+    else:
+        show(shrunk.headline, "bold")
+        for table in (rungs_table(rungs_of(shrunk)), *(each for each in timings(shrunk) if each.rows)):
+            show_table(table)
+        if shipped := shrunk.shipped:
+            files = dict.fromkeys("include/" if name.startswith("include/") else name for name in shipped.files)
+            show(f"\n{out} has {shrunk.chosen}: {', '.join(files)}", "bold")
+            show(f"Beyond glibc and libstdc++, it needs {', '.join(shipped.needs) or 'no library'}.")
+            for note in shipped.notes:
+                show(note, "yellow")
+    tell(f"Samples and logs: {shrunk.folder}")
+    show_violations(shrunk, common)
+    status = exit_status(shrunk, common.gates())
+    # A build for another processor is checked and chosen without being timed.
+    raise typer.Exit(Exit.DONE if status == Exit.NOTHING_MEASURED and shrunk.chosen else status)

@@ -1,0 +1,67 @@
+"""`ortmatrix inspect`: what named binaries hold. Those that cannot run here are read."""
+
+from ortmatrix.analysis.result import Summary
+from ortmatrix.binaries.binary import Binary
+from ortmatrix.binaries.elf import elf_facts
+from ortmatrix.binaries.foreign import foreign_binaries
+from ortmatrix.binaries.requirements import gpu_architectures, platform_of
+from ortmatrix.binaries.size import measure_size
+from ortmatrix.binaries.strings import is_minimal, read_feature
+from ortmatrix.errors import InputError, Setback, file_failure
+from ortmatrix.launch.launcher import Launcher
+from ortmatrix.measure.inspected import Inspected
+from ortmatrix.measure.kernels import kernels_by_their_names
+from ortmatrix.pipeline.inspection import inspect_cell, refuse_unknown_providers
+from ortmatrix.pipeline.planning import plan_cell
+from ortmatrix.pipeline.size_splits import add_size_splits
+from ortmatrix.pipeline.workspace import workspace
+from ortmatrix.plan.cells import Cell, version_in
+from ortmatrix.plan.plan import Plan
+from ortmatrix.records import CellRecord
+from ortmatrix.report.headline import concluded
+from ortmatrix.targets.flavors import FEATURES, flavor_with
+from ortmatrix.targets.providers import CPU, PROVIDERS
+from ortmatrix.workloads.model_file import open_model
+from ortmatrix.workloads.needed_operators import missing_kernels
+
+
+def inspect(plan: Plan, model: str | None = None, all_providers: bool = False) -> Summary:
+    """With `all_providers`, a binary's size counts those that it has, and not those of the plan."""
+    graph = open_model(model).model if model else None
+    if model and graph is None:
+        raise InputError(f"the operators of {model} cannot be read from the .ort format", "Name its .onnx file.")
+    with workspace(plan.settings) as launcher:
+        cells = [each for cell in plan.cells for each in _inspect(cell, plan, launcher, all_providers)]
+    refuse_unknown_providers(cells)
+    add_size_splits(cells, against_first=True)
+    for record in (cell.record for cell in cells):
+        record.missing_kernels = missing_kernels(graph, record.kernels) if graph and record.kernels else None
+    return concluded(Summary(cells=[cell.record for cell in cells], settings=plan.settings))
+
+
+def _inspect(cell: Cell, plan: Plan, launcher: Launcher, all_providers: bool) -> list[Inspected]:
+    try:
+        foreign, runs = foreign_binaries(str(cell.binary), plan.python)
+        read = [_read(plan_cell(cell, plan), each, several=runs or len(foreign) > 1) for each in foreign]
+    except (Setback, OSError) as error:
+        setback = error if isinstance(error, Setback) else file_failure(error)
+        return [Inspected(plan_cell(cell, plan).model_copy(update={"status": setback.status, "reason": str(setback)}))]
+    probed = [inspect_cell(cell, plan, launcher, lambda name, text: None, all_providers=all_providers)] if runs else []
+    return [*probed, *read]
+
+
+def _read(record: CellRecord, binary: Binary, several: bool) -> Inspected:
+    record.platform, record.gpu_architectures = platform_of(binary), gpu_architectures(binary)
+    if several:
+        record.id += f":{record.platform.os}-{record.platform.machine}"
+    record.providers = [name for name in PROVIDERS if name == CPU.name or name in binary.provider_libraries]
+    record.provider = "+".join(record.providers[1:]) or CPU.name
+    marked = elf_facts(binary.library or binary.main, binary).version
+    record.version = marked or (version_in(binary.package.name) if binary.package else None)
+    record.sha256, record.size = binary.sha256, measure_size(binary, record.provider)
+    record.extent = "minimal" if is_minimal(binary) else None
+    record.features = {name: read_feature(name, binary, record.extent) for name in FEATURES}
+    record.flavor = flavor_with({name for name, each in record.features.items() if each.present})
+    record.kernels = kernels_by_their_names(binary, record.providers)
+    record.notes.append("it cannot run here, so this is what its files show")
+    return Inspected(record, binary)

@@ -1,0 +1,124 @@
+"""Writes a build into a folder with all that a program needs to use it, and the matrix that builds it again."""
+
+import io
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+from ruamel.yaml import YAML
+
+from ortmatrix.binaries.size import ALWAYS_THERE
+from ortmatrix.compiling.builds import built_binary
+from ortmatrix.launch.launcher import Launcher
+from ortmatrix.measure.artifact_maker import makers
+from ortmatrix.measure.conversion import Converter
+from ortmatrix.pipeline.inspection import prepare_compilation
+from ortmatrix.pipeline.workspace import workspace
+from ortmatrix.plan.cells import Cell
+from ortmatrix.plan.plan import Plan
+from ortmatrix.plan.recipe import OPERATOR_LIST, Recipe
+from ortmatrix.plan.sweeps import show_shape
+from ortmatrix.plan.workloads import WorkloadSpec
+from ortmatrix.store.writer import writing_to
+from ortmatrix.system.files import copy_file, write_file
+from ortmatrix.system.machine import cpu_name
+from ortmatrix.system.secrets import redact
+from ortmatrix.targets.drivers import TRAINING
+from ortmatrix.workloads.artifacts import FILES, training_artifacts
+from ortmatrix.workloads.model_file import open_model
+from ortmatrix.workloads.workload import prepare_workload
+
+LIBRARY = "libonnxruntime.so"
+HEADERS = ("include/onnxruntime/core/session/onnxruntime_*.h", "include/onnxruntime/core/providers/cpu/*.h")
+TRAINING_HEADERS = "orttraining/orttraining/training_api/include/*.h"
+VECTOR_LAYOUT = b"com.microsoft.nchwc"
+
+
+class Shipment(BaseModel):
+    folder: Path
+    files: list[str]
+    needs: list[str]  # the libraries that it loads, beyond glibc and the compiler's own
+    notes: list[str]
+
+
+def ship(cell: Cell, plan: Plan, out: Path) -> Shipment:
+    assert cell.recipe
+    trains, specs = TRAINING.name in plan.modes, list({spec.family: spec for spec in plan.workloads}.values())
+    with workspace(plan.settings) as launcher, writing_to(out):
+        compilation = prepare_compilation(cell.id, cell.recipe, launcher)
+        binary, recipe, tree = built_binary(compilation.compile()), compilation.recipe, compilation.tree.path
+        assert binary.library and binary.build
+        models = {name: path for spec in specs for name, path in _model_files(spec, recipe, trains, launcher)}
+        headers = [
+            path for pattern in (*HEADERS, *([TRAINING_HEADERS] if trains else [])) for path in tree.glob(pattern)
+        ]
+        files = {LIBRARY: binary.library, **models, **{f"include/{path.name}": path for path in headers}}
+        files |= {OPERATOR_LIST: recipe.operator_list} if recipe.operator_list else {}
+        for name, path in files.items():
+            (out / name).parent.mkdir(parents=True, exist_ok=True)
+            copy_file(path, out / name)
+        # A program asks for the library under the name that it was linked with, which depends on the release.
+        for link in (out / f"{LIBRARY}.1", out / f"{LIBRARY}.{recipe.version}"):
+            link.unlink(missing_ok=True)
+            link.symlink_to(LIBRARY)
+        write_file(out / "matrix.yaml", _matrix(cell.id, recipe, specs, plan))
+    converted = [path for path in models.values() if path.suffix == ".ort"]
+    notes = [
+        f"The convolutions of the .ort model are laid out for the vector width of this processor ({cpu_name()}). "
+        "For a processor with another width, run shrink on one of its kind."
+    ]
+    return Shipment(
+        folder=out,
+        files=[*files, "matrix.yaml"],
+        needs=sorted(name for name in binary.build.needed_libraries or {} if not ALWAYS_THERE.fullmatch(name)),
+        notes=notes if any(VECTOR_LAYOUT in path.read_bytes() for path in converted) else [],
+    )
+
+
+def _model_files(spec: WorkloadSpec, recipe: Recipe, trains: bool, launcher: Launcher) -> Iterator[tuple[str, Path]]:
+    """In the form that this build loads, each with its name in the folder."""
+    converter = Converter.of(recipe.version, recipe.machine, launcher, trains) if recipe.is_minimal else None
+    if trains:
+        files = training_artifacts(prepare_workload(spec), recipe.version, makers(launcher)).files
+        for role, path in (converter.files_to_ort(files) if converter else files).items():
+            yield f"{spec.family}/{Path(FILES[role]).stem}{path.suffix}", path
+        return
+    model = open_model(spec.model).path if spec.model else prepare_workload(spec).model
+    model = converter.to_ort(model) if converter else model
+    beside = [path for path in model.parent.rglob("*") if path.is_file() and path != model]
+    weights = [path for path in beside if not path.name.startswith(".ortmatrix")]
+    folder = f"{spec.family}/" if weights else ""  # two models' external data may have one name
+    yield f"{folder}{spec.family}{model.suffix}", model
+    yield from ((f"{folder}{path.relative_to(model.parent)}", path) for path in weights)
+
+
+def _matrix(name: str, recipe: Recipe, specs: list[WorkloadSpec], plan: Plan) -> str:
+    """Its paths are whole, since it does not lie where the user's matrix did."""
+    build = recipe.options.model_dump(mode="json", exclude_unset=True, exclude={"source", "models"})
+    build["flags"] = [recipe.on_this_machine(word) for word in recipe.options.flags]
+    source = recipe.source
+    sources = {
+        "debian": "debian",
+        "path": {"path": source.location},
+        "git": {"git": source.location, "ref": source.ref},
+    }
+    build = {"source": sources[source.kind]} | {
+        key: value for key, value in build.items() if value not in (None, [], {})
+    }
+    build |= {"models": [_workload(spec) for spec in specs]} if recipe.models else {}
+    matrix = {
+        "flavors": [],
+        "include": [{"id": name, "flavor": recipe.flavor, "build": build}],
+        "workloads": [_workload(spec) for spec in specs],
+        "modes": plan.modes,
+    }
+    text = io.StringIO()
+    YAML().dump(matrix, text)
+    return f"# `ortmatrix build --matrix` with this file builds the library beside it again.\n{redact(text.getvalue())}"
+
+
+def _workload(spec: WorkloadSpec) -> str | dict[str, Any]:
+    shapes = {name: show_shape(shape) for name, shape in spec.shapes.items()}
+    keys = {"name": spec.family, "model": spec.model, "inputs": spec.inputs and str(spec.inputs), "shapes": shapes}
+    return {key: value for key, value in (keys | {"train": spec.train}).items() if value} if spec.model else spec.name

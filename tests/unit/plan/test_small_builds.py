@@ -1,0 +1,77 @@
+"""The recipes of reduced, minimal and cross builds."""
+
+import platform
+from dataclasses import replace
+
+import pytest
+
+from models import classifier, save
+from ortmatrix.plan.matrix import BuildSection
+from ortmatrix.plan.plan import Options, plan_matrix
+from ortmatrix.plan.recipe import Recipe, Source
+from ortmatrix.plan.rungs import plan_rungs
+
+OTHER = "linux-aarch64" if platform.machine() == "x86_64" else "linux-x86_64"
+DEBIAN = "source: debian, dependencies: system"
+
+
+def recipe_of(cli, build, flavor="inference", provider="cpu"):
+    path = cli.write("m.yaml", f"flavors: {flavor}\nproviders: {provider}\nbuild: {{{DEBIAN}, {build}}}")
+    (cell,) = plan_matrix(Options(matrix=path)).cells
+    assert cell.binary is None  # no wheel stands in for it
+    return cell.recipe
+
+
+def test_the_rungs_each_add_their_flags(cli):
+    matrix = cli.write("m.yaml", f"build: {{{DEBIAN}}}")
+    full, reduced, minimal = (cell.recipe for cell in plan_rungs(Options(matrix, models=["cnn"]), None).cells)
+    assert (
+        full.identity
+        == Recipe("inference", "cpu", "1.21.0", Source("debian"), BuildSection(dependencies="system")).identity
+    )
+    assert set(reduced.flags()) - set(full.flags()) == {
+        "--include_ops_by_config",
+        "/files/operators.config",
+        "--enable_reduced_operator_type_support",
+    }
+    assert {"MinSizeRel", "--minimal_build", "--disable_exceptions", "--disable_ml_ops"} <= set(minimal.flags())
+    assert not {"--build_wheel", "--use_full_protobuf"} & set(minimal.flags())
+    forest = replace(minimal, operator_list=cli.write("list", "ai.onnx.ml;1;ZipMap\n"))
+    assert "--disable_ml_ops" not in forest.flags()
+
+
+def test_another_model_is_another_build_in_the_same_tree(cli):
+    save(cli.folder, classifier())
+    before = recipe_of(cli, "models: model.onnx")
+    digest = before.files_digest
+    save(cli.folder, classifier("Tanh"))
+    assert before.files_digest != digest and recipe_of(cli, "models: [cnn]").identity == before.identity
+
+
+def test_a_cross_build_is_a_library_with_a_toolchain(cli):
+    recipe = recipe_of(cli, f"platform: {OTHER}")
+    assert "CMAKE_TOOLCHAIN_FILE=/opt/recipe/cross.cmake" in recipe.flags() and "--build_wheel" not in recipe.flags()
+
+
+def test_link_time_optimization_brings_its_archiver(cli):
+    assert recipe_of(cli, "flags: [--enable_lto]").packages == ["llvm-19"]
+
+
+@pytest.mark.parametrize(
+    ("build", "flavor", "provider", "words"),
+    [("minimal: basic", "training", "cpu", "training-apis"), ("models: cnn", "inference", "cuda", "cpu provider")],
+)
+def test_what_cannot_be_small_is_said_by_the_plan(cli, build, flavor, provider, words):
+    assert words in recipe_of(cli, build, flavor, provider).why_impossible()
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ([], "needs a model"),
+        (["--model", "cnn", "--driver", "python"], "--driver"),
+        (["--model", "cnn", "--platform", "mips"], "linux-aarch64"),
+    ],
+)
+def test_shrink_refuses_before_it_builds(cli, options, words):
+    assert words in cli("shrink", "--out", "small", *options, status=2).err
