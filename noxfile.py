@@ -73,7 +73,7 @@ def slow_tests(session: nox.Session, *files: str) -> None:
 @nox.session
 def builds(session: nox.Session) -> None:
     """Compile the flavors, MIGraphX and the small builds in Docker, and compare them. Takes hours on two cores."""
-    slow_tests(session, "builds", "sharing", "shrink")
+    slow_tests(session, "builds", "sharing", "shrink", "bisect_commits")
 
 
 @nox.session
@@ -90,7 +90,7 @@ def interruptions(session: nox.Session) -> None:
 
 @nox.session
 def benchmark(session: nox.Session) -> None:
-    """One script of benchmarks/, by name: calibration, metrics, overhead, devices, builds, history or scale."""
+    """One script of benchmarks/, by its name, such as calibration or overhead."""
     name, *arguments = session.posargs or ["overhead"]
     prepare(session, "benchmark")
     session.run("python", f"benchmarks/{name}.py", *arguments)

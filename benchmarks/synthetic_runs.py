@@ -36,6 +36,7 @@ class Night:
     slower: dict[str, float] = field(default_factory=dict)  # factors, by cell
     bigger: dict[str, float] = field(default_factory=dict)
     heavier: dict[str, float] = field(default_factory=dict)  # in memory
+    commit: str | None = None  # of which the cells are built
     runner: str = "synthetic CPU"
     runner_factor: float = 1.0
     night_noise: float = NIGHT_NOISE
@@ -98,7 +99,17 @@ class Night:
             flavor=flavor,
             provider="cpu",
             version=version,
-            origin="given",
+            origin="built" if self.commit else "given",
+            build=self.commit
+            and records.Build(
+                flags=[],
+                command=[],
+                source="path .",
+                dependencies="",
+                base_image="",
+                commit=self.commit,
+                repository=".",
+            ),
             sha256=digest,
             reference=is_reference,
             size=records.Size(

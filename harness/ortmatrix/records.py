@@ -119,6 +119,8 @@ class Build(BaseModel):
     base_digest: str | None = None
     image: str | None = None
     source_digest: str | None = None
+    commit: str | None = None  # where the source was exactly that, of this repository
+    repository: str | None = None
     seconds: float | None = None
     peak_memory_bytes: int | None = None
     compiled_files: int | None = None

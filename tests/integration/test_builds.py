@@ -2,12 +2,12 @@
 
 import json
 import shutil
-import subprocess
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from commits import git
 from models import node, with_inputs
 from ortmatrix.compiling.base_image import base_image
 from ortmatrix.compiling.compile import Compilation
@@ -33,11 +33,6 @@ def write_matrix(cli, source, more=None, **build):
     cli.write(
         "matrix.yaml", json.dumps({"flavors": ["inference"], "providers": ["cpu"], "build": build} | (more or {}))
     )
-
-
-def git(tree, *arguments):
-    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-    return subprocess.check_output(["git", *identity, *arguments], cwd=tree, text=True).strip()
 
 
 def built(cli, *options, status=0):

@@ -7,7 +7,7 @@ from models import node, normal, with_inputs
 from ortmatrix.pipeline.run import RunOptions
 from ortmatrix.plan.plan import Options
 from ortmatrix.records import Settings
-from ortmatrix.search import bisection
+from ortmatrix.search import bisection, candidates
 from support import QUICK
 
 
@@ -88,8 +88,8 @@ def test_bisect(cli, model, ends, expected):
 
 def test_bisect_skips_a_release_that_cannot_be_installed(tmp_path, monkeypatch):
     # 1.20.2 is a real tag that has no CPU wheel.
-    monkeypatch.setattr(bisection, "published_versions", lambda *_: ["1.20.1", "1.20.2"])
+    monkeypatch.setattr(candidates, "published_versions", lambda *_: ["1.20.1", "1.20.2"])
     _, model, _, inputs = average_pool(tmp_path)
     options = Options(models=[str(model)], inputs=str(inputs), settings=Settings(budget=0.2))
-    found = bisection.bisect("1.20.0", "1.21.0", options, RunOptions(tmp_path / "results"))
+    found = bisection.bisect(candidates.releases("1.20.0", "1.21.0", options), None, RunOptions(tmp_path / "results"))
     assert (found.last_good, found.first_bad, found.skipped) == ("1.20.1", "1.21.0", ["1.20.2"])

@@ -1,6 +1,5 @@
 """`ortmatrix shrink`: around a stand-in compiler, and slowly with the real one."""
 
-
 import pytest
 
 from ortmatrix.system.engine import own_user

@@ -13,7 +13,7 @@ from ortmatrix.analysis.batch import Run
 from ortmatrix.analysis.metrics import METRICS
 from ortmatrix.analysis.result import Result
 from ortmatrix.analysis.steps import find_levels
-from ortmatrix.records import RunRecord
+from ortmatrix.records import CellRecord, RunRecord
 
 CONFIRMING_NIGHTS = 3
 
@@ -46,6 +46,11 @@ class Conditions(NamedTuple):
     hardware: tuple[str, ...] | None = None
 
 
+class Commit(NamedTuple):
+    repository: str
+    hash: str
+
+
 class Point(NamedTuple):
     run: RunRecord
     value: float
@@ -53,6 +58,7 @@ class Point(NamedTuple):
     cell: str
     binary: str | None
     conditions: Conditions
+    commit: Commit | None = None
 
 
 @dataclass(frozen=True)
@@ -191,6 +197,11 @@ def _names_across_versions(run: Run) -> dict[str, str]:
     return {name: stem if versions[stem] == 1 else name for name, stem in stems.items()}
 
 
+def _commit(cell: CellRecord) -> Commit | None:
+    build = cell.build if cell.origin == "built" else None
+    return Commit(build.repository, build.commit) if build and build.repository and build.commit else None
+
+
 def _times(run: Run) -> Iterator[tuple[SeriesKey, Point]]:
     header, machine = run.header, run.header.machine
     cells = {cell.id: cell for cell in run.summary.cells}
@@ -212,7 +223,7 @@ def _times(run: Run) -> Iterator[tuple[SeriesKey, Point]]:
         value, error = row.reference_ratio or row.seconds_per_step, noise / math.sqrt(len(row.set_seconds))
         software = row.device.name if row.device and row.on_software else ""
         key = SeriesKey(*where, "ratio" if row.reference else "seconds", software, " ".join(row.lasting_settings))
-        point = Point(header, value, error, cell.id, cell.sha256, conditions)
+        point = Point(header, value, error, cell.id, cell.sha256, conditions, _commit(cell))
         yield key, point
         yield from _metrics(row, key, point)
 
@@ -232,4 +243,4 @@ def _sizes(run: Run) -> Iterator[tuple[SeriesKey, Point]]:
     for cell in run.summary.cells:
         if cell.size and cell.size.runtime_bytes and not cell.reference:
             key = SeriesKey(header.machine.name, header.synthetic, "", "", cell.id, cell.provider, "", "bytes")
-            yield key, Point(header, cell.size.runtime_bytes, 0.0, cell.id, cell.sha256, Conditions())
+            yield key, Point(header, cell.size.runtime_bytes, 0.0, cell.id, cell.sha256, Conditions(), _commit(cell))

@@ -8,7 +8,7 @@ from typing import Any
 
 import typer
 
-from ortmatrix.cli import doctor, fleet, housekeeping, measuring, planning, results, shrinking
+from ortmatrix.cli import bisecting, doctor, fleet, housekeeping, measuring, planning, results, shrinking
 from ortmatrix.cli.console import complain, show_progress
 from ortmatrix.cli.repeats import StrictCommand
 from ortmatrix.errors import DISK_FULL_CURE, Exit, OrtmatrixError, is_disk_full
@@ -28,7 +28,7 @@ COMMANDS: tuple[Any, ...] = (
     planning.build,
     measuring.inspect,
     measuring.compare,
-    measuring.bisect,
+    bisecting.bisect,
     shrinking.shrink,
     fleet.slurm,
     *results.COMMANDS,

@@ -1,6 +1,5 @@
-"""The commands that run binaries: run, compare, inspect and bisect."""
+"""The commands that run binaries: run, compare and inspect."""
 
-import re
 import shlex
 from dataclasses import replace
 from pathlib import Path
@@ -17,7 +16,6 @@ from ortmatrix.cli.options import (
     Measuring,
     Storing,
     hardware_kinds,
-    parse,
     plan_options,
     typed_command,
     warn_of_idle,
@@ -25,9 +23,7 @@ from ortmatrix.cli.options import (
 )
 from ortmatrix.errors import Exit, InputError
 from ortmatrix.fleet.shards import find_shard, shards_of
-from ortmatrix.plan import spelling
 from ortmatrix.plan.plan import plan_binaries, plan_matrix
-from ortmatrix.store.reader import TRIALS
 
 if TYPE_CHECKING:
     from ortmatrix.analysis.result import Summary
@@ -98,43 +94,6 @@ def inspect(
     summary = reading.inspect(plan, model, all_providers=not common.provider)
     _show_summary(summary, common)
     _finish(summary, common)
-
-
-@with_option_groups
-def bisect(
-    good: Annotated[str, typer.Argument(help="A release that works, such as 1.19.2.")],
-    bad: Annotated[str, typer.Argument(help="A release that fails, differs or is slower.")],
-    common: Common,
-    measuring: Measuring,
-) -> None:
-    """Find the first published release between two that shows BAD's symptom."""
-    if common.gates():
-        raise InputError("bisect has no verdict for --fail-on to judge", "Use it with `compare GOOD BAD`.")
-    if common.only or common.skip or measuring.across not in (None, "binary"):
-        raise InputError(
-            "bisect chooses the binaries and compares them itself", "Leave out --only, --skip and --across."
-        )
-    options = plan_options(common, measuring)
-    ends = [
-        parse(name, re.sub(r"(?i)^onnxruntime(==|[-@=])", "", end), spelling.version)
-        for name, end in (("GOOD", good), ("BAD", bad))
-    ]
-    from ortmatrix.search import bisection
-
-    trials = replace(run_options(common, Storing()), results=common.results / TRIALS)
-    found = bisection.bisect(ends[0], ends[1], options, trials)
-    end_progress()
-    if common.json:
-        show_json(found.model_dump_json())
-    elif found.symptom is None:
-        show(f"No symptom: {found.evidence}.")
-    else:
-        verb = "is slower" if found.symptom == "slower" else found.symptom
-        show(f"{found.first_bad} is the first release that {verb} on {found.workload} {found.mode}.", "bold")
-        show(f"Evidence: {found.evidence}")
-        show(f"The last good release is {found.last_good}.")
-        if found.skipped:
-            show(f"The change may also be in {', '.join(found.skipped)}, which could not be tried.")
 
 
 def run_options(common: Common, storing: Storing) -> "RunOptions":

@@ -109,7 +109,9 @@ class Compilation:
             try:
                 yield work
             except Failed:
-                stamp.unlink(missing_ok=True)  # a damaged object may be the cause, so the next build starts clean
+                # A damaged object may be the cause, so the next build starts clean. In a bisection, a commit is.
+                if not self.recipe.source.one_tree:
+                    stamp.unlink(missing_ok=True)
                 raise
 
     def _run(self, work: Path, out: Path, configure_only: bool) -> Build:
@@ -131,6 +133,9 @@ class Compilation:
             raise Failed(f"did not {doing}: {cause}", cure, text)
         shutil.copyfile(log, out / LOG)
         facts = {"image": self.image.name, "base_digest": self.image.base_digest, "source_digest": self.tree.digest}
+        facts |= (
+            {"commit": self.tree.commit, "repository": redact(self.recipe.source.location)} if self.tree.commit else {}
+        )
         build = build.model_copy(update=facts | json.loads((out / "facts.json").read_text()))
         if count := build.files_without_precompiled_header:
             warn(f"{self.name}: {count} of its files did not compile with a precompiled header, and did without.")

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ortmatrix.binaries.archives import unpack
-from ortmatrix.errors import Failed
+from ortmatrix.compiling.history import Repository
+from ortmatrix.errors import Failed, Setback
 from ortmatrix.plan.recipe import Source
 from ortmatrix.system.cache import cached, discard, locked, working_folder
 from ortmatrix.system.digests import digest_of, file_digest
@@ -36,16 +37,27 @@ SETTLED_SECONDS = 2  # a file as young as this may change again without its time
 class Tree:
     path: Path
     digest: str
+    commit: str | None = None  # where it is exactly that commit's
 
 
 def fetch_source(source: Source, scratch: Path) -> Tree:
     if source.kind == "path":
-        return Tree(Path(source.location), tree_digest(Path(source.location)))
+        return Tree(Path(source.location), tree_digest(Path(source.location)), _clean_commit(source.location))
+    if source.one_tree:
+        return Tree(Repository(source.location).check_out(source.ref), source.ref, source.ref)
     if source.kind == "git":
         return _from_git(source)
     sha256 = DEBIAN_SOURCE_SHA256
     folder = cached("sources", sha256, "Debian's source", lambda target: _from_debian(target, scratch))
     return Tree(folder / "tree", sha256)
+
+
+def _clean_commit(tree: str) -> str | None:
+    git = ["git", "--no-optional-locks", "-C", tree]
+    with suppress(Setback):
+        if Path(tree, ".git").exists() and not run_tool([*git, "status", "--porcelain", "-uno"], "read the tree"):
+            return run_tool([*git, "rev-parse", "HEAD"], "read the tree").strip()
+    return None
 
 
 def tree_digest(tree: Path) -> str:
@@ -113,7 +125,7 @@ def _through_store(source: Source, store: Path) -> Tree:
         index = {"GIT_INDEX_FILE": str(folder / "index")}
         run_tool([*git, f"--work-tree={folder / 'tree'}", "read-tree", "-u", "--reset", wanted], "check out", env=index)
 
-    return Tree(cached("sources", wanted, str(source), check_out) / "tree", wanted)
+    return Tree(cached("sources", wanted, str(source), check_out) / "tree", wanted, wanted)
 
 
 def _is_sound(store: Path) -> bool:

@@ -3,7 +3,7 @@
 import platform
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -56,6 +56,7 @@ class Source:
     kind: Literal["git", "path", "debian"]
     location: str = ""
     ref: str = ""
+    one_tree: bool = False  # all its commits are built in one tree, so that only what differs compiles
 
     def __str__(self) -> str:
         return redact(" ".join(part for part in (self.kind, self.location, self.ref) if part))
@@ -178,7 +179,8 @@ class Recipe:
             "platform": self.is_cross and self.machine,
         }
         options |= {name: value for name, value in rarer.items() if value}  # so that earlier builds are still found
-        return digest_of(self.flavor, self.provider, str(self.source), options)
+        source = replace(self.source, ref="") if self.source.one_tree else self.source
+        return digest_of(self.flavor, self.provider, str(source), options)
 
     def why_impossible(self) -> str | None:
         asked = [name for name in TOOLKITS if f"--use_{name}" in self.options.flags]

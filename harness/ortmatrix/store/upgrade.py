@@ -8,6 +8,9 @@ _ASKS_FOR_RESUME = "Run again with --resume."
 def upgrade(record: AnyRecord, header: RunRecord) -> None:
     if isinstance(record, CellRecord) and "resumable" not in record.model_fields_set:
         record.resumable = _ASKS_FOR_RESUME in (record.reason or "")
+    if isinstance(record, CellRecord) and record.build and record.build.source.startswith("git "):
+        record.build.commit = record.build.source_digest
+        record.build.repository = record.build.source.removeprefix("git ").rpartition(" ")[0]
     if isinstance(record, PlanRecord | ComparisonRecord):
         for row in (row for row in record.rows if not row.settings):
             _upgrade_row(row, record.rows, header)

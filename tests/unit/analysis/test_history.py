@@ -7,6 +7,7 @@ import pytest
 
 from ortmatrix.analysis.steps import find_levels
 from ortmatrix.records import Settings
+from ortmatrix.report.repeat import bisect_command
 from ortmatrix.report.survey import survey
 from synthetic_runs import Night
 
@@ -138,3 +139,14 @@ def test_a_step_in_memory_is_found_and_one_that_only_follows_the_time_is_not_rep
         ("memory", "worse", "synthetic-0006"),
         ("", "slower", "synthetic-0006"),
     ]
+
+
+def test_a_regression_between_two_commits_gives_the_command_that_bisects_it(tmp_path):
+    typed = {"command": ["ortmatrix", "run", "--build", "--matrix", "my matrix.yaml", "--batch", "7"]}
+    (step,) = surveyed(
+        tmp_path, 12, 6, {"commit": "aaa", "header": typed}, commit="bbb", slower={TRAINING: 1.2}
+    ).regressions
+    assert bisect_command(step) == (
+        f"ortmatrix bisect aaa bbb --source . --symptom slower --matrix 'my matrix.yaml' --only {TRAINING} "
+        "--workload mlp --mode inference --driver python"
+    )

@@ -24,7 +24,7 @@ from ortmatrix.report import kernel_tables, markup, names, sentences, speed_tabl
 from ortmatrix.report.dashboard import charts, sweep_charts
 from ortmatrix.report.dashboard.drawing import Chart, draw
 from ortmatrix.report.dashboard.site import FIRST_PAGE, FOLDER, Site
-from ortmatrix.report.repeat import repeat_command
+from ortmatrix.report.repeat import bisect_command, repeat_command
 from ortmatrix.report.survey import Survey
 from ortmatrix.report.use_cases import USE_CASES, use_case_outcomes
 from ortmatrix.system.digests import digest_of
@@ -189,6 +189,7 @@ def _templates(survey: Survey, site: Site) -> Environment:
         "METRICS": METRICS,
         "mismatches": mismatches,
         "overall": overall,
+        "bisect_command": bisect_command,
         "repeat_command": repeat_command,
         "copy_log": partial(_copy_log, site),
     }

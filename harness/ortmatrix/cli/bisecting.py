@@ -1,0 +1,76 @@
+"""The command bisect."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ortmatrix.cli.console import end_progress, show, show_json
+from ortmatrix.cli.measuring import run_options
+from ortmatrix.cli.options import (
+    Common,
+    FromMatrix,
+    Measuring,
+    Storing,
+    choice,
+    parse,
+    plan_options,
+    with_option_groups,
+)
+from ortmatrix.errors import InputError
+from ortmatrix.plan import spelling
+from ortmatrix.store.reader import TRIALS
+
+
+@with_option_groups
+def bisect(
+    good: Annotated[str, typer.Argument(help="A release without the symptom, such as 1.19.2; with --source, a ref.")],
+    bad: Annotated[str, typer.Argument(help="One that has it.")],
+    common: Common,
+    measuring: Measuring,
+    symptom: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help=f"{', '.join(spelling.SYMPTOMS)}. [default: the first of the first three]"),
+    ] = None,
+    source: Annotated[
+        str | None, typer.Option(metavar="PATH|URL", help="A git repository, whose commits are compiled.")
+    ] = None,
+    matrix: Annotated[Path | None, typer.Option(metavar="FILE", help="With --source: how to build them.")] = None,
+) -> None:
+    """Find the first release or commit between two that shows BAD's symptom. Run it again to go on with it."""
+    if common.gates():
+        raise InputError("bisect has no verdict for --fail-on to judge", "Use it with `compare GOOD BAD`.")
+    if (common.only and not source) or common.skip or measuring.across not in (None, "binary"):
+        raise InputError(
+            "bisect chooses the binaries and compares them itself", "Leave out --only, --skip and --across."
+        )
+    if source == "" or (matrix and not source):
+        raise InputError("commits are searched only with a --source", "Name the repository, or leave out --matrix.")
+    wanted = choice("--symptom", symptom, spelling.SYMPTOMS, "symptom") if symptom is not None else None
+    options = plan_options(common, measuring, FromMatrix(matrix))
+    from ortmatrix.report.bisection import lines
+    from ortmatrix.search import bisection, candidates
+
+    if source:
+        searched = candidates.commits(good, bad, source, options)
+    else:
+        searched = candidates.releases(_release("GOOD", good), _release("BAD", bad), options)
+    trials = replace(run_options(common, Storing()), results=common.results / TRIALS)
+    found = bisection.bisect(searched, wanted, trials)
+    end_progress()
+    if common.json:
+        show_json(found.model_dump_json())
+        return
+    for at, line in enumerate(lines(found)):
+        show(line, "" if at else "bold")
+    if found.markdown:
+        show(f"\nFor a bug report:\n\n{found.markdown}")
+
+
+def _release(name: str, typed: str) -> str:
+    try:
+        return parse(name, re.sub(r"(?i)^onnxruntime(==|[-@=])", "", typed), spelling.version)
+    except InputError as error:
+        raise InputError(error.cause, f"{error.cure} For a commit, add --source.") from error

@@ -1,0 +1,93 @@
+"""Finds where in a row of candidates a symptom came in, from noisy measurements. It knows nothing of ORT."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+ATTEMPTS = 3  # of a step that stays unclear
+SEARCHES = 2  # where the last pair is not confirmed
+CLEAR_SHARE = 0.25  # of a range's symptom, which a half must surely have to be followed
+SMALLEST_SHARE = 0.2  # of the whole symptom, which the last pair must have to be named
+
+
+class Rise(NamedTuple):
+    """How much more of the symptom a candidate has than an earlier one. For a ratio, its logarithm."""
+
+    value: float
+    margin: float = 0.0
+
+    @property
+    def surely(self) -> float:
+        return self.value - self.margin
+
+
+class Range(NamedTuple):
+    good: int
+    bad: int
+
+
+class Judge(Protocol):
+    """A larger `attempt` asks for a new and longer measurement."""
+
+    def halves(self, span: Range, middle: int, attempt: int) -> tuple[Rise, Rise] | None:
+        """Before the middle and after it. None where the middle cannot be tried."""
+
+    def whole(self, span: Range, attempt: int) -> Rise: ...
+
+    def decided(self, middle: int, is_bad: bool | None, candidates_left: int) -> None:
+        """Is told of each step. None is a candidate that could not be tried."""
+
+
+@dataclass
+class Halving:
+    judge: Judge
+    count: int
+    total: Rise  # from the first candidate to the last
+    untestable: set[int] = field(default_factory=set)
+
+    def search(self) -> tuple[Range, Rise]:
+        """The narrowest range that a measurement of its own has confirmed."""
+        for search in range(SEARCHES):
+            *wider, last = self._narrow(search)
+            if rise := self._confirmed(last, search):
+                return last, rise
+        for span in reversed(wider[1:]):
+            if rise := self._confirmed(span, SEARCHES):
+                return span, rise
+        return Range(0, self.count - 1), self.total
+
+    def _narrow(self, search: int) -> list[Range]:
+        spans = [Range(0, self.count - 1)]
+        while inside := self._inside(span := spans[-1]):
+            middle = min(inside, key=lambda index: abs(2 * index - span.good - span.bad - 0.5))
+            is_bad = self._is_bad(span, middle, search)
+            if is_bad is None:
+                self.untestable.add(middle)
+            else:
+                spans.append(Range(span.good, middle) if is_bad else Range(middle, span.bad))
+            self.judge.decided(middle, is_bad, len(self._inside(spans[-1])))
+        return spans
+
+    def _inside(self, span: Range) -> list[int]:
+        return [index for index in range(span.good + 1, span.bad) if index not in self.untestable]
+
+    def _is_bad(self, span: Range, middle: int, search: int) -> bool | None:
+        """Where the symptom came in two steps, the half with the larger one is followed."""
+        for attempt in range(search, search + ATTEMPTS):
+            halves = self.judge.halves(span, middle, attempt)
+            if halves is None:
+                return None
+            before, after = halves
+            larger = before if before.value >= after.value else after
+            if larger.surely > CLEAR_SHARE * max(before.value + after.value, 0):
+                break
+        return larger is before
+
+    def _confirmed(self, span: Range, search: int) -> Rise | None:
+        smallest = SMALLEST_SHARE * self.total.value
+        for attempt in range(search, search + ATTEMPTS):
+            rise = self.judge.whole(span, attempt)
+            if rise.surely > 0 and rise.value > smallest:
+                return rise
+            if rise.value + rise.margin < smallest:
+                break
+        return None

@@ -1,0 +1,81 @@
+"""What bisect can look for, and how much of it a comparison shows."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ortmatrix.analysis.metrics import METRICS
+from ortmatrix.analysis.result import Result, Summary
+from ortmatrix.analysis.statistics import half_width, verdict_on
+from ortmatrix.report.units import show_change, show_interval
+from ortmatrix.search.halving import Rise
+
+UNASKED = ("fails", "differs", "slower")  # those that are looked for without --symptom, in this order
+TIMED = ("slower", "load", "memory")
+
+
+class Sign(NamedTuple):
+    """A symptom, and the metric in which it shows where it has one."""
+
+    symptom: str
+    metric: str | None = None
+
+
+def signs_of(symptom: str) -> list[Sign]:
+    return [Sign(symptom, name) for name, metric in METRICS.items() if metric.gate == symptom] or [Sign(symptom)]
+
+
+def figures(sign: Sign, row: Result, summary: Summary) -> tuple[float, tuple[float, float]] | None:
+    """The row's ratio to its baseline, and its interval."""
+    if sign.symptom == "bigger":
+        sizes = {cell.id: cell.size.runtime_bytes for cell in summary.cells if cell.size}
+        ratio = sizes[row.cell] / sizes[row.baseline] if row.cell in sizes and row.baseline in sizes else None
+        return (ratio, (ratio, ratio)) if ratio else None
+    metric = row.metrics.get(sign.metric) if sign.metric else None
+    ratio, interval = (metric.ratio, metric.interval) if metric else (row.time_ratio, row.interval)
+    return (ratio, interval) if ratio and interval else None
+
+
+def rise(sign: Sign, row: Result, summary: Summary) -> Rise | None:
+    """How much more of it the row has than its baseline. None where another fault hides it."""
+    if sign.symptom == "fails":
+        unknown = row.status == "skipped" and not row.needs_inputs
+        return None if unknown else Rise(row.status != "ok")
+    if sign.symptom == "differs":
+        return Rise(row.outputs == "differ") if row.outputs else None
+    found = figures(sign, row, summary) if row.has_baseline else None
+    return Rise(math.log(found[0]), half_width(found[1])) if found else None
+
+
+def verdict(sign: Sign, row: Result, summary: Summary) -> bool | None:
+    """Whether the row shows it, by the ordinary thresholds. None is inconclusive."""
+    if sign.symptom in ("fails", "differs"):
+        return row.status in ("failed", "unsupported") if sign.symptom == "fails" else row.outputs == "differ"
+    found = figures(sign, row, summary)
+    if not found:
+        return False
+    # A step whose outputs differ has no verdict of its own, but the user may be after its time.
+    word = row.metrics[sign.metric].verdict if sign.metric else verdict_on(*found, summary.settings.threshold)
+    return None if word == "inconclusive" else word in ("slower", "worse")
+
+
+def shown(
+    symptoms: tuple[str, ...], rows: list[Result], summary: Summary
+) -> Iterator[tuple[Sign, Result, bool | None]]:
+    """The strongest row first, for each symptom in turn."""
+    for sign in (sign for symptom in symptoms for sign in signs_of(symptom)):
+        strongest = sorted(rows, key=lambda row: -(rise(sign, row, summary) or Rise(0)).value)
+        yield from ((sign, row, verdict(sign, row, summary)) for row in strongest)
+
+
+def evidence(sign: Sign, row: Result, summary: Summary) -> str:
+    if row.status != "ok":
+        return str(row.reason)
+    if sign.symptom == "fails":
+        return "it runs"
+    if sign.symptom == "differs":
+        return f"'{row.divergence.output}' differs, {row.divergence.detail}" if row.divergence else "outputs agree"
+    what = METRICS[sign.metric].title if sign.metric else "size" if sign.symptom == "bigger" else "time"
+    found = figures(sign, row, summary)
+    interval = f" ({show_interval(found[1])})" if found and sign.symptom != "bigger" else ""
+    return f"{what} {show_change(found[0])}{interval}" if found else "it was not compared"

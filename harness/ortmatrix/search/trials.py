@@ -1,0 +1,153 @@
+"""Bisect's measurements: ordinary runs of one row, kept in a journal so that an interrupted search goes on."""
+
+import math
+import time
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from ortmatrix.analysis.graph_changes import likely_cause
+from ortmatrix.analysis.result import Result, Summary
+from ortmatrix.errors import Failed
+from ortmatrix.pipeline.run import RunOptions, run
+from ortmatrix.plan.plan import Plan
+from ortmatrix.records import RowKey
+from ortmatrix.report.bisection import Step
+from ortmatrix.report.units import plural, show_duration
+from ortmatrix.search.candidates import Candidates
+from ortmatrix.search.halving import Range, Rise
+from ortmatrix.search.symptoms import TIMED, Sign, evidence, rise
+from ortmatrix.store.writer import writing_to
+from ortmatrix.system.files import write_file
+from ortmatrix.system.progress import say
+
+CHECK_BUDGET = 0.5  # seconds; a failure, a difference or a size shows at once
+
+
+class Reading(BaseModel):
+    rises: list[Rise] | None  # None: the candidate cannot be tried
+    evidence: list[str]  # for each rise, or of why there is none
+    operator: str | None = None
+    seconds: float = 0.0
+
+
+class Target(BaseModel):
+    """What the two ends showed."""
+
+    sign: Sign
+    row: RowKey
+    total: Rise
+    evidence: str
+
+
+class Journal(BaseModel):
+    target: Target | None = None
+    readings: dict[str, Reading] = {}
+
+    @classmethod
+    def read(cls, path: Path) -> "Journal":
+        try:
+            return cls.model_validate_json(path.read_bytes())
+        except (FileNotFoundError, ValidationError):
+            return cls()
+
+    def write(self, path: Path) -> None:
+        with writing_to(path.parent):
+            write_file(path, self.model_dump_json())
+
+
+def compare(candidates: Candidates, indices: list[int], plan: Plan, attempt: int, options: RunOptions) -> Summary:
+    """The first is the baseline. Each attempt has twice the budget of the one before."""
+    cells = [candidates.cell(candidates.names[index]) for index in indices]
+    settings = plan.settings.model_copy(update={"budget": plan.settings.budget * 2**attempt})
+    summary = run(replace(plan, cells=cells, across="binary", baseline=None, settings=settings), options)
+    for outcome in (each for each in summary.outcomes if each.resumable):  # no candidate is to blame for that
+        raise Failed(
+            f"the bisection was cut off ({outcome.reason})", "The same command goes on with it, with no --resume."
+        )
+    return summary
+
+
+@dataclass
+class Trials:
+    """The judge of a search."""
+
+    candidates: Candidates
+    target: Target
+    journal: Journal
+    path: Path
+    options: RunOptions
+    steps: list[Step] = field(default_factory=list)
+    latest: Reading = field(default_factory=lambda: Reading(rises=None, evidence=[]))
+
+    def halves(self, span: Range, middle: int, attempt: int) -> tuple[Rise, Rise] | None:
+        self.latest = self._reading([middle, *span], attempt)
+        return (self.latest.rises[0], self.latest.rises[1]) if self.latest.rises else None
+
+    def whole(self, span: Range, attempt: int) -> Rise:
+        self.latest = self._reading([*span], attempt)
+        return self.latest.rises[0] if self.latest.rises else Rise(0)
+
+    def decided(self, middle: int, is_bad: bool | None, candidates_left: int) -> None:
+        outcome = "skipped" if is_bad is None else "bad" if is_bad else "good"
+        step = Step(version=self.candidates.names[middle], outcome=outcome, evidence="; ".join(self.latest.evidence))
+        self.steps.append(step)
+        left = math.ceil(math.log2(candidates_left + 1)) + 1  # the last one confirms
+        seconds = sum(each.seconds for each in self.journal.readings.values()) / len(self.steps)
+        say(f"{step.version[:12]} is {outcome}: {step.evidence}")
+        say(f"{plural(left, 'step')} left, in about {show_duration(left * seconds)}.")
+
+    def _reading(self, indices: list[int], attempt: int) -> Reading:
+        key = f"{indices} {attempt}"
+        if key not in self.journal.readings:
+            started = time.monotonic()
+            reading = self._halves(indices, attempt) if indices[2:] else self._whole(indices, attempt)
+            self.journal.readings[key] = reading.model_copy(update={"seconds": time.monotonic() - started})
+            self.journal.write(self.path)
+        return self.journal.readings[key]
+
+    def _halves(self, indices: list[int], attempt: int) -> Reading:
+        sign = self.target.sign
+        # The ends are known to run and to fail. Otherwise the middle is the baseline of both.
+        summary, (middle, *ends) = self._compare(indices[:1] if sign.symptom == "fails" else indices, attempt)
+        broken = next((cell for cell in summary.cells if cell.status != "ok"), None)
+        if broken or (middle.status != "ok" and sign.symptom != "fails"):
+            return Reading(rises=None, evidence=[str((broken or middle).reason)])
+        if sign.symptom == "fails":
+            fails = rise(sign, middle, summary)
+            return Reading(rises=fails and [fails, Rise(1 - fails.value)], evidence=[evidence(sign, middle, summary)])
+        good, bad = (rise(sign, row, summary) for row in ends)
+        said = [f"{row.cell}: {evidence(sign, row, summary)}" for row in ends]
+        if not (good and bad):
+            return Reading(rises=None, evidence=said)
+        before = good if sign.symptom == "differs" else Rise(-good.value, good.margin)
+        return Reading(rises=[before, bad], evidence=[f"against it, {said[0]}", said[1]])
+
+    def _whole(self, indices: list[int], attempt: int) -> Reading:
+        sign = self.target.sign
+        summary, (good, bad) = self._compare(indices, attempt, operators=sign.symptom == "slower")
+        found = rise(sign, bad, summary) if good.status == "ok" else None
+        cause = likely_cause(bad.operators or [], True, summary.settings.threshold)
+        parted = bad.divergence.first_op if bad.divergence and sign.symptom == "differs" else None
+        return Reading(
+            rises=found and [found], evidence=[evidence(sign, bad, summary)], operator=cause.op if cause else parted
+        )
+
+    def _compare(self, indices: list[int], attempt: int, operators: bool = False) -> tuple[Summary, list[Result]]:
+        plan, row = self.candidates.plan, self.target.row
+        budget = plan.settings.budget if self.target.sign.symptom in TIMED else min(plan.settings.budget, CHECK_BUDGET)
+        narrowed = replace(
+            plan,
+            workloads=[spec for spec in plan.workloads if spec.name == row.workload],
+            modes=[row.mode],
+            drivers=plan.drivers or [row.driver],
+            sweep=[row.variant.settings],
+            settings=plan.settings.model_copy(update={"budget": budget, "operators": operators}),
+        )
+        summary = compare(self.candidates, indices, narrowed, attempt, self.options)
+        rows = {each.variant: each for each in summary.results}
+        variants = (row.variant._replace(cell=cell.id) for cell in summary.cells)
+        return summary, [
+            rows.get(each) or Result.of(each, status="skipped", reason="it did not run") for each in variants
+        ]
