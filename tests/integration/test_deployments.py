@@ -1,9 +1,7 @@
 """What people already have: environments, images, custom operators and test data."""
 
-import io
 import subprocess
 import sys
-import tarfile
 
 import numpy as np
 import onnx
@@ -13,6 +11,9 @@ from uv import find_uv_bin
 from models import classifier, make_model, node, normal, save, tensor
 from ortmatrix.binaries.downloads import download_wheel
 from ortmatrix.binaries.environments import site_packages
+from ortmatrix.compiling.images import cell_image
+from ortmatrix.plan.matrix import BuildSection
+from ortmatrix.plan.recipe import Recipe, Source
 from support import INFERENCE, QUICK
 
 
@@ -37,18 +38,14 @@ def test_an_environment_is_measured_and_left_as_it_was(cli, inference_wheel):
 
 
 @pytest.mark.engine
-def test_an_image_is_measured_with_its_own_python(cli, engine, stand_in_source):
-    cli.write(
-        "m.yaml", "flavors: [training-apis]\nproviders: [cpu]\nbuild: {source: {path: source}, dependencies: system}"
-    )
-    base = cli("build", "--matrix", "m.yaml", "--json").json["cells"][0]["build"]["image"]
-    recipe = f"FROM {base}\nCOPY ort.whl /tmp/\nRUN python3 -m zipfile -e /tmp/ort.whl /app\nENV PYTHONPATH=/app\n"
-    context = io.BytesIO()
-    with tarfile.open(fileobj=context, mode="w") as tar:
-        tar.add(download_wheel("onnxruntime==1.21.0", "3.13")[0], "ort.whl")
-        tar.add(cli.write("Dockerfile", recipe), "Dockerfile")
-    context.seek(0)
-    image, _ = engine.images.build(fileobj=context, custom_context=True, tag="ortmatrix-test-service:1", forcerm=True)
+def test_an_image_is_measured_with_its_own_python(cli, engine):
+    recipe = Recipe("inference", "cpu", "1.21.0", Source("debian"), BuildSection(dependencies="system"))
+    base, wheel = cell_image(recipe, cli.folder).name, download_wheel("onnxruntime==1.21.0", "3.13")[0]
+    unpack = ["python3", "-m", "zipfile", "-e", "/ort.whl", "/app"]
+    container = engine.containers.run(base, unpack, volumes=[f"{wheel}:/ort.whl:ro"], detach=True)
+    container.wait()
+    image = container.commit("ortmatrix-test-service", "1", changes="ENV PYTHONPATH=/app")
+    container.remove()
     try:
         options = ["--model", save(cli.folder, classifier()), "--driver", "python", "--driver", "c", *QUICK, "--json"]
         done = cli("compare", "docker://ortmatrix-test-service:1", f"docker://{base}", *options, status=1)

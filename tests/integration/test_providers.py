@@ -96,9 +96,9 @@ def test_a_binary_that_takes_no_plugin_says_so_and_still_runs_on_the_cpu(cli):
     assert "only versions >=1.23 take plugins" in rows[1]["reason"]
 
 
-def test_a_library_that_is_no_plugin_fails_its_cell(cli, inference_wheel):
-    (cell,) = cli("inspect", NEWEST, "--plugin", inference_wheel.library, "--json", status=1).json["cells"]
-    assert "nothing in it exports CreateEpFactories" in cell["reason"]
+def test_a_library_that_is_no_plugin_is_refused_and_no_binary_is_blamed(cli, inference_wheel):
+    refused = cli("inspect", NEWEST, "--plugin", inference_wheel.library, status=2)
+    assert "nothing in it exports CreateEpFactories" in refused.err
 
 
 @pytest.mark.parametrize("driver", ["python", "c"])

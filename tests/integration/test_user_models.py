@@ -107,7 +107,7 @@ def test_the_ort_format(measure, tmp_path, inference_wheel):
     script += "o.InferenceSession('model.onnx', s)"
     subprocess.run([inference_wheel.python, "-c", script], cwd=tmp_path, check=True)
     assert [row.outputs for row in measure(tmp_path / "m.ort", **BOTH_DRIVERS)] == [None, "agree"]
-    (row,) = measure(tmp_path / "m.ort", [str(inference_wheel.library)], shapes={"n": (5,)})
+    (row,) = measure(tmp_path / "m.ort", [str(inference_wheel.library)], shapes={"n": [[(5,)]]})
     assert row.samples_per_second == pytest.approx(5 / row.seconds_per_step)
 
 

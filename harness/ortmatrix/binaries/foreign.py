@@ -8,9 +8,11 @@ from ortmatrix.binaries.binary import LIBRARY_NAME, Binary, distinct_files, elf_
 from ortmatrix.binaries.installed import interpreter_of
 from ortmatrix.binaries.obtain import fetch
 from ortmatrix.binaries.requirements import platform_of
+from ortmatrix.errors import Failed
 from ortmatrix.plan.binary_names import is_url
 from ortmatrix.system.cache import cached
 from ortmatrix.system.digests import digest_of, file_digest
+from ortmatrix.system.progress import warn
 from ortmatrix.system.tools import run_tool
 
 
@@ -22,6 +24,7 @@ def foreign_binaries(named: str, python: str) -> tuple[list[Binary], bool]:
     if path.suffix == ".whl" and "linux" in path.name and platform.machine() in path.name:
         return [], True
     binaries = _by_processor(_files(path, sha256), path if path.is_file() and elf_machine(path) is None else None)
+    binaries = [each for each in binaries if not binaries[1:] or _is_readable(each)]
     foreign = [each for each in binaries if path.suffix == ".deb" or not _can_run(each)]
     return foreign, len(foreign) < len(binaries) or not binaries
 
@@ -56,6 +59,16 @@ def _by_processor(files: list[Path], package: Path | None) -> list[Binary]:
         sha256 = digest_of([file_digest(path) for path in beside])
         binaries.append(Binary(sha256, own, find_module(beside), library, package))
     return binaries
+
+
+def _is_readable(binary: Binary) -> bool:
+    """One processor's damaged library does not cost an archive its others."""
+    try:
+        platform_of(binary)
+    except Failed as failure:
+        warn(f"In {'/'.join(binary.main.parts[-3:-1])}, {failure.cause}. It is left out.")
+        return False
+    return True
 
 
 def _can_run(binary: Binary) -> bool:
