@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import onnx
 import pytest
+from docker.types import Mount
 from uv import find_uv_bin
 
 from models import classifier, make_model, node, normal, save, tensor
@@ -42,7 +43,7 @@ def test_an_image_is_measured_with_its_own_python(cli, engine):
     recipe = Recipe("inference", "cpu", "1.21.0", Source("debian"), BuildSection(dependencies="system"))
     base, wheel = cell_image(recipe, cli.folder).name, download_wheel("onnxruntime==1.21.0", "3.13")[0]
     unpack = ["python3", "-m", "zipfile", "-e", "/ort.whl", "/app"]
-    container = engine.containers.run(base, unpack, volumes=[f"{wheel}:/ort.whl:ro"], detach=True)
+    container = engine.containers.run(base, unpack, mounts=[Mount("/ort.whl", str(wheel), "bind", True)], detach=True)
     container.wait()
     image = container.commit("ortmatrix-test-service", "1", changes="ENV PYTHONPATH=/app")
     container.remove()
