@@ -1,149 +1,180 @@
-"""Does ortmatrix find known slowdowns beside a bursty neighbour, and keep quiet about equal binaries?
+"""Does ortmatrix find known slowdowns beside a bursty neighbour, and how soon? Is it quiet about equal binaries?
 
-All scenarios take about 40 minutes. docs/method.md has the figures.
+The released method takes turns with this one. All parts take about 90 minutes. docs/method.md has the figures.
 """
 
 import argparse
 import math
 import random
 import tempfile
-import time
-from collections import defaultdict
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from statistics import median
-from typing import Any
+from statistics import mean, median
 
-import numpy as np
-import onnx
-
-from common import INFERENCE, TRAINING, Targets, ortmatrix
+from common import INFERENCE, TRAINING, Targets
+from methods import Measured, Method, released_method
 from neighbour import neighbour
-from ortmatrix.workloads.graphs import GraphWriter
 from rivals import RIVALS, SETUP, python_with_rivals
-from truths import slowed_wheel
+from truths import BATCH, LAYERS, longer_wheel, slowed_wheel, write_chain
 
-BUDGET = 10
+FINE = ("--threshold", 0.5)
 
 
 @dataclass(frozen=True)
 class Scenario:
-    trials: dict[float, int]  # how many runs for each true slowdown, in percent
+    percent: float  # the true slowdown
     options: tuple[object, ...] = ()
+    budget: float = 8
+    found: float = 0.9  # the share of runs that must get the right verdict
     package: str = INFERENCE
-    layers: int = 18
-    batch: int = 128
-    rivals: bool = False
+    layers: int = LAYERS
+    batch: int = BATCH
+    real_work: bool = False  # in place of a wait
+    quiet: bool = False
+    most_error: float | None = None  # of the mean, in percent
+    most_seconds: float | None = None
 
 
 SCENARIOS = {
-    "main": Scenario({0: 20, 3: 10, 10: 3}, rivals=True),
-    "one-percent": Scenario({1: 10}, ("--threshold", 0.5)),
-    "two-threads": Scenario({0: 10, 3: 10}, ("--threads", 2), batch=192),
-    "training": Scenario({0: 10, 3: 10}, ("--mode", "training"), TRAINING, layers=4),
-    "long-steps": Scenario({0: 10, 3: 10}, layers=200, batch=2304),
+    "three-percent": Scenario(3, found=0.95, most_seconds=3),
+    "one-percent": Scenario(1, FINE, 10, most_error=0.1),
+    "one-more-layer": Scenario(1, FINE, 10, layers=100, batch=32, real_work=True, most_error=0.1),
+    "equal": Scenario(0),
+    "two-threads": Scenario(3, ("--threads", 2), batch=192),
+    "training": Scenario(3, ("--mode", "training"), package=TRAINING, layers=4),
+    "long-steps": Scenario(3, layers=200, batch=2304),
+    "quiet": Scenario(0.3, ("--threshold", 0.15), 10, found=0, quiet=True),
 }
 
 
 @dataclass
-class Trials:
-    rows: list[tuple[float, dict[str, Any]]] = field(default_factory=list)
-    seconds: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
-    errors: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
+class Bench:
+    folder: Path
+    results: Path
+    methods: list[Method]  # this checkout's first
+    runs: int
+    targets: Targets
 
-    def add(self, tool: str, percent: float, ratio: float, seconds: float) -> None:
-        self.errors[tool].append(ratio / (1 + percent / 100) - 1)
-        self.seconds[tool].append(seconds)
-
-    def rms(self, tool: str) -> float:
-        return math.sqrt(np.mean(np.square(self.errors[tool])))
-
-
-def write_model(scenario: Scenario, folder: Path) -> tuple[Path, Path]:
-    """A chain of small matrix products."""
-    graph, x, width = GraphWriter(), "x", 128
-    for _ in range(scenario.layers):
-        x = graph.op("Tanh", graph.dense(x, width, width))
-    shape = (scenario.batch, width)
-    onnx.save(graph.model({"x": shape}, {x: shape}), folder / "chain.onnx")
-    np.savez(folder / "chain.npz", x=graph.random.standard_normal(shape).astype("float32"))
-    return folder / "chain.onnx", folder / "chain.npz"
+    def in_turns(self, *arguments: object, budget: float = 8, quiet: bool = False) -> list[list[Measured]]:
+        """Each method's runs."""
+        measured = defaultdict(list)
+        for method in self.methods:
+            method.measure(*arguments, "--budget", 0.1, results=self.folder / "warm-up")
+        arguments = (*arguments, "--budget", budget)
+        with nullcontext() if quiet else neighbour():
+            for method in (each for _ in range(self.runs) for each in random.sample(self.methods, len(self.methods))):
+                measured[method.name].append(method.measure(*arguments, results=self.results / method.name))
+        return [measured[method.name] for method in self.methods]
 
 
-def run_trials(scenario: Scenario, folder: Path, results: Path) -> Trials:
-    model, inputs = write_model(scenario, folder)
-    # The baseline is wrapped like the others: the wrapper's own microsecond is no part of the truth.
-    real = slowed_wheel(scenario.package, 0, folder / "baseline", note="the baseline")
-    wheels = {percent: slowed_wheel(scenario.package, percent, folder) for percent in scenario.trials}
-    options = ["--model", model, "--inputs", inputs, "--json", *scenario.options]
-    ortmatrix("compare", real, *wheels.values(), *options, "--budget", 0.1, cwd=folder)  # warms the cache
-    pythons = {wheel: python_with_rivals(wheel) for wheel in (real, *wheels.values()) if scenario.rivals}
-    setup, trials = SETUP.format(model=str(model), inputs=str(inputs)), Trials()
-    order = [percent for percent, count in scenario.trials.items() for _ in range(count)]
-    random.Random(0).shuffle(order)
-    options += ["--budget", BUDGET, "--results", results]
-    with neighbour():
-        for number, percent in enumerate(order):
-            done = ortmatrix("compare", real, wheels[percent], *options, cwd=folder)
-            row = done.json["results"][-1]
-            trials.rows.append((percent, row))
-            trials.add("ortmatrix", percent, row["time_ratio"], done.seconds)
-            (low, high), sets = row["interval"], len(row["set_seconds"])
-            print(f"  +{percent:g}%: {row['time_ratio']:.4f} ({low:.4f} to {high:.4f}), {sets} sets, {row['verdict']}")
-            for tool, time_one in RIVALS.items() if scenario.rivals and number % 3 == 0 else ():
-                started = time.monotonic()
-                before, after = (time_one(pythons[wheel], setup, BUDGET / 2) for wheel in (real, wheels[percent]))
-                trials.add(tool, percent, after / before, time.monotonic() - started)
-    return trials
+def two_wheels(scenario: Scenario, folder: Path) -> list[Path]:
+    """The baseline is altered like the other, since the alteration's own cost is no part of the truth."""
+    if scenario.real_work:
+        sizes = scenario.layers, scenario.batch
+        return [longer_wheel(scenario.package, percent, folder, *sizes) for percent in (0, scenario.percent)]
+    baseline = slowed_wheel(scenario.package, 0, folder / "baseline", note="the baseline")
+    return [baseline, slowed_wheel(scenario.package, scenario.percent, folder)]
 
 
-def judge(trials: Trials, targets: Targets) -> None:
-    print(f"  a step takes {median(row['seconds_per_step'] for _, row in trials.rows) * 1e3:.2f} ms")
-    for tool, errors in trials.errors.items():
-        worst, seconds = max(map(abs, errors)), median(trials.seconds[tool])
-        print(f"  {tool}: rms error {trials.rms(tool):.2%}, worst {worst:.2%}, {len(errors)} runs of {seconds:.1f} s")
-    error = trials.rms("ortmatrix")
-    allowed = max(0.005, trials.rms("pytest-benchmark") / 10 if "pytest-benchmark" in trials.errors else 0)
-    targets.judge(f"rms error {error:.2%}", f"at most {allowed:.2%}", error <= allowed)
-    for percent in sorted({percent for percent, _ in trials.rows}):
-        verdicts = [row["verdict"] for truth, row in trials.rows if truth == percent]
-        runs, slower = len(verdicts), verdicts.count("slower")
-        if percent:
-            targets.judge(f"+{percent:g}% called slower in {slower} of {runs}", "9 in 10", slower >= 0.9 * runs)
-        else:
-            false = slower + verdicts.count("faster")
-            figure = f"false alarms in {false} of {runs}; called same in {verdicts.count('same')}"
-            targets.judge(figure, "1 in 20", false <= runs / 20)
-    covered = [row["interval"][0] <= 1 + percent / 100 <= row["interval"][1] for percent, row in trials.rows]
-    targets.judge(f"the interval covers the truth in {sum(covered)} of {len(covered)}", "90%", np.mean(covered) >= 0.9)
-    longest = max(trials.seconds["ortmatrix"])
-    targets.judge(f"the longest command took {longest:.1f} s", f"{BUDGET + 4} s", longest <= BUDGET + 4)
+def known_slowdown(scenario: Scenario, bench: Bench) -> None:
+    model, inputs = write_chain(bench.folder, scenario.layers, scenario.batch)
+    wheels, truth, judge = two_wheels(scenario, bench.folder), 1 + scenario.percent / 100, bench.targets.judge
+    arguments = ["compare", *wheels, "--model", model, "--inputs", inputs, *scenario.options]
+    measured = bench.in_turns(*arguments, budget=scenario.budget, quiet=scenario.quiet)
+    seconds = [median(each.measuring_seconds for each in runs) for runs in measured]
+    for method, runs, taken in zip(bench.methods, measured, seconds, strict=True):
+        rows = [each.rows[0] for each in runs]
+        errors, verdicts = [row["time_ratio"] / truth - 1 for row in rows], Counter(row["verdict"] for row in rows)
+        held = sum(row["interval"][0] <= truth <= row["interval"][1] for row in rows)
+        print(
+            f"  {method.name}: {dict(verdicts)} in a median of {taken:.1f} s; holds the truth in {held}; "
+            f"mean error {mean(errors):+.2%}, rms {_rms(errors):.2%}; "
+            f"steps of {rows[0]['seconds_per_step'] * 1e3:.2f} ms"
+        )
+        if method is not bench.methods[0]:
+            continue
+        right = "slower" if scenario.percent else "same"
+        judge(f"{right} in {verdicts[right]}", f"{scenario.found:.0%}", verdicts[right] >= scenario.found * len(rows))
+        judge(f"the interval holds the truth in {held}", "90%", held >= 0.9 * len(rows))
+        if not scenario.percent:
+            alarms = verdicts["slower"] + verdicts["faster"]
+            judge(f"{alarms} false alarms", "5%", alarms <= 0.05 * len(rows))
+        if most := scenario.most_error:
+            judge(f"mean error {mean(errors):+.2%}", f"within {most}%", abs(mean(errors)) <= most / 100)
+    if most := scenario.most_seconds:
+        judge(f"a median of {seconds[0]:.1f} s", f"{most} s", seconds[0] <= most)
+        judge(f"{seconds[0] / seconds[-1]:.2f} of the released method's time", "a third", seconds[0] <= seconds[-1] / 3)
 
 
-def fifty_comparisons(folder: Path, results: Path, targets: Targets, runs: int = 3) -> None:
+def _rms(errors: list[float]) -> float:
+    return math.sqrt(mean(error**2 for error in errors))
+
+
+def default_matrix(bench: Bench) -> None:
+    figures = []
+    for method, runs in zip(bench.methods, bench.in_turns("run"), strict=True):
+        verdicts = Counter(row["verdict"] for each in runs for row in each.rows)
+        figures.append((verdicts["inconclusive"] / verdicts.total(), median(each.command_seconds for each in runs)))
+        print(f"  {method.name}: {dict(verdicts)} in a median of {figures[-1][1]:.1f} s")
+    (share, seconds), (_, before) = figures[0], figures[-1]
+    bench.targets.judge(f"{share:.0%} are inconclusive", "10%", share <= 0.1)
+    bench.targets.judge(f"{seconds / before:.2f} of the released method's time", "no more", seconds <= before)
+
+
+def fifty_comparisons(bench: Bench, runs: int = 3) -> None:
     """With no threshold, so that nothing but the intervals keeps equal binaries from a verdict."""
-    model, inputs = write_model(SCENARIOS["main"], folder)
-    options = ["--model", model, "--inputs", inputs, "--results", results, "--json", "--threshold", 0, "--budget", 1]
+    model, inputs = write_chain(bench.folder)
+    arguments = ["compare", *[INFERENCE] * 51, "--model", model, "--inputs", inputs, "--threshold", 0, "--budget", 1]
     with neighbour():
-        summaries = [ortmatrix("compare", *[INFERENCE] * 51, *options, cwd=folder).json for _ in range(runs)]
-    alarmed = sum(any(row["verdict"] in ("slower", "faster") for row in each["results"]) for each in summaries)
-    targets.judge(f"{alarmed} of {runs} runs of 50 comparisons raised any alarm", "1 in 20", alarmed <= runs / 20)
+        measured = [bench.methods[0].measure(*arguments, results=bench.results) for _ in range(runs)]
+    alarmed = sum(any(row["verdict"] in ("slower", "faster") for row in each.rows) for each in measured)
+    bench.targets.judge(f"{alarmed} of {runs} runs of 50 comparisons raised any alarm", "5%", alarmed <= runs / 20)
+
+
+def rival_tools(bench: Bench, runs: int = 8, seconds: float = 8) -> None:
+    """Each tool gets the same time for a copy that is 3% slower."""
+    model, inputs = write_chain(bench.folder)
+    wheels, errors = two_wheels(SCENARIOS["three-percent"], bench.folder), defaultdict(list)
+    pythons, setup = list(map(python_with_rivals, wheels)), SETUP.format(model=str(model), inputs=str(inputs))
+    arguments = ["compare", *wheels, "--model", model, "--inputs", inputs, "--budget", seconds, "--full-budget"]
+    with neighbour():
+        for _ in range(runs):
+            ratio = bench.methods[0].measure(*arguments, results=bench.results).rows[0]["time_ratio"]
+            errors["ortmatrix"].append(ratio / 1.03 - 1)
+            for tool, time_one in RIVALS.items():
+                before, after = (time_one(python, setup, seconds / 2) for python in pythons)
+                errors[tool].append(after / before / 1.03 - 1)
+    for tool, own in errors.items():
+        print(f"  {tool}: rms error {_rms(own):.2%}, worst {max(map(abs, own)):.2%}")
+    share = _rms(errors["ortmatrix"]) / _rms(errors["pytest-benchmark"])
+    bench.targets.judge(f"{share:.3f} of pytest-benchmark's error", "a tenth", share <= 0.1)
+
+
+PARTS: dict[str, Callable[[Bench], None]] = {
+    **{name: partial(known_slowdown, scenario) for name, scenario in SCENARIOS.items()},
+    "matrix": default_matrix,
+    "fifty": fifty_comparisons,
+    "rivals": rival_tools,
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("scenarios", nargs="*", metavar="SCENARIO", help=f"{', '.join(SCENARIOS)}, fifty")
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
+    parser.add_argument("--runs", type=int, default=20, help="of each method")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the raw samples here")
     arguments, targets = parser.parse_args(), Targets()
-    for name in arguments.scenarios or [*SCENARIOS, "fifty"]:
-        print(name, flush=True)
-        with tempfile.TemporaryDirectory() as temporary:
-            folder = Path(temporary)
-            results = (arguments.keep or folder).absolute() / name
-            if name == "fifty":
-                fifty_comparisons(folder, results, targets)
-            else:
-                judge(run_trials(SCENARIOS[name], folder, results), targets)
+    with tempfile.TemporaryDirectory() as temporary:
+        methods = [Method("this"), released_method(Path(temporary, "released"))]
+        for name in arguments.parts or PARTS:
+            print(name, flush=True)
+            folder = Path(temporary, name)
+            folder.mkdir()
+            PARTS[name](Bench(folder, (arguments.keep or folder).absolute() / name, methods, arguments.runs, targets))
     targets.exit()
 
 

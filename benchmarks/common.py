@@ -30,8 +30,8 @@ def _peak_bytes(pid: int) -> int:
     return next((int(line.split()[1]) * 1024 for line in lines if line.startswith("VmHWM")), 0)
 
 
-def ortmatrix(*arguments: object, cwd: Path, env: dict[str, str] | None = None) -> Timed:
-    command = [sys.executable, "-m", "ortmatrix", *map(str, arguments)]
+def ortmatrix(*arguments: object, cwd: Path, env: dict[str, str] | None = None, python: str = sys.executable) -> Timed:
+    command = [python, "-m", "ortmatrix", *map(str, arguments)]
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         started, peak = time.monotonic(), 0
         process = subprocess.Popen(command, cwd=cwd, stdout=output, stderr=errors, env=os.environ | (env or {}))

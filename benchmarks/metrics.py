@@ -9,16 +9,15 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
-from calibration import SCENARIOS, write_model
 from common import INFERENCE, Targets, ortmatrix
 from neighbour import neighbour
-from truths import SESSION, WORSE, altered_wheel
+from truths import SESSION, WORSE, altered_wheel, write_chain
 
 RUNS, EQUAL_RUNS = 10, 20
 
 
 def find_changes(folder: Path, targets: Targets) -> None:
-    model, inputs = write_model(SCENARIOS["main"], folder)
+    model, inputs = write_chain(folder)
     options = ["--model", model, "--inputs", inputs, "--json"]
     alone = ortmatrix("compare", INFERENCE, *options, "--budget", 0.1, cwd=folder).json["results"][0]
     ballast = str(alone["metrics"]["memory"]["value"] // 4)

@@ -9,7 +9,9 @@ from statistics import median
 
 from common import INFERENCE, Targets, ortmatrix
 from ortmatrix.binaries.obtain import obtain
+from ortmatrix.launch.launcher import Launcher
 from ortmatrix.plan.workloads import WorkloadSpec
+from ortmatrix.records import Settings
 from ortmatrix.system.cache import cached
 from ortmatrix.system.shipped import PACKAGE
 from ortmatrix.workloads.probe_models import write_probe_models
@@ -21,10 +23,9 @@ import json, sys, time, types
 sys.modules["worker"] = types.ModuleType("worker")
 sys.modules["worker"].__path__ = [sys.argv[1]]
 from worker.serve import Requests
-requests, steps = Requests(), int(sys.argv[4])
+requests, steps = Requests(), int(sys.argv[3])
 requests.hello("python", None, "", None)
-settings = {"provider": "CPUExecutionProvider", "provider_options": {}, "threads": 1, "seed": 0}
-requests.load({"model": sys.argv[2], "inputs": sys.argv[3], **settings})
+requests.load(json.loads(sys.argv[2]))
 session, feeds, pairs = requests.session.session, requests.session.feeds, []
 names = [output.name for output in session.get_outputs()]
 for _ in range(400):
@@ -38,16 +39,8 @@ print(json.dumps(pairs))
 
 
 def against_a_bare_loop(name: str, model: Path, inputs: Path, steps_per_sample: int, targets: Targets) -> None:
-    command = [
-        obtain(INFERENCE, "3.11").python,
-        "-I",
-        "-c",
-        BOTH_WAYS,
-        PACKAGE / "worker",
-        model,
-        inputs,
-        steps_per_sample,
-    ]
+    job = json.dumps(Launcher(Path(), Settings()).job(model=model, inputs=inputs), default=str)
+    command = [obtain(INFERENCE, "3.11").python, "-I", "-c", BOTH_WAYS, PACKAGE / "worker", job, steps_per_sample]
     pairs = json.loads(
         subprocess.check_output(list(map(str, command)), env=os.environ | {"ORT_DISABLE_TELEMETRY": "1"})
     )

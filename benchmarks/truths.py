@@ -1,10 +1,15 @@
-"""Wheels whose speed is known: copies of a real one, each slowed by an exact share."""
+"""Known differences: copies of a real wheel that are slowed by an exact share, or that run a longer model."""
 
 import zipfile
 from pathlib import Path
 
-from ortmatrix.binaries.downloads import download_wheel
+import numpy as np
+import onnx
 
+from ortmatrix.binaries.downloads import download_wheel
+from ortmatrix.workloads.graphs import GraphWriter
+
+LAYERS, BATCH, WIDTH = 24, 128, 128  # a step of about 1 ms
 SESSION = "onnxruntime/capi/onnxruntime_inference_collection.py"
 # After each call it spins for a share of the time that the call took. By the wall clock, a wait for the core
 # would stretch the call or cut the spin short.
@@ -22,12 +27,26 @@ def _slowed(call, clock=__import__("time").thread_time_ns):
 
 {method} = _slowed({method})
 """
+# Leaving the loop costs about 3 microseconds, which a spin hides. So the baseline spins too, or a copy would be
+# that much less slow than it claims.
+BASE_SPIN = 1.02
 METHODS = {
     SESSION: "Session.run",
     "onnxruntime/training/api/module.py": "Module.__call__",
     "onnxruntime/training/api/optimizer.py": "Optimizer.step",
 }
 
+# It loads another model in place of any large one. The probes' models are small.
+SWAPPED = """
+
+def _swapped(start):
+    def swapped(self, model, *arguments, **options):
+        large = isinstance(model, str) and __import__("os").path.getsize(model) > 1e6
+        start(self, {model!r} if large else model, *arguments, **options)
+    return swapped
+
+InferenceSession.__init__ = _swapped(InferenceSession.__init__)
+"""
 
 # Each makes one metric worse by a known share, and leaves the undisturbed step as it is.
 WORSE = {
@@ -62,5 +81,28 @@ def altered_wheel(requirement: str, folder: Path, additions: dict[str, str]) -> 
 
 def slowed_wheel(requirement: str, percent: float, folder: Path, note: str = "") -> Path:
     """Copies with different notes are installed apart, as two builds would be."""
-    code = {name: SLOWED.format(factor=1 + percent / 100, method=method) for name, method in METHODS.items()}
+    factor = BASE_SPIN * (1 + percent / 100)
+    code = {name: SLOWED.format(factor=factor, method=method) for name, method in METHODS.items()}
     return altered_wheel(requirement, folder / f"slowed-{percent:g}", code | {SESSION: f"{code[SESSION]}# {note}\n"})
+
+
+def write_chain(
+    folder: Path, layers: int = LAYERS, batch: int = BATCH, name: str = "chain", idle_layers: int = 0
+) -> tuple[Path, Path]:
+    """Small matrix products, and their input. An idle layer takes as long as any other, and changes no value."""
+    graph, x, shape = GraphWriter(), "x", (batch, WIDTH)
+    for _ in range(layers):
+        x = graph.op("Relu", graph.dense(x, WIDTH, WIDTH))
+    for _ in range(idle_layers):
+        product = graph.op("MatMul", x, graph.constant(np.eye(WIDTH)))
+        x = graph.op("Relu", graph.op("Add", product, graph.constant(np.full(WIDTH, 1e-30))))
+    onnx.save(graph.model({"x": shape}, {x: shape}), folder / f"{name}.onnx")
+    np.savez(folder / f"{name}.npz", x=graph.random.standard_normal(shape).astype("float32"))
+    return folder / f"{name}.onnx", folder / f"{name}.npz"
+
+
+def longer_wheel(requirement: str, percent: float, folder: Path, layers: int, batch: int) -> Path:
+    """It does more real work for the same outputs: its chain has that share of further layers."""
+    name = f"longer-{percent:g}"
+    model, _ = write_chain(folder, layers, batch, name, idle_layers=round(layers * percent / 100))
+    return altered_wheel(requirement, folder / name, {SESSION: SWAPPED.format(model=str(model))})

@@ -17,6 +17,7 @@ EMULATED_CHECK = "under emulation"
 Status = Literal["ok", "unsupported", "skipped", "failed"]
 Extent = Literal["full", "reduced", "minimal"]  # with all kernels; with some; without the .onnx format
 Origin = Literal["published", "built", "given"]
+Ending = Literal["verdict", "clock"]  # what ended the timing of a row that was looked at after each set
 
 
 class Machine(BaseModel):
@@ -30,6 +31,8 @@ class Machine(BaseModel):
 
 class Settings(BaseModel):
     budget: float = 8.0
+    full_budget: bool = False  # no row stops when it is decided
+    awaited: list[str] = []  # the conditions of --fail-on, whose metrics must be decided too
     threshold: float = 2.0
     thresholds: dict[str, float] = {}  # of the metrics for which the user gave one
     tolerance: float | None = None  # the user's, in place of each model's own
@@ -315,6 +318,7 @@ class Row(RowKey):
     provider_share: float | None = None  # of the nodes, those that ran on the provider
     profile: dict[str, OperatorProfile] | None = None
     outputs_on_cpu: Literal["agree", "differ"] | None = None  # of a GPU build that is not timed, with a CPU cell's
+    ended_by: Ending | None = None
     checks: dict[str, str] = {}  # what else was shown to work, with the evidence
     notes: list[str] = []
     log: str | None = None
@@ -394,7 +398,7 @@ class SetRecord(BaseModel):
 
 
 class ComparisonRecord(BaseModel):
-    """Closes an attempt. Sets of an attempt that was never closed are kept, but not used."""
+    """Closes an attempt, and again if that gets more time. The sets of one that was never closed are not used."""
 
     kind: Literal["comparison"] = "comparison"
     attempt: str

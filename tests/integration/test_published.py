@@ -241,6 +241,7 @@ def test_a_slowed_copy_is_called_slower_and_trips_the_gate(cli):
     row = done.row(cell="slow")
     assert (row["verdict"], row["baseline"], row["reference"]) == ("slower", "b", TRAINING)
     assert row["reference_ratio"] > 1.5
+    assert row["ended_by"] is None  # beside a reference, a row takes all its time
     assert done.json["planned_comparisons"] == 2
 
 

@@ -134,8 +134,8 @@ def _speed(summary: Summary) -> Iterator[Finding]:
     for row in summary.results:
         if row.is_compared and row.shows_a_drivers_cost and row.verdict:
             yield fact("drivers_cost", row=row)
-    if budgets := [row.budget_to_settle for row in summary.results if row.budget_to_settle]:
-        yield fact("inconclusive", count=len(budgets), budget=max(budgets))
+    if unsettled := [row for row in summary.results if row.budget_to_settle]:
+        yield fact("inconclusive", rows=unsettled, budget=max(row.budget_to_settle or 0 for row in unsettled))
 
 
 def _checks_on_the_cpu(summary: Summary) -> Iterator[Finding]:

@@ -9,7 +9,7 @@ from ortmatrix.analysis.latency import Steps, paired_tails, percentile
 from ortmatrix.analysis.metrics import METRICS, Metric
 from ortmatrix.analysis.result import MetricResult, MetricVerdict
 from ortmatrix.analysis.statistics import Estimate, estimate
-from ortmatrix.records import Settings
+from ortmatrix.records import Ending, Settings
 
 _VERDICTS: dict[str, MetricVerdict] = {"slower": "worse", "faster": "better", "same": "same"}
 
@@ -25,21 +25,25 @@ Sets = Mapping[int, Readings]  # by the number of the set
 
 
 def metric_results(
-    ours: Sets, baseline: Sets, reference: Sets | None, comparisons: int, settings: Settings
+    ours: Sets, baseline: Sets, reference: Sets | None, comparisons: int, settings: Settings, look: Ending | None = None
 ) -> dict[str, MetricResult]:
     results = {}
     for name, metric in METRICS.items():
         result = results[name] = MetricResult(value=_value(metric, ours))
         if baseline is ours:
             result.ratio, result.interval, result.verdict = 1.0, (1.0, 1.0), "baseline"
-        elif baseline and (found := _ratio(metric, ours, baseline, comparisons)):
+        elif baseline and (found := metric_ratio(metric, ours, baseline, comparisons, look)):
             result.ratio, result.interval = found.ratio, found.interval
-            finest = 100 * metric.floor / max(_value(metric, baseline) or 1, metric.floor)
-            result.verdict = _VERDICTS.get(found.verdict(max(metric.threshold(settings), finest)), "inconclusive")
-        if found := _ratio(metric, ours, reference, comparisons):
+            result.verdict = _VERDICTS.get(found.verdict(metric_threshold(metric, baseline, settings)), "inconclusive")
+        if found := metric_ratio(metric, ours, reference, comparisons, look):
             result.reference_ratio = found.ratio if reference else None
-            result.error = found.spread / math.sqrt(found.sets)
+            result.error = found.error
     return results
+
+
+def metric_threshold(metric: Metric, baseline: Sets, settings: Settings) -> float:
+    finest = 100 * metric.floor / max(_value(metric, baseline) or 1, metric.floor)
+    return max(metric.threshold(settings), finest)
 
 
 def _value(metric: Metric, sets: Sets) -> float | None:
@@ -51,7 +55,9 @@ def _value(metric: Metric, sets: Sets) -> float | None:
     return median(values) if values else None
 
 
-def _ratio(metric: Metric, ours: Sets, theirs: Sets | None, comparisons: int) -> Estimate | None:
+def metric_ratio(
+    metric: Metric, ours: Sets, theirs: Sets | None, comparisons: int, look: Ending | None
+) -> Estimate | None:
     """Against nothing, it estimates the value itself. All the metrics' intervals of a run hold together."""
     pairs = [(ours[number], (theirs or ours)[number]) for number in ours if number in (theirs or ours)]
     values: list[tuple[float | None, float | None]]
@@ -60,4 +66,4 @@ def _ratio(metric: Metric, ours: Sets, theirs: Sets | None, comparisons: int) ->
     else:
         values = [(a.values[metric.name], b.values[metric.name]) for a, b in pairs]
     known = [(max(a, metric.floor), max(b, metric.floor)) for a, b in values if a is not None and b is not None]
-    return estimate([math.log(a / b if theirs else a) for a, b in known], max(comparisons, 1) * len(METRICS))
+    return estimate([math.log(a / b if theirs else a) for a, b in known], max(comparisons, 1) * len(METRICS), look)

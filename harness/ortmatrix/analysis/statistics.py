@@ -8,12 +8,14 @@ from typing import Any, Literal
 import numpy as np
 from scipy.special import stdtrit
 
-from ortmatrix.records import Process
+from ortmatrix.records import Ending, Process
 from ortmatrix.targets.providers import waits_count
 
 Verdict = Literal["baseline", "same", "slower", "faster", "inconclusive"]
 
 FALSE_ALARM_RATE = 0.05
+# Looks after each set share that rate with the last look. tests/unit/analysis/test_stopping.py simulates their sum.
+FIRST_LOOK, EARLY_RISK, LAST_RISK = 3, 0.08, 0.03
 QUIET_SHARE = 0.25  # of a process's turns
 TRIMMED_SHARE, FEWEST_SETS_TO_TRIM = 0.2, 7
 # What all sets share, such as where a file lies in the page cache, does not show in their spread.
@@ -80,14 +82,25 @@ class Estimate:
     sets: int
     comparisons: int
     intermittent: bool = False
+    ended_by: Ending | None = None
 
     @property
     def ratio(self) -> float:
         return math.exp(self.log_ratio)
 
+    @property
+    def error(self) -> float:
+        return self.spread / math.sqrt(self.sets)
+
+    def risk(self, sets: int) -> float:
+        """That the interval misses the truth."""
+        if self.ended_by == "verdict":
+            return EARLY_RISK / math.pow(sets, 1.5)
+        return LAST_RISK if self.ended_by else FALSE_ALARM_RATE
+
     def half_width(self, sets: int) -> float:
         # Bonferroni: all of a run's intervals hold together.
-        level = 1 - FALSE_ALARM_RATE / 2 / max(self.comparisons, 1)
+        level = 1 - self.risk(sets) / 2 / max(self.comparisons, 1)
         # The textbook takes 2 off for each trimmed pair. With so few sets, that gives 6 to 9% false alarms.
         freedom = sets - 1 - 2.6 * _trimmed(sets)
         return min(float(stdtrit(freedom, level)) * self.spread / math.sqrt(sets), 20.0)
@@ -115,7 +128,7 @@ class Estimate:
         return float(f"{max(budget * factor, 1):.2g}")
 
 
-def estimate(log_ratios: Sequence[float], comparisons: int) -> Estimate | None:
+def estimate(log_ratios: Sequence[float], comparisons: int, ended_by: Ending | None = None) -> Estimate | None:
     """Tukey and McLaughlin's trimmed t interval over sets.
 
     Each set is a fresh draw of the bias that a process gets from its memory layout. Trimming passes over
@@ -128,7 +141,7 @@ def estimate(log_ratios: Sequence[float], comparisons: int) -> Estimate | None:
     kept = ordered[cut : sets - cut]
     squares = float(np.var(np.clip(ordered, kept[0], kept[-1]))) * sets
     error = math.sqrt(squares / (len(kept) * (len(kept) - 1)))
-    return Estimate(float(kept.mean()), error * math.sqrt(sets), sets, comparisons)
+    return Estimate(float(kept.mean()), error * math.sqrt(sets), sets, comparisons, ended_by=ended_by)
 
 
 def choose_estimate(quiet: Estimate, mean: Estimate, threshold_percent: float) -> Estimate:

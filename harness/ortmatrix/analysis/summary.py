@@ -2,25 +2,18 @@
 
 import math
 from collections import defaultdict
+from dataclasses import dataclass
 from statistics import median
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from ortmatrix.analysis.graph_changes import operator_changes
-from ortmatrix.analysis.latency import latency_of, steps_of
-from ortmatrix.analysis.metric_results import Readings, metric_results
-from ortmatrix.analysis.metrics import METRICS
+from ortmatrix.analysis.latency import latency_of
+from ortmatrix.analysis.metric_results import metric_results
 from ortmatrix.analysis.result import Result, Summary
-from ortmatrix.analysis.statistics import (
-    Estimate,
-    choose_estimate,
-    estimate,
-    quiet_log_time,
-    sample_times,
-    set_log_ratio,
-)
-from ortmatrix.records import Row, SetRecord, Variant
+from ortmatrix.analysis.samples import Samples
+from ortmatrix.analysis.statistics import Estimate, choose_estimate
+from ortmatrix.records import Ending, Row, Settings, Variant
 from ortmatrix.store.reader import StoredRun
 
 UNFINISHED = {
@@ -35,16 +28,16 @@ def summarize(run: StoredRun) -> Summary:
     planned, lacking = run.plan.rows if run.plan else [], DAMAGED if run.finished else UNFINISHED
     results = {row.variant: Result(**dict(row) | (lacking if row.status == "ok" else {})) for row in planned}
     measured = {row.variant for row in planned if row.status == "ok"}
-    attempts: dict[str, _Samples] = defaultdict(lambda: _Samples(run))
+    attempts: dict[str, Samples] = defaultdict(lambda: Samples(run.plan.comparisons if run.plan else 1))
     for record in run.sets():
         attempts[record.attempt].add(record)
     for comparison in run.comparisons:
-        samples, rows = attempts[comparison.attempt], {row.variant: row for row in comparison.rows}
-        compared = sum(row.has_baseline for row in comparison.rows)
-        samples.spent = max(run.header.settings.budget, comparison.seconds / max(compared, 1))
+        rows, compared = {row.variant: row for row in comparison.rows}, sum(row.has_baseline for row in comparison.rows)
+        spent = max(run.header.settings.budget, comparison.seconds / max(compared, 1))
+        figures = _Figures(run, run.header.settings, attempts[comparison.attempt], spent)
         for variant, row in rows.items():
             if variant in measured or not run.plan:
-                results[variant] = samples.result(row, rows)
+                results[variant] = figures.result(row, rows)
     _mark_those_that_cannot_follow(planned, results, run)
     return Summary(
         cells=list(run.cells.values()),
@@ -73,55 +66,26 @@ def _mark_those_that_cannot_follow(planned: list[Row], results: dict[Variant, Re
             result.set_baseline(baseline.variant)
 
 
-class _Digest(NamedTuple):
-    """What is kept of one process's samples."""
+@dataclass
+class _Figures:
+    """Of one comparison."""
 
-    turn_log_times: Any  # of one step in seconds, from each turn's best sample
-    mean_log_time: float
-    peak_memory_bytes: int
-    readings: Readings
-
-
-class _Samples:
-    """The sets of one comparison."""
-
-    def __init__(self, run: StoredRun) -> None:
-        self.run, self.settings, self.sets = run, run.header.settings, 0
-        self.digests: dict[Variant, dict[int, _Digest]] = defaultdict(dict)  # by set
-        self.comparisons = run.plan.comparisons if run.plan else 1
-        self.spent = 0.0  # seconds for each ratio: more than the budget where the fewest sets took longer
-
-    def add(self, record: SetRecord) -> None:
-        self.sets += 1
-        for process in record.processes:
-            if len({len(turn) for turn in process.turns}) == 1 and process.turns[0]:
-                samples, mean = sample_times(process)
-                per_step = 1e-9 / (process.steps_per_sample or record.steps_per_sample)
-                self.digests[process.variant][self.sets] = _Digest(
-                    np.log(samples.min(axis=1) * per_step),
-                    math.log(mean * per_step),
-                    process.peak_memory_bytes,
-                    Readings(
-                        {name: metric.read(process) for name, metric in METRICS.items() if metric.read},
-                        steps_of(process, record),
-                    ),
-                )
+    run: StoredRun
+    settings: Settings
+    samples: Samples
+    spent: float  # seconds for each ratio: more than the budget where the fewest sets took longer
 
     def ratio(self, ours: Row, theirs: Row) -> Estimate | None:
-        own, other = self.digests[ours.variant], self.digests[theirs.variant]
-        pairs = [(own[index], other[index]) for index in own if index in other]
-        comparisons, threads = self.comparisons, max(ours.threads, theirs.threads)
-        quiet = estimate([set_log_ratio(a.turn_log_times, b.turn_log_times, threads) for a, b in pairs], comparisons)
-        mean = estimate([a.mean_log_time - b.mean_log_time for a, b in pairs], comparisons)
-        return quiet and mean and choose_estimate(quiet, mean, self.settings.threshold)
+        ratios = self.samples.ratios(ours, theirs, ours.ended_by)
+        return choose_estimate(*ratios, self.settings.threshold) if ratios else None
 
     def result(self, row: Row, rows: dict[Variant, Row]) -> Result:
-        result, processes = Result(**dict(row)), self.digests[row.variant].values()
+        result, processes = Result(**dict(row)), self.samples.digests[row.variant].values()
         if row.status != "ok":
             return result
         if not processes:
             return Result(**dict(row) | DAMAGED)
-        result.set_seconds = [math.exp(quiet_log_time(process.turn_log_times)) for process in processes]
+        result.set_seconds = list(map(math.exp, self.samples.log_times(row)))
         result.seconds_per_step = median(result.set_seconds)
         workload = self.run.workloads.get(row.workload)
         result.samples_per_second = workload.batch / result.seconds_per_step if workload else None
@@ -138,12 +102,12 @@ class _Samples:
         return result
 
     def _add_metrics(self, result: Result, row: Row, baseline: Row, reference: Row | None) -> None:
-        sets = {
-            each.variant: {number: digest.readings for number, digest in self.digests[each.variant].items()}
-            for each in filter(None, (row, baseline, reference))
-        }
-        theirs, pinned = sets[baseline.variant], sets[reference.variant] if reference else None
-        result.metrics = metric_results(sets[row.variant], theirs, pinned, self.comparisons, self.settings)
+        ours = self.samples.readings(row)
+        theirs = ours if baseline is row else self.samples.readings(baseline)
+        pinned = None if reference is None else self.samples.readings(reference)
+        # Mostly the step decides when a row ends, so its metrics have had one look.
+        look: Ending | None = "clock" if row.ended_by else None
+        result.metrics = metric_results(ours, theirs, pinned, self.samples.comparisons, self.settings, look)
         result.load_seconds, result.first_step_seconds = (result.metrics[name].value for name in ("load", "first_step"))
 
     def _set_against_baseline(self, result: Result, row: Row, baseline: Row) -> None:

@@ -122,7 +122,12 @@ class Measuring:
     tolerance: Annotated[
         str | None, Option(metavar="X", help="The largest max|a-b| / max|a| that agrees. [default: by the model]")
     ] = None
-    budget: Annotated[str, Option(metavar="SECONDS", help="For one row against its baseline.")] = f"{DEFAULTS.budget:g}"
+    budget: Annotated[
+        str, Option(metavar="SECONDS", help="The most that one row against its baseline takes, on average.")
+    ] = f"{DEFAULTS.budget:g}"
+    full_budget: Annotated[
+        bool, Option("--full-budget", help="Go on when a row is decided, for the most exact ratio.")
+    ] = False
     across: Annotated[
         str | None,
         Option(metavar="AXIS", help=f"What is compared: {', '.join(AXES)}. [default: the first with several values]"),
@@ -249,6 +254,8 @@ def plan_options(common: Common, measuring: Measuring | None = None, source: Fro
         raise InputError(f"{option} is empty", "Check the variable that was meant to hold it.")
     settings = Settings(
         budget=_positive("--budget", measuring.budget, spelling.seconds, week),
+        full_budget=measuring.full_budget,
+        awaited=common.gates(),
         timeout=_positive("--timeout", common.timeout, spelling.seconds, week),
         threshold=thresholds.pop("step", DEFAULTS.threshold),
         thresholds=thresholds,

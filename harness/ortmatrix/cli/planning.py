@@ -51,7 +51,7 @@ def plan(source: FromMatrix, common: Common, measuring: Measuring, hardware: Har
     show_table(Table("Workloads", ["workload", "model", "modes"], rows))
     values = gathered((name, [value]) for each in planned.sweep for name, value in each)
     show_table(Table("Settings", ["setting", "values"], [[name, ", ".join(map(str, values[name]))] for name in values]))
-    each = f"Each gets {planned.settings.budget:g} s against its baseline, across {planned.across}."
+    each = f"Each gets up to {planned.settings.budget:g} s against its baseline, across {planned.across}."
     show(f"\n{effort_line(effort)} {each}")
     buildable = [cell for cell in cells if cell.build]
     if not planned.build and buildable:

@@ -157,7 +157,7 @@ jobs:
         run: |
           mkdir -p "$RUNNER_TEMP/bundles"
           ortmatrix run --matrix="$MATRIX" --hardware="$HARDWARE" --shard="$SHARD" --machine="$POOL" --batch="$BATCH" \
-            --from "$RUNNER_TEMP/bundles" --results "$RUNNER_TEMP/results" --no-dashboard
+            --from "$RUNNER_TEMP/bundles" --results "$RUNNER_TEMP/results" --full-budget --no-dashboard
       - uses: actions/upload-artifact@v6
         if: ${{ !cancelled() }}
         with:

@@ -2,6 +2,7 @@
 
 import math
 import time
+from contextlib import ExitStack
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from ortmatrix.measure.answers import compare_with_expected
 from ortmatrix.measure.clock import check_clock
 from ortmatrix.measure.measurement import Measurement
 from ortmatrix.measure.outputs import Tolerance, empty_outputs, first_difference
-from ortmatrix.system.progress import say
+from ortmatrix.system import machine
+from ortmatrix.system.progress import say, tick
 from ortmatrix.worker.arrays import to_value
 from ortmatrix.workloads.workload import Workload
 
@@ -21,25 +23,47 @@ ESTIMATE_SECONDS = 0.02
 COMPILE_SECONDS = 1800
 
 
-def check(measurement: Measurement, launcher: Launcher) -> None:
+def check(measurements: list[Measurement], launcher: Launcher) -> None:
+    """One after another, though as many workers start at once as there are cores."""
+    at_once = len(machine.cores())
+    for batch in (measurements[start : start + at_once] for start in range(0, len(measurements), at_once)):
+        with ExitStack() as stack:
+            for measurement, worker in start_workers(batch, launcher, stack).items():
+                tick(f"{measurement.row.workload}, {measurement.row.mode}: checking {measurement.row.cell}")
+                with measurement.catching_errors(), worker:
+                    _check(measurement, worker, launcher)
+
+
+def start_workers(measurements: list[Measurement], launcher: Launcher, stack: ExitStack) -> dict[Measurement, Worker]:
+    """All import at once. One that cannot start is left out, and its row says why."""
+    workers = {}
+    for measurement in measurements:
+        with measurement.catching_errors():
+            workers[measurement] = stack.enter_context(launcher.starting(measurement.launch))
+    for measurement, worker in workers.items():
+        with measurement.catching_errors():
+            launcher.greeting(worker)
+    return {measurement: worker for measurement, worker in workers.items() if measurement.ok}
+
+
+def _check(measurement: Measurement, worker: Worker, launcher: Launcher) -> None:
     workload = measurement.workload
-    with launcher.worker(measurement.launch) as worker:
-        if measurement.compiles_first:
-            say(f"{measurement.row.cell} compiles code for this GPU when it first runs, which may take minutes")
-            worker.timeout = max(worker.timeout, COMPILE_SECONDS)
-        _load(measurement, workload, worker, launcher)
-        steps = _check_losses if measurement.trains else _check_outputs
-        rough = steps(measurement, workload, worker)
-        if not measurement.trains:
-            compare_with_expected(measurement, launcher.settings)
-        if not measurement.provider.is_ort_cpu:
-            check_clock(measurement, worker)
-        if measurement.job.get("fetch"):  # this worker's own steps would only be queued
-            rough = measurement.fetching_seconds
-        elif samples := min(int(ESTIMATE_SECONDS / rough), 100):
-            rough = min(worker.ask("turn", warm_up=0, samples=samples, steps_per_sample=1)["times"]) / 1e9
-        measurement.step_seconds = max(rough, 1e-7)
-        measurement.memory_bytes = worker.ask("close")["peak_memory_bytes"]
+    if measurement.compiles_first:
+        say(f"{measurement.row.cell} compiles code for this GPU when it first runs, which may take minutes")
+        worker.timeout = max(worker.timeout, COMPILE_SECONDS)
+    _load(measurement, workload, worker, launcher)
+    steps = _check_losses if measurement.trains else _check_outputs
+    rough = steps(measurement, workload, worker)
+    if not measurement.trains:
+        compare_with_expected(measurement, launcher.settings)
+    if not measurement.provider.is_ort_cpu:
+        check_clock(measurement, worker)
+    if measurement.job.get("fetch"):  # this worker's own steps would only be queued
+        rough = measurement.fetching_seconds
+    elif samples := min(int(ESTIMATE_SECONDS / rough), 100):
+        rough = min(worker.ask("turn", warm_up=0, samples=samples, steps_per_sample=1)["times"]) / 1e9
+    measurement.step_seconds = max(rough, 1e-7)
+    measurement.memory_bytes = worker.ask("close")["peak_memory_bytes"]
 
 
 def _load(measurement: Measurement, workload: Workload, worker: Worker, launcher: Launcher) -> None:

@@ -2,8 +2,10 @@
 
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Protocol
 
 from ortmatrix.errors import Skipped
 from ortmatrix.launch.launcher import Launcher
@@ -13,9 +15,9 @@ from ortmatrix.measure.clock import align_clocks
 from ortmatrix.measure.divergence import locate_divergence
 from ortmatrix.measure.measurement import Measurement, SaveLog, set_back
 from ortmatrix.measure.operators import profile
-from ortmatrix.measure.turns import take_turns
+from ortmatrix.measure.turns import FEWEST_SETS, take_turns
 from ortmatrix.plan.pairs import LONE_SHARE, Pairing
-from ortmatrix.records import ComparisonRecord, SetRecord, Settings
+from ortmatrix.records import ComparisonRecord, Row, SetRecord, Settings, Variant
 from ortmatrix.system import machine
 from ortmatrix.system.progress import tick
 from ortmatrix.targets.drivers import driver_beneath
@@ -24,15 +26,40 @@ MOST_AT_ONCE = 8  # with more, a round is too long for the machine to stay the s
 MEMORY_SHARE = 0.7
 
 
+class Referee(Protocol):
+    """Says when a row may stop."""
+
+    def add(self, record: SetRecord) -> None: ...
+
+    def open_rows(self, attempt: str, rows: Sequence[Row]) -> set[Variant]: ...
+
+
 @dataclass
 class Comparison:
     measurements: list[Measurement]
     pairing: Pairing
     identity: str
     prove: Callable[[list[Measurement]], None] = lambda measurements: None
+    referee: Referee | None = None  # without one, every row takes all its time
+    attempt: str = ""
+    seconds: float = 0.0  # so far
+    unused_seconds: float = 0.0  # of those that it was last given
+    set_seconds: float = 0.0  # what its last set of processes took
 
     def alive(self) -> list[Measurement]:
         return [measurement for measurement in self.measurements if measurement.ok]
+
+    def open(self) -> list[Measurement]:
+        """Those that need more time."""
+        alive = self.alive()
+        if self.referee is None:
+            return alive
+        variants = self.referee.open_rows(self.attempt, [each.row for each in alive])
+        return [each for each in alive if each.row.variant in variants]
+
+    def undecided(self) -> list[Measurement]:
+        """The open ones that have a baseline, where rows stop at all."""
+        return [each for each in self.open() if each.row.has_baseline] if self.referee else []
 
     def pair(self, settings: Settings) -> None:
         """As planned, but where a baseline has dropped out."""
@@ -56,33 +83,54 @@ class Comparison:
 def measure(comparison: Comparison, launcher: Launcher, save_log: SaveLog) -> Iterator[SetRecord | ComparisonRecord]:
     """The sets as they are measured, then the record that closes them."""
     started = time.monotonic()
-    for measurement in comparison.alive():
-        tick(f"{measurement.row.workload}, {measurement.row.mode}: checking {measurement.row.cell}")
-        with measurement.catching_errors():
-            check(measurement, launcher)
+    check(comparison.alive(), launcher)
     align_clocks(comparison.alive())
     checking = time.monotonic() - started
     comparison.prove(comparison.alive())
     while True:
-        attempt = uuid.uuid4().hex[:12]
+        comparison.attempt = uuid.uuid4().hex[:12]
         comparison.pair(launcher.settings)
-        for group in _groups(comparison.alive()):
+        groups = _groups(comparison.alive())
+        for group in groups:
             _profile_if_needed(group, launcher)
-        yield from _time(comparison, launcher, checking, attempt)
+        shares = [len(_compared_within(group, group)) or LONE_SHARE for group in groups]
+        seconds = launcher.settings.budget * sum(shares) - checking
+        yield from _time(comparison, launcher, groups, shares, seconds, FEWEST_SETS)
         # Rows that lost their baseline start again with another, so that they still get a verdict.
         if not _orphans(comparison):
             break
-    seconds = time.monotonic() - started
+    comparison.seconds = time.monotonic() - started
     for measurement in comparison.measurements:
         row = measurement.row
         if row.divergence and row.differs_unasked and measurement.baseline and not measurement.trains:
             tick(f"{row.workload}: finding where {row.cell} parts from its baseline")
             locate_divergence(measurement, measurement.baseline, row.divergence, launcher)
-        row.log = measurement.keep_log(save_log)
+    yield _closed(comparison, save_log)
+
+
+def go_on(
+    comparison: Comparison, launcher: Launcher, save_log: SaveLog, seconds: float
+) -> Iterator[SetRecord | ComparisonRecord]:
+    """Spends time that others have saved on the rows that are still undecided."""
+    started, undecided = time.monotonic(), comparison.undecided()
+    groups = _groups(_with_baselines(undecided, comparison.alive()))
+    shares = [len(_compared_within(undecided, group)) for group in groups]
+    yield from _time(comparison, launcher, groups, shares, seconds, 1)
+    comparison.seconds += time.monotonic() - started
+    yield from measure(comparison, launcher, save_log) if _orphans(comparison) else [_closed(comparison, save_log)]
+
+
+def _closed(comparison: Comparison, save_log: SaveLog) -> ComparisonRecord:
+    undecided = comparison.undecided()
     for measurement in comparison.measurements:
-        measurement.baseline = None  # a baseline is its own, and that cycle would keep its outputs in memory
+        row, measurement.answer = measurement.row, {}  # outputs can be large, and it may wait for more time
+        row.log, row.notes = row.log or measurement.keep_log(save_log), list(dict.fromkeys(row.notes))
+        if comparison.referee and measurement.ok and row.has_baseline:
+            row.ended_by = "clock" if measurement in undecided else "verdict"
     rows = [measurement.row for measurement in comparison.measurements]
-    yield ComparisonRecord(attempt=attempt, identity=comparison.identity, seconds=seconds, rows=rows)
+    return ComparisonRecord(
+        attempt=comparison.attempt, identity=comparison.identity, seconds=comparison.seconds, rows=rows
+    )
 
 
 def _orphans(comparison: Comparison) -> bool:
@@ -97,19 +145,43 @@ def _profile_if_needed(group: list[Measurement], launcher: Launcher) -> None:
         profile(wanted, launcher)
 
 
-def _time(comparison: Comparison, launcher: Launcher, spent: float, attempt: str) -> Iterator[SetRecord]:
-    groups = _groups(comparison.alive())
-    shares = [
-        sum(each.baseline is not each and each.baseline in group for each in group) or LONE_SHARE for group in groups
-    ]
-    for group, share in zip(groups, shares, strict=True):
-        seconds = share * (launcher.settings.budget - spent / sum(shares))
-        if _orphans(comparison):
-            return
-        for record in take_turns(group, launcher, seconds, attempt):
+def _time(
+    comparison: Comparison,
+    launcher: Launcher,
+    groups: list[list[Measurement]],
+    shares: Sequence[float],
+    seconds: float,
+    fewest: int,
+) -> Iterator[SetRecord]:
+    """Each group gets its share of the time that those before it have left."""
+    deadline = time.monotonic() + seconds
+    for number, (group, share) in enumerate(zip(groups, shares, strict=True)):
+        if not share or _orphans(comparison):
+            continue
+        started = time.monotonic()
+        own = share * max((deadline - started) / sum(shares[number:]), seconds / sum(shares))
+        for record in take_turns(group, partial(_needed, comparison, group), launcher, comparison.attempt, own, fewest):
+            comparison.set_seconds, started = time.monotonic() - started, time.monotonic()
+            if comparison.referee:
+                comparison.referee.add(record)
             yield record
-            if _orphans(comparison):
-                return
+    comparison.unused_seconds = deadline - time.monotonic()
+
+
+def _needed(comparison: Comparison, group: list[Measurement]) -> list[Measurement]:
+    """The open rows that can meet their baseline in this group, and those baselines."""
+    if _orphans(comparison):
+        return []
+    wanted = [each for each in comparison.open() if each in group]
+    return _with_baselines([each for each in wanted if each.baseline in group], group) if comparison.referee else wanted
+
+
+def _with_baselines(some: list[Measurement], among: list[Measurement]) -> list[Measurement]:
+    return [each for each in among if each in some or any(other.baseline is each for other in some)]
+
+
+def _compared_within(some: list[Measurement], group: list[Measurement]) -> list[Measurement]:
+    return [each for each in some if each in group and each.baseline is not each and each.baseline in group]
 
 
 def _groups(measurements: list[Measurement]) -> list[list[Measurement]]:

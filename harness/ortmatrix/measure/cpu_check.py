@@ -6,7 +6,6 @@ from ortmatrix.measure.check import check
 from ortmatrix.measure.measurement import Measurement, SaveLog
 from ortmatrix.measure.rows import RowPlanner
 from ortmatrix.records import CPU_CHECK, EMULATED_CHECK, Row, Settings
-from ortmatrix.system.progress import tick
 from ortmatrix.targets.drivers import MODES
 from ortmatrix.workloads.workload import Workload
 
@@ -34,10 +33,7 @@ def check_on_cpu(
         measurement.row.variant: measurement
         for measurement in planner.comparison([workload], wanted, launcher).measurements
     }
-    for measurement in (each for each in measurements.values() if each.ok):
-        tick(f"{measurement.row.workload}, {measurement.row.mode}: checking {measurement.row.cell}")
-        with measurement.catching_errors():
-            check(measurement, launcher)
+    check([each for each in measurements.values() if each.ok], launcher)
     for row in (row for row in untimed if row.cell in twins):
         measurement, peer = measurements[twins[row.cell].variant], peers[row.cell]
         measurement.baseline = measurements[peer.variant] if peer and measurements[peer.variant].ok else None

@@ -3,14 +3,13 @@
 import math
 import random
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
 from ortmatrix.launch.channel import Message
 from ortmatrix.launch.launcher import Launcher
-from ortmatrix.launch.worker import Worker
-from ortmatrix.measure.check import finite_loss
+from ortmatrix.measure.check import finite_loss, start_workers
 from ortmatrix.measure.measurement import Measurement
 from ortmatrix.records import Process, SetRecord
 from ortmatrix.system import machine
@@ -26,7 +25,8 @@ SINGLE_STEPS = 12
 LONGER_WARM_UP = 0.2  # the share of rounds that have one, so that no stall can keep time with the untimed steps
 UNLIKE = 4  # steps that differ by this factor get turns of their own
 SHARED_CORES = "warning: another run of ortmatrix was measuring on the same cores"
-FEWEST_SETS, WANTED_SETS, MOST_SETS = 3, 8, 40
+FEWEST_SETS, WANTED_SETS = 3, 8
+GROWTH = 0.05  # a set takes turns for at least this share of the time so far, so that a long budget has few starts
 
 
 @dataclass(frozen=True)
@@ -66,16 +66,10 @@ class ProcessSet:
         self, measurements: list[Measurement], launcher: Launcher, stack: ExitStack, shuffler: random.Random
     ) -> None:
         self.measurements, self.shuffler = measurements, shuffler
-        self.workers: dict[Measurement, Worker] = {}
+        self.workers = start_workers(self.shuffled(), launcher, stack)
         self.processes: dict[Measurement, Process] = {}
         self.interleaved = False
         self.can_interleave = all(waits_count(each.row.provider, each.row.threads) for each in measurements)
-        for measurement in self.shuffled():
-            with measurement.catching_errors():
-                self.workers[measurement] = stack.enter_context(launcher.starting(measurement.launch))
-        for measurement in self.shuffled():
-            with measurement.catching_errors():
-                launcher.greeting(self.workers[measurement])
         shuffled = shuffler.sample(machine.cores(), len(machine.cores()))
         cores, alone = claim_cores(shuffled, max(each.row.threads for each in measurements), stack)
         for row in (each.row for each in measurements if not alone and SHARED_CORES not in each.row.notes):
@@ -159,22 +153,27 @@ class ProcessSet:
 
 
 def take_turns(
-    measurements: list[Measurement], launcher: Launcher, seconds: float, attempt: str
+    group: list[Measurement],
+    needed: Callable[[], list[Measurement]],
+    launcher: Launcher,
+    attempt: str,
+    seconds: float,
+    fewest: int,
 ) -> Iterator[SetRecord]:
-    """Sets of processes until the time is spent. The clock alone decides when to stop, never the samples."""
-    deadline, shuffler, turns = time.monotonic() + seconds, random.Random(), fit_turns(measurements)
-    steps_per_sample = {each.row.variant: turn.steps_per_sample for each, turn in turns.items()}
+    """Sets of processes for those of the group that are `needed`, until none is or the time is spent."""
+    begun, shuffler, turns = time.monotonic(), random.Random(), fit_turns(group)
+    deadline, steps_per_sample = begun + seconds, {each.row.variant: turns[each].steps_per_sample for each in group}
     shared = min(steps_per_sample.values())
-    label = f"{measurements[0].row.workload}, {measurements[0].row.mode}"
+    label = f"{group[0].row.workload}, {group[0].row.mode}"
     done, closing = 0, 0.0
-    while any(measurement.ok for measurement in measurements):
+    while measurements := needed():
         started = time.monotonic()
-        tick(f"{label}: set {done + 1} of fresh processes, {max(deadline - started, 0):.0f} s left")
+        tick(f"{label}: set {done + 1} of fresh processes, at most {max(deadline - started, 0):.0f} s left")
         with ExitStack() as stack:
             processes = ProcessSet(measurements, launcher, stack, shuffler)
             loaded = time.monotonic()
             overhead = loaded - started + closing
-            until = loaded + _window(seconds, deadline - started, overhead, done)
+            until = loaded + _window(started - begun, deadline - started, overhead, fewest - done)
             round_seconds = _take_rounds(processes, turns, until)
             timed = time.monotonic()
             finished = processes.finish()
@@ -183,14 +182,14 @@ def take_turns(
             process.steps_per_sample = steps_per_sample[process.variant]
         yield SetRecord(attempt=attempt, steps_per_sample=shared, interleaved=processes.interleaved, processes=finished)
         done += 1
-        if done >= FEWEST_SETS and deadline - time.monotonic() < overhead + max(round_seconds, (until - loaded) / 3):
+        if done >= fewest and deadline - time.monotonic() < overhead + max(round_seconds, (until - loaded) / 3):
             return
 
 
-def _window(total: float, left: float, overhead: float, done: int) -> float:
-    """How long one set takes turns. Processes differ more than turns do, so many short sets beat a few long ones."""
-    wanted = min(max(overhead, total / MOST_SETS), max(total / WANTED_SETS - overhead, overhead / 2))
-    sets_left = max(round(left / (overhead + wanted)), FEWEST_SETS - done, 1)
+def _window(spent: float, left: float, overhead: float, fewest_left: int) -> float:
+    """How long one set takes turns. Processes differ as turns do, so many short sets beat a few long ones."""
+    wanted = min(max(overhead, spent * GROWTH), max((spent + left) / WANTED_SETS - overhead, overhead / 2))
+    sets_left = max(round(left / (overhead + wanted)), fewest_left, 1)
     return max(left / sets_left - overhead, 10 * TURN_SECONDS)
 
 

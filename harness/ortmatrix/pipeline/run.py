@@ -13,25 +13,23 @@ from ortmatrix.analysis.result import Summary
 from ortmatrix.analysis.summary import summarize
 from ortmatrix.errors import InputError
 from ortmatrix.launch.launcher import Launcher
-from ortmatrix.launch.worker import REFUSED_A_STEP
-from ortmatrix.measure.comparison import measure
 from ortmatrix.measure.cpu_check import check_on_cpu
 from ortmatrix.measure.rows import RowPlanner
 from ortmatrix.pipeline.inspection import inspect_cell, refuse_unknown_providers, require_engine_for
 from ortmatrix.pipeline.planning import planned_effort
 from ortmatrix.pipeline.preparing import prepare_workloads, signature
 from ortmatrix.pipeline.size_splits import add_size_splits
+from ortmatrix.pipeline.timing import Timing
 from ortmatrix.pipeline.workspace import workspace
 from ortmatrix.plan.effort import Effort, effort_of
 from ortmatrix.plan.plan import Plan
-from ortmatrix.records import CellRecord, ComparisonRecord, EndRecord, PlanRecord, Row, RunRecord
+from ortmatrix.records import CellRecord, EndRecord, PlanRecord, Row, RunRecord
 from ortmatrix.report.headline import concluded
 from ortmatrix.report.units import effort_line, listed
 from ortmatrix.store.reader import has_ended, read_headers, read_run
 from ortmatrix.store.writer import RunWriter, new_run_id
 from ortmatrix.system import machine
 from ortmatrix.system.progress import say, warn
-from ortmatrix.targets.drivers import MODES
 from ortmatrix.targets.hardware import NVIDIA, UNKNOWN
 from ortmatrix.targets.providers import provider_named, split_providers
 from ortmatrix.workloads.workload import Workload
@@ -103,6 +101,7 @@ def _measure(
     _announce(planner.plan, [rows for _, rows in tasks], count, announced)
     writer.append(PlanRecord(comparisons=count, rows=planned))
     tasks = [(workloads, rows) for workloads, rows in tasks if any(row.status == "ok" for row in rows)]
+    timing = Timing(launcher, writer, count)
     for number, (workloads, rows) in enumerate(tasks, start=1):
         step = f"[{number}/{len(tasks)}] {listed([each.spec.name for each in workloads], 3)}, {rows[0].mode}"
         if planner.identity(workloads, rows) in finished:
@@ -110,11 +109,8 @@ def _measure(
             continue
         names = list(dict.fromkeys(row.cell for row in rows if row.status == "ok"))
         say(f"{step}: {', '.join(names) if len(names) <= 4 else f'{len(names)} cells'}")
-        for record in measure(planner.comparison(workloads, rows, launcher), launcher, writer.save_log):
-            if isinstance(record, ComparisonRecord):
-                for workload in workloads:
-                    _blame_our_guess(workload, [row for row in record.rows if row.workload == workload.spec.name])
-            writer.append(record)
+        timing.measure(planner.comparison(workloads, rows, launcher))
+    timing.spend_what_was_saved()
 
 
 def _announce(plan: Plan, comparisons: list[list[Row]], count: int, announced: Effort) -> None:
@@ -127,20 +123,6 @@ def _announce(plan: Plan, comparisons: list[list[Row]], count: int, announced: E
     notes = (f"{row.cell}: {note}" for rows in comparisons for row in rows for note in row.notes)
     for note in dict.fromkeys(notes):
         warn(note)
-
-
-def _blame_our_guess(workload: Workload, rows: list[Row]) -> None:
-    """Where every binary loads the model and none takes a step on what was guessed, no binary is at fault."""
-    if not workload.guesses or any(row.status == "ok" for row in rows):
-        return
-    for row in rows:
-        about_inputs = workload.record.guessed_inputs or not MODES[row.mode].trains
-        if row.status == "failed" and about_inputs and str(row.reason).startswith(REFUSED_A_STEP):
-            cause = f"no binary runs it on what ortmatrix guessed for {workload.guesses} ({row.reason})"
-            row.status, row.needs_inputs = "skipped", True
-            row.reason = (
-                f"{cause}. Give real inputs with --inputs{', or sizes with --shape' * workload.has_open_sizes}."
-            )
 
 
 def _warn_of_idle_options(plan: Plan) -> None:

@@ -13,7 +13,7 @@ from ortmatrix.analysis.statistics import verdict_on
 from ortmatrix.analysis.sweeps import Sweep, sweeps
 from ortmatrix.report import names
 from ortmatrix.report.sentences import best_of, file_size, in_words, outputs_apart
-from ortmatrix.report.units import listed, plural, show_bytes, show_interval, show_seconds, show_times
+from ortmatrix.report.units import listed, plural, show_bytes, show_interval, show_known, show_seconds, show_times
 
 MOST_SWEEPS_NAMED = 2
 # What comes before any time, the most pressing first.
@@ -99,7 +99,7 @@ def _speed(pair: Overall, threshold: float) -> str:
         return f"{ours} is as fast as {theirs} {where(rows)}"
     if verdict_on(pair.ratio, pair.interval, threshold) == "same":
         return f"{ours} is as fast as {theirs} overall ({show_interval(pair.interval)})"
-    return f"{ours} cannot yet be told from {theirs} {where(rows)} (time {show_interval(pair.interval)})"
+    return f"{ours} {show_known(pair.interval)} {theirs} {'overall' if rows[1:] else where(rows)}"
 
 
 def _changed(rows: list[Result], verdict: str, metrics: Iterable[str]) -> dict[str, str]:

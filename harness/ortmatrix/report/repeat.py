@@ -12,8 +12,8 @@ from ortmatrix.targets.drivers import MODES, TRAINING
 _DROPPED_OPTIONS = {"--only", "--skip", "--workload", "--mode", "--driver"}
 _DROPPED_OPTIONS |= {"--results", "--batch", "--shard", "--hardware", "--machine", "--from", "--fail-on"}
 _DROPPED_SWITCHES = {"--resume", "--json", "--dashboard", "--no-dashboard"}
-_NOT_FOR_BISECT = {"--across", "--provider", "--build", "--source", "--symptom"}
-_SWITCHES = {"--train", "--operators", "--tf32", "--software-gpu", "--build"} | _DROPPED_SWITCHES
+_NOT_FOR_BISECT = {"--across", "--provider", "--build", "--source", "--symptom", "--full-budget"}
+_SWITCHES = {"--train", "--operators", "--tf32", "--software-gpu", "--build", "--full-budget"} | _DROPPED_SWITCHES
 _SYMPTOMS = {"": "slower", "load": "load", "memory": "memory", "reserved": "memory"}  # by metric
 
 

@@ -21,10 +21,12 @@ from ortmatrix.report.units import (
     show_bytes,
     show_change,
     show_interval,
+    show_known,
     show_seconds,
     show_times,
 )
 
+MOST_INCONCLUSIVE_TOLD = 3  # the speed table has all
 Wording = TypeVar("Wording", bound=Callable[..., str])
 _WORDINGS: dict[str, Callable[..., str]] = {}
 
@@ -392,8 +394,14 @@ def drivers_cost(row: Result) -> str:
 
 
 @wording
-def inconclusive(count: int, budget: float) -> str:
-    return f"{plural(count, 'comparison')} stayed inconclusive; --budget {budget:g} should settle that."
+def inconclusive(rows: list[Result], budget: float) -> str:
+    known = [
+        f"on {names.task(row)}, {names.side(row)} {show_known(row.interval)} {names.baseline(row)}"
+        for row in rows
+        if row.interval
+    ]
+    told = f": {'; '.join(known)}" if len(rows) <= MOST_INCONCLUSIVE_TOLD else ""
+    return f"{plural(len(rows), 'comparison')} stayed inconclusive{told}. `--budget {budget:g}` should settle that."
 
 
 # History

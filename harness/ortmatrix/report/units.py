@@ -55,9 +55,21 @@ def show_times(ratio: float, more: str, less: str) -> str:
     return f"{factor:.{int(factor < 10)}f} times {more if ratio > 1 else less}"
 
 
+def show_known(interval: tuple[float, float]) -> str:
+    """What stands between the two sides' names, such as: is between 1.0% faster and 3.0% slower than."""
+    if interval[0] < 0.5 and interval[1] > 2:
+        return "cannot yet be told from"
+    low, high = (show_times(each, "slower", "faster") for each in interval)
+    if interval[1] <= 1:
+        low, high = high.removesuffix(" faster"), low
+    return f"is between {low.removesuffix(' slower')} and {high} than"
+
+
 def effort_line(effort: tuple[int, float]) -> str:
     rows, seconds = effort
-    return f"{plural(rows, 'row')} to time, in about {show_duration(max(seconds, 1))}." if rows else "No row to time."
+    if not rows:
+        return "No row to time."
+    return f"{plural(rows, 'row')} to time, in about {show_duration(max(seconds, 1))} or less."
 
 
 def plural(count: int, noun: str) -> str:

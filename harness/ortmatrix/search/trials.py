@@ -60,7 +60,9 @@ class Journal(BaseModel):
 def compare(candidates: Candidates, indices: list[int], plan: Plan, attempt: int, options: RunOptions) -> Summary:
     """The first is the baseline. Each attempt has twice the budget of the one before."""
     cells = [candidates.cell(candidates.names[index]) for index in indices]
-    settings = plan.settings.model_copy(update={"budget": plan.settings.budget * 2**attempt})
+    # The ends and the last pair give the culprit's share, so they need exact ratios, as an unclear step does.
+    exact = plan.settings.full_budget or attempt > 0 or len(indices) == 2
+    settings = plan.settings.model_copy(update={"budget": plan.settings.budget * 2**attempt, "full_budget": exact})
     summary = run(replace(plan, cells=cells, across="binary", baseline=None, settings=settings), options)
     for outcome in (each for each in summary.outcomes if each.resumable):  # no candidate is to blame for that
         raise Failed(
@@ -135,15 +137,15 @@ class Trials:
         )
 
     def _compare(self, indices: list[int], attempt: int, operators: bool = False) -> tuple[Summary, list[Result]]:
-        plan, row = self.candidates.plan, self.target.row
-        budget = plan.settings.budget if self.target.sign.symptom in TIMED else min(plan.settings.budget, CHECK_BUDGET)
+        plan, row, symptom = self.candidates.plan, self.target.row, self.target.sign.symptom
+        budget = plan.settings.budget if symptom in TIMED else min(plan.settings.budget, CHECK_BUDGET)
         narrowed = replace(
             plan,
             workloads=[spec for spec in plan.workloads if spec.name == row.workload],
             modes=[row.mode],
             drivers=plan.drivers or [row.driver],
             sweep=[row.variant.settings],
-            settings=plan.settings.model_copy(update={"budget": budget, "operators": operators}),
+            settings=plan.settings.model_copy(update={"budget": budget, "operators": operators, "awaited": [symptom]}),
         )
         summary = compare(self.candidates, indices, narrowed, attempt, self.options)
         rows = {each.variant: each for each in summary.results}

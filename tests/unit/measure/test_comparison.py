@@ -1,5 +1,7 @@
 """Who takes turns with whom, and for how long."""
 
+from types import SimpleNamespace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -52,3 +54,15 @@ def test_a_short_step_beside_a_long_one_gets_a_warm_turn_unless_it_trains(mode, 
         for row, seconds in zip(rows("a cpu c", "a webgpu c"), (1e-4, 0.3), strict=True)
     ]
     assert [turn.samples for turn in fit_turns(pair).values()] == samples
+
+
+def test_a_decided_row_leaves_the_turns_and_a_baseline_stays_for_the_open_ones():
+    first, decided, undecided, lone = group = [
+        Measurement(row, None, {}, None) for row in rows("a cpu c", "b cpu c", "c cpu c", "a webgpu c")
+    ]
+    referee = SimpleNamespace(open_rows=lambda attempt, rows: {each.row.variant for each in still_open})
+    first.baseline = decided.baseline = undecided.baseline = first
+    lone.baseline = lone
+    for still_open, needed in (([undecided], [first, undecided]), ([lone], [lone]), ([], [])):  # noqa: B007
+        assert comparison._needed(Comparison(group, Pairing(), "", referee=referee), group) == needed
+    assert comparison._needed(Comparison(group, Pairing(), ""), group) == group

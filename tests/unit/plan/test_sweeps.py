@@ -88,4 +88,4 @@ def test_plan_counts_the_rows_and_their_time(cli):
     options = ["plan", "--provider", "cpu", "--threads", "1,2", "--budget", "10"]
     # For each workload and number of threads: two wheels in inference, and one alone in training.
     assert [cli(*options, "--json").json[name] for name in ("rows", "seconds")] == [18, 3 * (20 + 5)]
-    assert "18 rows to time, in about 75 s." in cli(*options).out
+    assert "18 rows to time, in about 75 s or less." in cli(*options).out

@@ -8,6 +8,7 @@ from ortmatrix.analysis.graph_changes import operator_changes
 from ortmatrix.analysis.result import MetricResult, Result, Summary
 from ortmatrix.records import CellRecord, OperatorProfile
 from ortmatrix.report.headline import concluded
+from ortmatrix.report.units import show_known
 from synthetic_runs import Night
 
 
@@ -68,3 +69,16 @@ def test_the_overall_interval_narrows_with_the_workloads():
     (found,) = summary(*rows).overall
     assert (found.side.cell, found.baseline.cell, found.rows, found.verdict) == ("new", "old", 4, "slower")
     assert found.interval == pytest.approx((1.1 / math.sqrt(1.04), 1.1 * math.sqrt(1.04)))
+
+
+@pytest.mark.parametrize(
+    ("interval", "words"),
+    [
+        ((0.99, 1.03), "is between 1.0% faster and 3.0% slower than"),
+        ((1.012, 1.022), "is between 1.2% and 2.2% slower than"),
+        ((0.975, 0.99), "is between 1.0% and 2.5% faster than"),
+        ((0.001, 900), "cannot yet be told from"),
+    ],
+)
+def test_an_inconclusive_row_says_what_is_known(interval, words):
+    assert show_known(interval) == words

@@ -172,6 +172,7 @@ def _templates(survey: Survey, site: Site) -> Environment:
         "rate": units.show_rate,
         "change": units.show_change,
         "interval": units.show_interval,
+        "known": units.show_known,
         "plural": units.plural,
     }
     templates.globals |= {

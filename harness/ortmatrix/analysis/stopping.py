@@ -1,0 +1,112 @@
+"""Which rows need more time. docs/method.md has the rule."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from ortmatrix.analysis.latency import FEWEST_STEPS
+from ortmatrix.analysis.metric_results import metric_ratio, metric_threshold
+from ortmatrix.analysis.metrics import METRICS, Metric
+from ortmatrix.analysis.samples import Ratios, Samples
+from ortmatrix.analysis.statistics import (
+    CONTRADICTION,
+    FIRST_LOOK,
+    Estimate,
+    choose_estimate,
+    estimate,
+    half_width,
+    interval_around,
+    verdict_on,
+)
+from ortmatrix.records import Row, SetRecord, Settings, Variant
+
+# The widest reach of a decided row's interval. To stop on the verdict alone would favour ratios that read high.
+REACH_IN_THRESHOLDS, REACH_IN_DIFFERENCES = 1.5, 0.2
+LONE_REACH = 0.05  # of the time of a row that has nothing to be compared with
+TAIL_SHARE = 0.25  # of the budget: the most that a row waits for the steps behind a p99
+TAIL_DOUBT = 2.5  # in thresholds: a p99 of a few hundred steps is often off by more than one
+
+
+def is_decided(found: Estimate, threshold_percent: float) -> bool:
+    """`found` has the interval of an early look."""
+    verdict, threshold, distance = found.verdict(threshold_percent), threshold_percent / 100, abs(found.log_ratio)
+    precise = half_width(found.interval) <= max(REACH_IN_THRESHOLDS * threshold, REACH_IN_DIFFERENCES * distance)
+    # A ratio just beyond the threshold may well fall back within it.
+    beyond = abs(found.ratio - 1) - found.error > threshold
+    return found.sets >= FIRST_LOOK and precise and (verdict == "same" or (verdict != "inconclusive" and beyond))
+
+
+class StoppingRule:
+    """Follows the sets of one comparison."""
+
+    def __init__(self, settings: Settings, comparisons: int) -> None:
+        self.settings = settings
+        self.attempts: dict[str, Samples] = defaultdict(lambda: Samples(comparisons))
+        self.samples = Samples(comparisons)
+
+    def add(self, record: SetRecord) -> None:
+        self.attempts[record.attempt].add(record)
+
+    def open_rows(self, attempt: str, rows: Sequence[Row]) -> set[Variant]:
+        """A row that only serves as a baseline is never among them."""
+        self.samples, named = self.attempts[attempt], {row.variant: row for row in rows}
+        baselines = {row.baseline_variant for row in rows if row.has_baseline}
+        lone = [row for row in rows if not row.has_baseline and row.variant not in baselines]
+        found = {row.variant for row in lone if not self._time_is_known(row)}
+        sweeps: dict[Variant, dict[Variant, Estimate]] = defaultdict(dict)
+        for row in (row for row in rows if row.has_baseline):
+            baseline = named.get(row.baseline_variant or row.variant, row)
+            ratios = self.samples.ratios(row, baseline, "verdict")
+            if not (ratios and self._pair_is_decided(row, baseline, ratios)):
+                found.add(row.variant)
+            if ratios and row.axis == "settings" and not row.differs_unasked:
+                sweeps[baseline.variant][row.variant] = ratios.quiet
+        return found.union(*map(self._rivals_for_the_best, sweeps.values()))
+
+    def _time_is_known(self, row: Row) -> bool:
+        found = estimate(self.samples.log_times(row), 1)
+        known = found and found.sets >= FIRST_LOOK and half_width(found.interval) <= LONE_REACH
+        return bool(known) and self._has_percentiles(row)
+
+    def _has_percentiles(self, row: Row) -> bool:
+        steps = sum(len(each.steps.own) for each in self.samples.readings(row).values())
+        seconds = FEWEST_STEPS["p99"] * math.exp(min(self.samples.log_times(row)))
+        return steps >= FEWEST_STEPS["p99"] or seconds > TAIL_SHARE * self.settings.budget
+
+    def _pair_is_decided(self, row: Row, baseline: Row, ratios: Ratios) -> bool:
+        threshold = self.settings.threshold
+        step = choose_estimate(*ratios, threshold)
+        # A stall that spares the best steps shows only in the means.
+        stalls = abs(ratios.mean.log_ratio - step.log_ratio) > max(CONTRADICTION, threshold / 100)
+        return (
+            is_decided(step, threshold)
+            and not (stalls and step.verdict(threshold) == "same")
+            and all(map(self._has_percentiles, (row, baseline)))
+            and not any(self._is_in_doubt(metric, row, baseline, step) for metric in METRICS.values())
+        )
+
+    def _is_in_doubt(self, metric: Metric, row: Row, baseline: Row, step: Estimate) -> bool:
+        """It has no verdict yet, and the user has asked for one, or it looks changed."""
+        awaited = {metric.name, metric.gate} & {*self.settings.awaited, *self.settings.thresholds}
+        if not (awaited or metric.gate):
+            return False
+        ours, theirs = map(self.samples.readings, (row, baseline))
+        found = metric_ratio(metric, ours, theirs, self.samples.comparisons, "verdict")
+        if found is None:  # a driver may not give it at all, but more steps give a p99
+            return metric.read is None and bool(awaited)
+        threshold = metric_threshold(metric, theirs, self.settings)
+        if found.sets >= FIRST_LOOK and found.verdict(threshold) != "inconclusive":
+            return False
+        if metric.follows_step and not awaited:
+            return found.ratio / step.ratio - 1 > TAIL_DOUBT * threshold / 100
+        return bool(awaited) or abs(found.ratio - 1) > threshold / 100
+
+    def _rivals_for_the_best(self, sweep: dict[Variant, Estimate]) -> Iterator[Variant]:
+        """Settings that beat the baseline have yet to be told from each other."""
+        best = min(sweep, key=lambda variant: sweep[variant].log_ratio)
+        for variant, found in sweep.items():
+            ratio = found.ratio / sweep[best].ratio
+            reach = math.hypot(half_width(found.interval), half_width(sweep[best].interval))
+            unclear = verdict_on(ratio, interval_around(ratio, reach), self.settings.threshold) == "inconclusive"
+            if unclear and variant != best and sweep[best].verdict(self.settings.threshold) == "faster":
+                yield from (variant, best)

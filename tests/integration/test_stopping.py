@@ -1,0 +1,31 @@
+"""Rows stop when they are decided, and the others get their time."""
+
+from ortmatrix.store.reader import read_run, run_folders
+from support import INFERENCE
+from truths import SESSION, SLOWED, altered_wheel, write_chain
+
+
+def slowed_on_large_models(factor, folder):
+    large = "__import__('os').path.getsize(arguments[0]._model_path) > 1e6"
+    code = SLOWED.format(factor=f"({factor} if {large} else 1)", method="Session.run")
+    return altered_wheel(INFERENCE, folder / str(factor), {SESSION: code})
+
+
+def test_an_open_row_gets_the_time_that_a_later_one_saves(cli):
+    plain, slow = (slowed_on_large_models(factor, cli.folder) for factor in (1, 4))
+    models = [write_chain(cli.folder, layers, 4, name)[0] for name, layers in (("small", 1), ("large", 24))]
+    # With no threshold, equal binaries are never the same. The wide ones keep the metrics from holding a row open.
+    thresholds = "0,load=100000,memory=100000"
+    options = ["--model", models[0], "--model", models[1], "--budget", 5, "--json"]
+    done = cli("compare", plain, slow, *options, "--threshold", thresholds)
+    small, large = (done.row(cell=str(slow), workload=name) for name in ("small", "large"))
+    assert (large["verdict"], large["ended_by"], small["ended_by"]) == ("slower", "verdict", "clock")
+    records = read_run(run_folders(cli.folder / "results")[0]).comparisons
+    assert [each.rows[0].workload for each in records] == ["small", "large", "small"]
+    assert records[0].attempt == records[2].attempt
+    assert "small, inference: up to" in done.err
+
+
+def test_with_the_full_budget_no_row_is_looked_at(cli):
+    options = ["--workload", "mlp", "--mode", "inference", "--budget", 0.2, "--full-budget", "--json"]
+    assert [row["ended_by"] for row in cli("compare", INFERENCE, INFERENCE, *options).json["results"]] == [None, None]

@@ -1,0 +1,132 @@
+"""When a row may stop, and that stopping costs neither the intervals' honesty nor the ratios'."""
+
+import math
+
+import numpy as np
+import pytest
+
+from ortmatrix.analysis.statistics import FIRST_LOOK, estimate
+from ortmatrix.analysis.stopping import StoppingRule, is_decided
+from ortmatrix.records import Process, Row, SetRecord, Settings
+
+
+def stopped(log_ratios, threshold, comparisons=1):
+    """The estimate that is reported, where the clock allows that many sets."""
+    for sets in range(FIRST_LOOK, len(log_ratios) + 1):
+        if is_decided(found := estimate(log_ratios[:sets], comparisons, "verdict"), threshold):
+            return found
+    return estimate(log_ratios, comparisons, "clock")
+
+
+def draws(percent, spread, runs=1000, sets=15):
+    return math.log1p(percent / 100) + np.random.default_rng(1).normal(0, spread / 100, (runs, sets))
+
+
+def misses(found, percent):
+    return not found.interval[0] <= 1 + percent / 100 <= found.interval[1]
+
+
+# The first is the worst of a grid of truths, spreads and budgets.
+@pytest.mark.parametrize(("percent", "spread", "sets"), [(0, 4, 30), (2, 2, 15), (3, 1, 15)])
+def test_the_interval_holds_the_truth_wherever_a_row_stops(percent, spread, sets):
+    missed = [misses(stopped(each, 2), percent) for each in draws(percent, spread, sets=sets)]
+    assert np.mean(missed) <= 0.055
+
+
+def test_ordinary_intervals_would_not_stand_those_looks():
+    def ever_misses(log_ratios):
+        return any(misses(estimate(log_ratios[:sets], 1), 0) for sets in range(FIRST_LOOK, len(log_ratios) + 1))
+
+    assert np.mean([ever_misses(each) for each in draws(0, 4, runs=200)]) > 0.12
+
+
+def test_many_comparisons_hold_together_under_stopping():
+    runs = draws(0, 2.5, runs=5000, sets=8).reshape(-1, 10, 8)
+    assert np.mean([any(misses(stopped(each, 2, 10), 0) for each in run) for run in runs]) <= 0.055
+
+
+@pytest.mark.parametrize(("percent", "threshold"), [(0, 2), (1, 0.5), (2, 2), (3, 2), (130, 2)])
+def test_stopping_does_not_bias_the_ratio(percent, threshold):
+    errors = [stopped(each, threshold).log_ratio - math.log1p(percent / 100) for each in draws(percent, 0.7)]
+    assert abs(np.mean(errors)) < 0.001
+
+
+@pytest.mark.parametrize(
+    ("percent", "verdict", "most_sets"), [(130, "slower", 3), (3, "slower", 5), (-5, "faster", 4), (0, "same", 6)]
+)
+def test_a_clear_row_stops_soon(percent, verdict, most_sets):
+    found = [stopped(each, 2) for each in draws(percent, 0.7, runs=100)]
+    assert {each.verdict(2) for each in found} == {verdict}
+    assert np.median([each.sets for each in found]) <= most_sets
+
+
+def test_a_change_within_the_threshold_is_seldom_called_slower():
+    assert np.mean([stopped(each, 2).verdict(2) == "slower" for each in draws(1.5, 0.7, runs=200)]) < 0.05
+
+
+def row(cell, baseline=None, **settings):
+    made = Row(cell=cell, workload="w", mode="inference", provider="cpu", driver="c", settings=settings)
+    made.set_baseline((baseline or made).variant)
+    return made
+
+
+def open_after(sets, rows, settings=None, rounds=10):
+    """Each row comes with its step in ms, and may have a load time, a spread of that, and every nth step stalled."""
+    rule, random = StoppingRule(settings or Settings(), len(rows) - 1), np.random.default_rng(0)
+    for number in range(sets):
+        processes = []
+        for each, facts in rows:
+            steps = (
+                facts["ms"]
+                * 1e6
+                * np.exp(random.normal(0, 0.002, (rounds, 5)) + facts.get("noise", 0) * (-1) ** number)
+            )
+            steps.flat[:: facts.get("stall_every", 1)] *= 3 if "stall_every" in facts else 1
+            load = facts.get("load", 1) * (1 + facts.get("load_spread", 0) * (-1) ** number)
+            start = {"load_seconds": load, "first_step_seconds": 1, "peak_memory_bytes": 1}
+            processes.append(Process.of(each.variant, turns=steps.astype(int).tolist(), **start))
+        rule.add(SetRecord(attempt="a", steps_per_sample=1, interleaved=False, processes=processes))
+    still_open = rule.open_rows("a", [each for each, _ in rows])
+    return [index for index, (each, _) in enumerate(rows) if each.variant in still_open]
+
+
+OLD = row("old")
+BASELINE = (OLD, {"ms": 1})
+
+
+@pytest.mark.parametrize(
+    ("facts", "settings", "stays_open"),
+    [
+        ({}, {}, False),
+        ({"ms": 2.3}, {}, False),
+        ({"noise": 0.05}, {}, True),
+        ({"load_spread": 0.2}, {}, False),
+        ({"load_spread": 0.2}, {"awaited": ["load"]}, True),
+        ({"load_spread": 0.2}, {"thresholds": {"load": 5}}, True),
+        ({"load_spread": 0.2, "load": 1.25}, {}, True),
+        ({"load_spread": 0.01, "load": 1.25}, {}, False),
+        ({"stall_every": 25}, {}, True),
+    ],
+)
+def test_a_row_stays_open_while_its_step_or_a_metric_is_in_doubt(facts, settings, stays_open):
+    rows = [BASELINE, (row("new", OLD), {"ms": 1, **facts})]
+    assert open_after(4, rows, Settings(**settings)) == ([1] if stays_open else [])
+
+
+def test_no_row_stops_before_three_sets_or_without_the_steps_for_a_p99():
+    rows = [BASELINE, (row("new", OLD), {"ms": 5})]
+    assert (open_after(2, rows), open_after(3, rows, rounds=2), open_after(3, rows)) == ([1], [1], [])
+    assert open_after(3, rows, Settings(budget=0.2), rounds=2) == []
+
+
+def test_settings_that_beat_the_baseline_stay_open_until_they_are_ranked():
+    def sweep(*times):
+        first = row("a", threads=1)
+        others = [(row("a", first, threads=2 + at), {"ms": ms, "noise": 0.02}) for at, ms in enumerate(times)]
+        return open_after(4, [(first, {"ms": 1}), *others])
+
+    assert (sweep(0.5, 0.51, 3), sweep(0.3, 0.5, 3)) == ([1, 2], [])
+
+
+def test_a_lone_row_stops_when_its_time_is_known():
+    assert (open_after(4, [BASELINE]), open_after(4, [(OLD, {"ms": 1, "noise": 0.2})])) == ([], [0])
