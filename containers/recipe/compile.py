@@ -32,7 +32,8 @@ ENVIRONMENT = {
     "CCACHE_SLOPPINESS": "pch_defines,time_macros,include_file_mtime,include_file_ctime",
     "CCACHE_IGNOREOPTIONS": "-Wno-*",  # providers turn off different warnings
     # Linking stripped makes the wheel stripped too. The maps say where the bytes went, and name the kernels.
-    "LDFLAGS": f"-Wl,-s -Wl,-Map={MAPS}/",
+    # Unlike Debian's gcc, clang would keep a need for every library that is named, used or not.
+    "LDFLAGS": f"-Wl,-s -Wl,-Map={MAPS}/ -Wl,--as-needed",
     "PYTHONUNBUFFERED": "1",
     "USER": "ortmatrix",  # the container's user has no entry in /etc/passwd
 }

@@ -5,7 +5,7 @@ machine=$2 debian=$3
 export DEBIAN_FRONTEND=noninteractive
 
 python=$(basename "$(readlink -f /usr/bin/python3)")
-libraries="libstdc++-$(gcc -dumpversion)-dev zlib1g-dev lib$python-stdlib"
+libraries="libstdc++-$(gcc -dumpversion)-dev zlib1g-dev libexpat1 lib$python-stdlib"
 if [ "$1" = system ]; then
     libraries="$libraries libabsl-dev libboost-dev libcpuinfo-dev libdlpack-dev libflatbuffers-dev
                libhowardhinnant-date-dev libonnx-dev libprotobuf-dev libpthreadpool-dev libre2-dev"
@@ -23,6 +23,7 @@ dpkg-deb --extract "$python"-minimal_*.deb unpacked
 cp "unpacked/usr/bin/$python" "/usr/bin/$python-$machine"
 printf '#!/bin/sh\nexec qemu-%s /usr/bin/%s "$@"\n' "$machine" "$python-$machine" > /usr/local/bin/emulated-python
 chmod +x /usr/local/bin/emulated-python
+emulated-python -c "import ctypes, json, socket"
 
 rm -rf ./*.deb unpacked /var/lib/apt/lists/*
 apt-get clean

@@ -12,7 +12,7 @@ def slowed_on_large_models(factor, folder):
 
 
 def test_an_open_row_gets_the_time_that_a_later_one_saves(cli):
-    plain, slow = (slowed_on_large_models(factor, cli.folder) for factor in (1, 300))
+    plain, slow = (slowed_on_large_models(factor, cli.folder) for factor in (1, 100))
     models = [write_chain(cli.folder, layers, 4, name)[0] for name, layers in (("small", 1), ("large", 24))]
     # With no threshold, equal binaries are never the same. The wide ones keep the metrics from holding a row open.
     thresholds = "0,load=100000,memory=100000"

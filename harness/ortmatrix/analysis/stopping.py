@@ -99,7 +99,8 @@ class StoppingRule:
             return False
         if metric.follows_step and not awaited:
             return found.ratio / step.ratio - 1 > TAIL_DOUBT * threshold / 100
-        return bool(awaited) or abs(found.ratio - 1) > threshold / 100
+        # One that is worse must not slip through on a look that happens to read low.
+        return bool(awaited) or max(found.ratio + found.error - 1, 1 - found.ratio) > threshold / 100
 
     def _rivals_for_the_best(self, sweep: dict[Variant, Estimate]) -> Iterator[Variant]:
         """Settings that beat the baseline have yet to be told from each other."""

@@ -41,6 +41,9 @@ def plan(source: FromMatrix, common: Common, measuring: Measuring, hardware: Har
         _show_jobs(planned, hardware_kinds(hardware), common.json)
         return
     cells, effort = [plan_cell(cell, planned) for cell in planned.cells], planned_effort(planned)
+    files = (path for each in planned.workloads for path in (each.model, each.inputs) if path)
+    for path in dict.fromkeys(path for path in files if Path(path).is_absolute() and not Path(path).exists()):
+        warn(f"{path} does not exist on this machine, so `run` would stop here.")
     if common.json:
         _show_cells_as_json(cells, **effort._asdict())
         return

@@ -12,12 +12,12 @@ from ortmatrix.binaries.kernels import kernel_classes
 from ortmatrix.compiling import network
 from ortmatrix.compiling.builds import LOG, MANIFEST, SYMBOLS, Manifest
 from ortmatrix.compiling.components import read_components
-from ortmatrix.compiling.diagnosis import diagnose
+from ortmatrix.compiling.diagnosis import MACHINES_FAULTS, diagnose
 from ortmatrix.compiling.images import Image, cell_image
 from ortmatrix.compiling.link_map import linked_sections, linked_symbols
 from ortmatrix.compiling.ninja import NinjaProgress
 from ortmatrix.compiling.source import Tree, fetch_source
-from ortmatrix.errors import Failed, Unsupported
+from ortmatrix.errors import CutOff, Failed, Unsupported
 from ortmatrix.plan.recipe import Recipe, tree_version
 from ortmatrix.records import Build
 from ortmatrix.system import engine
@@ -99,8 +99,9 @@ class Compilation:
         entry = working_folder("work", self.recipe.identity, f"build tree of {self.name}")
         with locked(entry.with_name(f"{entry.name}-use"), self.name):
             work, stamp = entry / "work", entry / "made-with"
-            made_with = digest_of(self.image.name, self.recipe.flags(), self.recipe.environment())
-            # CMake keeps old options, and ninja does not notice another compiler. ccache makes up for the loss.
+            made_with = digest_of(self.image.name, self.recipe.flags(), self.recipe.environment(), self.recipe.version)
+            # CMake keeps old options, ninja does not notice another compiler, and a wheel would also get the last
+            # version's library. ccache makes up for the loss.
             if not stamp.exists() or stamp.read_text() != made_with:
                 for name in ("build", "maps"):
                     shutil.rmtree(work / name, ignore_errors=True)
@@ -130,7 +131,7 @@ class Compilation:
         if status:
             text = log.read_text()
             cause, cure = diagnose(text.splitlines(), status)
-            raise Failed(f"did not {doing}: {cause}", cure, text)
+            raise (CutOff if cure in MACHINES_FAULTS else Failed)(f"did not {doing}: {cause}", cure, text)
         shutil.copyfile(log, out / LOG)
         facts = {"image": self.image.name, "base_digest": self.image.base_digest, "source_digest": self.tree.digest}
         facts |= (

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from ortmatrix.errors import DISK_FULL_CURE
 
 OUT_OF_MEMORY_CURE = "The compiler ran out of memory. Lower `parallel` in the matrix's `build`, or add memory."
+MACHINES_FAULTS = (OUT_OF_MEMORY_CURE, DISK_FULL_CURE)  # with these, the source is not to blame
 KILLED = 137
 _CURES = {
     r"Killed signal terminated|unable to execute command: Killed|[Oo]ut of memory|Cannot allocate memory|"

@@ -30,14 +30,22 @@ class Repository:
         ends = self._fetch(good, bad)
         if ends[0] == ends[1]:
             raise InputError("GOOD and BAD are the same commit", "Name two.")
-        for older, newer in (ends, ends[::-1]):
-            # Each line is a commit and its parents.
-            lines = self._git("rev-list", "--first-parent", "--parents", f"{older}..{newer}").splitlines()
-            if lines and lines[-1].split()[1:2] == [older]:
-                chain = [*(line.split()[0] for line in lines), older]
-                return chain[::-1] if older == ends[0] else chain
-        cure = "Take the commit at which they part as GOOD: `git merge-base` names it."
-        raise InputError(f"{good} is not among the first parents of {bad}", cure)
+        forward, backward = self._back_to(*ends), self._back_to(*ends[::-1])
+        if backward[-1] == ends[1] and forward[-1] != ends[0]:
+            return backward
+        if forward[-1] != ends[0]:
+            if self._git("rev-list", "-1", forward[-1], f"^{ends[0]}") or len(forward) < 2:
+                cure = "Name two commits of one history. A shallow clone needs `git fetch --unshallow`."
+                raise InputError(f"{good} is not among the first parents of {bad}", cure)
+            # Upstream tags each release on a branch of its own.
+            say(f"{good} lies on another branch. GOOD is {forward[-1][:12]}, where {bad} parts from that.")
+        return forward[::-1]
+
+    def _back_to(self, older: str, newer: str) -> list[str]:
+        """The newer commit and its first parents, up to the first that the older one has."""
+        # Each line is a commit and its parents.
+        lines = self._git("rev-list", "--first-parent", "--parents", newer, f"^{older}").splitlines()
+        return [newer, *(parent for line in lines for parent in line.split()[1:2])]
 
     def version(self, commit: str) -> str | None:
         try:

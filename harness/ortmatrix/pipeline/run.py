@@ -84,7 +84,8 @@ def _cut_short(outcomes: Sequence[CellRecord | Row]) -> bool:
 def _measure(
     planner: RowPlanner, ready: dict[str, Workload], announced: Effort, launcher: Launcher, writer: RunWriter
 ) -> None:
-    finished = {record.identity for record in read_run(writer.folder).comparisons if not _cut_short(record.rows)}
+    latest = {record.identity: record for record in read_run(writer.folder).comparisons}
+    finished = {identity for identity, record in latest.items() if not _cut_short(record.rows)}
     tasks = [
         (workloads, planner.rows([each.spec.name for each in workloads], mode))
         for specs, mode in planner.plan.tasks

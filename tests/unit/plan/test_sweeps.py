@@ -89,3 +89,8 @@ def test_plan_counts_the_rows_and_their_time(cli):
     # For each workload and number of threads: two wheels in inference, and one alone in training.
     assert [cli(*options, "--json").json[name] for name in ("rows", "seconds")] == [18, 3 * (20 + 5)]
     assert "18 rows to time, in about 75 s or less." in cli(*options).out
+
+
+def test_plan_warns_of_a_model_that_is_not_there(cli):
+    assert "typo.onnx does not exist" in cli("plan", "--model", "typo.onnx").err
+    assert "does not exist" not in cli("plan", "--model", "hf://a/b/model.onnx").err
