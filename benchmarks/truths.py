@@ -96,7 +96,8 @@ def write_chain(
     for _ in range(idle_layers):
         product = graph.op("MatMul", x, graph.constant(np.eye(WIDTH)))
         x = graph.op("Relu", graph.op("Add", product, graph.constant(np.full(WIDTH, 1e-30))))
-    onnx.save(graph.model({"x": shape}, {x: shape}), folder / f"{name}.onnx")
+    graph.op("Identity", x, output="y")
+    onnx.save(graph.model({"x": shape}, {"y": shape}), folder / f"{name}.onnx")
     np.savez(folder / f"{name}.npz", x=graph.random.standard_normal(shape).astype("float32"))
     return folder / f"{name}.onnx", folder / f"{name}.npz"
 

@@ -32,7 +32,7 @@ def locate_divergence(
             with launcher.worker(each.launch) as worker:
                 worker.ask("load", job=each.job | {"model": model, "optimize": optimize})
                 answers.append(worker.outputs())
-        return first_difference(answers[0], {name: answers[1][name] for name in names}, tolerance)
+        return first_difference(answers[0], {name: answers[1][name] for name in names if name in answers[1]}, tolerance)
 
     try:
         plain = difference(workload.model, False, [divergence.output])
