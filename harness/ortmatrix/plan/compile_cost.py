@@ -4,11 +4,11 @@ from ortmatrix.plan.recipe import Recipe
 from ortmatrix.records import CompileEstimate
 from ortmatrix.targets.providers import split_providers
 
-# Processor minutes, rounded from the builds in docs/building.md. CUDA's are from a part of one compile.
+# Processor minutes, rounded from the builds in docs/building.md.
 CORE = 20
 MORE_FOR_FLAVOR = {"inference": 0, "training-ops": 3, "training-apis": 3, "training": 8}
-HOST_CODE = {"cuda": 30, "rocm": 30}  # what a provider compiles again for each flavor
-DEVICE_CODE = {"cuda": 80, "rocm": 12}  # for each architecture
+HOST_CODE = {"cuda": 20, "rocm": 30}  # what a provider compiles again for each flavor
+DEVICE_CODE = {"cuda": 60, "rocm": 12}  # for each architecture
 EVERY_CELL = 4
 
 
