@@ -22,13 +22,15 @@ def find_changes(folder: Path, targets: Targets) -> None:
     alone = ortmatrix("compare", INFERENCE, *options, "--budget", 0.1, cwd=folder).json["results"][0]
     ballast = str(alone["metrics"]["memory"]["value"] // 4)
     changes = {name: code.replace("{bytes}", ballast) for name, code in WORSE.items()} | {"equal": "# a copy\n"}
+    # The baseline is a copy too: a copy is stored in another way than the wheel, and loads a few percent sooner.
+    baseline = altered_wheel(INFERENCE, folder / "baseline", {SESSION: "# the baseline\n"})
     wheels = {name: altered_wheel(INFERENCE, folder / name, {SESSION: code}) for name, code in changes.items()}
-    ortmatrix("compare", *wheels.values(), *options, "--budget", 0.1, cwd=folder)  # warms the cache
+    ortmatrix("compare", baseline, *wheels.values(), *options, "--budget", 0.1, cwd=folder)  # warms the cache
     order, rows = [*WORSE] * RUNS + ["equal"] * EQUAL_RUNS, defaultdict(list)
     random.Random(0).shuffle(order)
     with neighbour():
         for name in order:
-            row = ortmatrix("compare", INFERENCE, wheels[name], *options, cwd=folder).json["results"][1]
+            row = ortmatrix("compare", baseline, wheels[name], *options, cwd=folder).json["results"][1]
             rows[name].append(row)
             shown = (f"{metric} {each['ratio'] or 0:.2f} {each['verdict']}" for metric, each in row["metrics"].items())
             print(f"  {name}: step {row['verdict']}, {', '.join(shown)}", flush=True)
