@@ -4,6 +4,7 @@
  */
 #include <onnxruntime_c_api.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { MOST_INPUTS = 16, MOST_DIMENSIONS = 8 };

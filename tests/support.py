@@ -5,7 +5,9 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 import time
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -111,6 +113,16 @@ def containers_of(engine, cli):
         for each in engine.containers.list(all=True, filters={"label": "ortmatrix.owner"}, ignore_removed=True)
         if each.labels["ortmatrix.owner"] not in running and any(cache in at["Source"] for at in each.attrs["Mounts"])
     ]
+
+
+@contextmanager
+def serving(server):
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    try:
+        yield server
+    finally:
+        server.shutdown()
+        server.server_close()
 
 
 def wait_until(condition, what, seconds=120):

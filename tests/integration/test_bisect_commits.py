@@ -5,35 +5,47 @@ import signal
 import pytest
 
 from commits import BIGGER, BROKEN, DIFFERS, SLOWER, git, write_history, write_model
-from support import ROOT
+from support import QUICK, ROOT
 
 pytestmark = pytest.mark.engine
 PADDED = """
 if pathlib.Path("broken").exists():
     raise SystemExit("error: this commit does not compile\\nninja: build stopped: subcommand failed.")
+if pathlib.Path("full").exists():
+    raise SystemExit("fatal error: No space left on device")
 if pathlib.Path("padded").exists():
     library = pathlib.Path(options.build_dir, options.config, "libonnxruntime.so")
     os.system(f"head -c 1000000 /dev/zero > /tmp/pad && objcopy --add-section .pad=/tmp/pad {library}")
 """
 
 
-def test_an_interrupted_search_goes_on_and_names_the_commit(cli, stand_in_source):
-    tree = stand_in_source
+def commit_toggles(tree, *commits):
+    """Each commit adds its file, or takes it away again."""
     with (tree / "tools" / "ci_build" / "build.py").open("a") as script:
         script.write(PADDED)
     git(tree, "init")
     hashes = []
-    for subject, toggled in (
-        ("start", "a"),
-        ("mend", "b"),
-        ("break", "broken"),
-        ("mend", "broken"),
-        ("Pad *it*", "padded"),
-    ):
+    for subject, toggled in commits:
         (tree / toggled).unlink() if (tree / toggled).exists() else (tree / toggled).touch()
         git(tree, "add", "--all")
         git(tree, "commit", "-m", subject)
         hashes.append(git(tree, "rev-parse", "HEAD"))
+    return hashes
+
+
+def test_a_full_disk_stops_the_search_and_blames_no_commit(cli, stand_in_source):
+    commit_toggles(stand_in_source, ("start", "a"), ("fill", "full"))
+    cli.write("m.yaml", "build: {dependencies: system}")
+    command = ["bisect", "HEAD~1", "HEAD", "--source", "source", "--matrix", "m.yaml", "--workload", "mlp", *QUICK]
+    done = cli(*command, status=1)
+    assert "the bisection was cut off" in done.err and "No space left" in done.err
+
+
+def test_an_interrupted_search_goes_on_and_names_the_commit(cli, stand_in_source):
+    tree = stand_in_source
+    hashes = commit_toggles(
+        tree, ("start", "a"), ("mend", "b"), ("break", "broken"), ("mend", "broken"), ("Pad *it*", "padded")
+    )
     (tree / "uncommitted").touch()
     cli.write("m.yaml", "build: {dependencies: system}")
     command = ["bisect", "HEAD~4", "HEAD", "--source", "source", "--matrix", "m.yaml", "--symptom", "bigger"]

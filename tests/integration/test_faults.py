@@ -14,7 +14,7 @@ from contextlib import contextmanager, suppress
 import pytest
 
 from ortmatrix.store.reader import read_runs
-from support import INFERENCE, QUICK, TRAINING, containers_of, needs
+from support import INFERENCE, QUICK, TRAINING, containers_of, needs, serving
 from truths import SESSION, altered_wheel
 
 MLP = ("--workload", "mlp", "--mode", "inference", *QUICK, "--json")
@@ -71,16 +71,6 @@ def test_a_binary_that_dies_on_import_fails_its_cell(cli):
     done = cli("compare", wheel, INFERENCE, *MLP, status=1)
     assert "SIGABRT" in done.json["cells"][0]["reason"]
     assert [row["status"] for row in done.rows()] == ["failed", "ok"]
-
-
-@contextmanager
-def serving(server):
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    try:
-        yield server
-    finally:
-        server.shutdown()
-        server.server_close()
 
 
 @pytest.fixture

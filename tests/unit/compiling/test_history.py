@@ -1,10 +1,14 @@
 """Which commits lie between two."""
 
+import http.server
+from functools import partial
+
 import pytest
 
 from commits import git
 from ortmatrix.compiling.history import Repository
 from ortmatrix.errors import InputError
+from support import serving
 
 
 @pytest.fixture(scope="module")
@@ -28,3 +32,15 @@ def test_the_search_follows_first_parents_from_where_the_ends_part(source, good,
 def test_commits_of_two_histories_are_refused(source):
     with pytest.raises(InputError, match="x is not among the first parents of d"):
         source.first_parents("x", "d")
+
+
+def test_a_url_gives_its_tags_and_its_head(source, tmp_path):
+    git(tmp_path, "clone", "--bare", source.location, "served.git")
+    git(tmp_path / "served.git", "update-ref", "HEAD", "d")
+    git(tmp_path / "served.git", "update-server-info")
+    files = partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    with serving(http.server.ThreadingHTTPServer(("127.0.0.1", 0), files)) as server:
+        remote = Repository.at(f"http://127.0.0.1:{server.server_port}/served.git", tmp_path)
+        assert "".join(map(remote.subject, remote.first_parents("a", "HEAD~1"))) == "abc"
+        with pytest.raises(InputError, match="not found"):
+            Repository(f"{remote.location}/nowhere").first_parents("a", "d")
