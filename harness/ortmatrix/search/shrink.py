@@ -4,12 +4,16 @@ from pathlib import Path
 
 from ortmatrix.analysis.result import Summary
 from ortmatrix.analysis.rungs import rungs_of, smallest_right
+from ortmatrix.compiling.builds import find_build
 from ortmatrix.errors import InputError
 from ortmatrix.pipeline.run import RunOptions, run
 from ortmatrix.pipeline.shipping import Shipment, ship
+from ortmatrix.plan.compile_cost import estimate_compile
 from ortmatrix.plan.plan import Plan
 from ortmatrix.report.rungs import rungs_headline
+from ortmatrix.report.units import listed, show_duration
 from ortmatrix.store.writer import check_writable
+from ortmatrix.system.progress import say
 
 
 class Shrunk(Summary):
@@ -21,6 +25,7 @@ def shrink(plan: Plan, out: Path, run_options: RunOptions) -> Shrunk:
     if (out / "matrix.yaml").exists() and not (out / "libonnxruntime.so").exists():
         raise InputError(f"{out} has a matrix.yaml that shrink did not write", "Name another folder with --out.")
     check_writable(out)
+    _announce_compiles(plan)
     summary = run(plan, run_options)
     rungs = rungs_of(summary)
     shrunk = Shrunk(**dict(summary) | {"headline": rungs_headline(rungs)})
@@ -28,3 +33,13 @@ def shrink(plan: Plan, out: Path, run_options: RunOptions) -> Shrunk:
         shrunk.chosen = chosen.cell.id
         shrunk.shipped = ship(next(cell for cell in plan.cells if cell.id == shrunk.chosen), plan, out)
     return shrunk
+
+
+def _announce_compiles(plan: Plan) -> None:
+    recipes = {cell.id: cell.recipe for cell in plan.cells if cell.recipe and not cell.recipe.why_impossible()}
+    waiting = {name: recipe for name, recipe in recipes.items() if not find_build(recipe, check_tree=False)}
+    estimates = [estimate_compile(recipe, plan.build_command) for recipe in waiting.values()]
+    if estimates:
+        seconds = sum(sum(each.seconds.values()) for each in estimates)
+        cost = f"{'at least' if estimates[0].at_least else 'about'} {show_duration(seconds)}"
+        say(f"To compile first: {listed(list(waiting))}, in {cost} on this machine if no objects are cached.")
