@@ -2,7 +2,12 @@
 
 import pytest
 
+from ortmatrix.measure import conversion
+from ortmatrix.pipeline.workspace import workspace
+from ortmatrix.plan.workloads import WorkloadSpec
+from ortmatrix.records import Settings
 from ortmatrix.system.engine import own_user
+from ortmatrix.workloads.workload import prepare_workload
 from support import QUICK, ROOT
 
 pytestmark = pytest.mark.engine
@@ -42,6 +47,23 @@ def test_a_rung_that_fails_is_a_row_and_the_smallest_right_one_is_shipped(cli, s
     assert {"cnn.onnx", "include/onnxruntime_c_api.h"} < set(done.json["shipped"]["files"])
     (again,) = cli("plan", "--matrix", "small/matrix.yaml", "--json").json["cells"]
     assert (again["origin"], again["build"]["flags"]) == ("built", reduced["build"]["flags"])
+
+
+@pytest.mark.parametrize(
+    ("machine", "avx512", "for_minimal", "in_blocks"),
+    [
+        ("x86_64", True, True, False),
+        ("x86_64", True, False, True),
+        ("x86_64", False, True, True),
+        ("aarch64", False, True, False),
+    ],
+)
+def test_a_minimal_build_gets_no_layout_that_it_would_misread(monkeypatch, machine, avx512, for_minimal, in_blocks):
+    monkeypatch.setattr(conversion, "has_avx512", lambda: avx512)
+    with workspace(Settings()) as launcher:
+        converter = conversion.Converter.of("1.19.2", machine, launcher)
+        converted = converter.to_ort(prepare_workload(WorkloadSpec("cnn")).model, for_minimal=for_minimal)
+    assert (b"ReorderOutput" in converted.read_bytes()) == in_blocks
 
 
 @pytest.mark.slow

@@ -13,7 +13,7 @@ from ortmatrix.measure.artifact_maker import makers
 from ortmatrix.plan.recipe import OPERATOR_LIST, Recipe
 from ortmatrix.plan.workloads import WorkloadSpec
 from ortmatrix.system.cache import cached
-from ortmatrix.system.machine import cpu_name
+from ortmatrix.system.machine import cpu_name, has_avx512
 from ortmatrix.system.progress import tick
 from ortmatrix.targets import companions
 from ortmatrix.targets.flavors import FLAVORS
@@ -45,18 +45,26 @@ class Converter:
             raise Unsupported(f"no published wheel converts models for version {version} on {machine}")
         return cls(requirement, machine, launcher)
 
-    def to_ort(self, model: Path, optimization: str = "all") -> Path:
+    def lays_out_blocks(self, for_minimal: bool = True) -> bool:
+        """On x86, convolutions are faster with their channels in blocks: of 16 with AVX-512, and otherwise of 8.
+
+        A minimal build has no AVX-512 code. It takes blocks of 16 for blocks of 8, and gives wrong answers.
+        """
+        return self.machine == "x86_64" and not (for_minimal and has_avx512())
+
+    def to_ort(self, model: Path, optimization: str = "all", for_minimal: bool = True) -> Path:
         """`model` lies in the cache, so its path stands for its content."""
         if model.suffix == ".ort":
             return model
+        blocks = self.lays_out_blocks(for_minimal)
 
         def convert(folder: Path) -> None:
             tick(f"Converting a model to the .ort format with {self.requirement}")
             job = self.launcher.job(settings={"optimization": optimization}, model=model)
-            self._ask("convert", job=job, path=folder / "model.ort", target=MACHINES[self.machine].converter)
+            target = MACHINES[self.machine].converter
+            self._ask("convert", job=job, path=folder / "model.ort", target=target, blocks=blocks)
 
-        # On x86, the layout of convolutions depends on the processor's vector width.
-        key = str(model), self.requirement, self.machine, optimization, cpu_name(), code_digest()
+        key = str(model), self.requirement, self.machine, optimization, blocks, cpu_name(), code_digest()
         return cached("models", key, f"{model.name} as .ort", convert) / "model.ort"
 
     def files_to_ort(self, artifacts: dict[str, Path]) -> dict[str, Path]:
@@ -99,9 +107,10 @@ def _converted(spec: WorkloadSpec, recipe: Recipe, launcher: Launcher) -> Iterat
     """A build that loads .onnx optimizes it step by step, and needs the kernels of each step."""
     levels = ["all"] if recipe.is_minimal else list(OPTIMIZATION_LEVELS)
     model = open_model(spec.model).path if spec.model else prepare_workload(spec).model
-    yield from (Converter.of(recipe.version, recipe.machine, launcher).to_ort(model, level) for level in levels)
+    converter = Converter.of(recipe.version, recipe.machine, launcher)
+    yield from (converter.to_ort(model, level, recipe.is_minimal) for level in levels)
     if spec.train and "training_api" in FLAVORS[recipe.flavor].features:
         files = training_artifacts(prepare_workload(spec), recipe.version, makers(launcher)).files
         converter = Converter.of(recipe.version, recipe.machine, launcher, trains=True)
         models = (path for role, path in files.items() if role != "checkpoint")
-        yield from (converter.to_ort(path, level) for path in models for level in levels)
+        yield from (converter.to_ort(path, level, recipe.is_minimal) for path in models for level in levels)

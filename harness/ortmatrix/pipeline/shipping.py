@@ -22,7 +22,7 @@ from ortmatrix.plan.sweeps import show_shape
 from ortmatrix.plan.workloads import WorkloadSpec
 from ortmatrix.store.writer import writing_to
 from ortmatrix.system.files import copy_file, write_file
-from ortmatrix.system.machine import cpu_name
+from ortmatrix.system.machine import has_avx512
 from ortmatrix.system.secrets import redact
 from ortmatrix.targets.drivers import TRAINING
 from ortmatrix.workloads.artifacts import FILES, training_artifacts
@@ -32,7 +32,10 @@ from ortmatrix.workloads.workload import prepare_workload
 LIBRARY = "libonnxruntime.so"
 HEADERS = ("include/onnxruntime/core/session/onnxruntime_*.h", "include/onnxruntime/core/providers/cpu/*.h")
 TRAINING_HEADERS = "orttraining/orttraining/training_api/include/*.h"
-VECTOR_LAYOUT = b"com.microsoft.nchwc"
+PLAIN_CONVOLUTIONS = (
+    "This processor has AVX-512, which a minimal build does not use, so the model's convolutions keep their plain "
+    "layout. On an x86 processor without AVX-512, shrink gives them a faster one, which suits any x86-64 processor."
+)
 
 
 class Shipment(BaseModel):
@@ -63,16 +66,13 @@ def ship(cell: Cell, plan: Plan, out: Path) -> Shipment:
             link.unlink(missing_ok=True)
             link.symlink_to(LIBRARY)
         write_file(out / "matrix.yaml", _matrix(cell.id, recipe, specs, plan))
-    converted = [path for path in models.values() if path.suffix == ".ort"]
-    notes = [
-        f"The convolutions of the .ort model are laid out for the vector width of this processor ({cpu_name()}). "
-        "For a processor with another width, run shrink on one of its kind."
-    ]
+    kernels = recipe.operator_list.read_text() if recipe.operator_list else ""
+    is_plain = recipe.machine == "x86_64" and "Conv" in kernels and "nchwc" not in kernels
     return Shipment(
         folder=out,
         files=[*files, "matrix.yaml"],
         needs=sorted(name for name in binary.build.needed_libraries or {} if not ALWAYS_THERE.fullmatch(name)),
-        notes=notes if any(VECTOR_LAYOUT in path.read_bytes() for path in converted) else [],
+        notes=[PLAIN_CONVOLUTIONS] if recipe.is_minimal and is_plain and has_avx512() else [],
     )
 
 

@@ -43,6 +43,11 @@ def cpu_name() -> str:
     return model[1] if model else platform.machine()
 
 
+@functools.cache
+def has_avx512() -> bool:
+    return "avx512f" in _read(Path("/proc/cpuinfo")).split()
+
+
 def this_machine(name: str | None = None) -> Machine:
     cpu, cards = cpu_name(), gpus.names("nvidia") + gpus.names("amd")
     return Machine(

@@ -9,14 +9,13 @@ from .driver import CPU, Job
 from .python_driver import ort, session_options
 
 
-def convert(job: Job, path: str, target: str) -> None:
+def convert(job: Job, path: str, target: str, blocks: bool) -> None:
     """As upstream's converter does in its Fixed style. `target` is amd64 or arm."""
     options = session_options(job)
     options.optimized_model_filepath = path
     options.add_session_config_entry("session.save_model_format", "ORT")
     options.add_session_config_entry("session.qdqisint8allowed", str(int(target == "arm")))
-    only_for_x86 = [] if target == "amd64" else ["NchwcTransformer"]
-    ort.InferenceSession(job["model"], options, [CPU], disabled_optimizers=only_for_x86)
+    ort.InferenceSession(job["model"], options, [CPU], disabled_optimizers=[] if blocks else ["NchwcTransformer"])
 
 
 def list_operators(models: list[str], path: str) -> None:

@@ -128,8 +128,8 @@ class Requests:
         present, evidence = getattr(_sibling("probes"), name)(self.driver, job)
         return {"present": present, "evidence": evidence}
 
-    def convert(self, job: Job, path: str, target: str) -> Message:
-        _sibling("conversion").convert(job, path, target)
+    def convert(self, job: Job, path: str, target: str, blocks: bool) -> Message:
+        _sibling("conversion").convert(job, path, target, blocks)
         return {}
 
     def list_operators(self, models: list[str], path: str) -> Message:
