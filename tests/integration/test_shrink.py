@@ -60,6 +60,7 @@ def test_a_rung_that_fails_is_a_row_and_the_smallest_right_one_is_shipped(cli, s
 )
 def test_a_minimal_build_gets_no_layout_that_it_would_misread(monkeypatch, machine, avx512, for_minimal, in_blocks):
     monkeypatch.setattr(conversion, "has_avx512", lambda: avx512)
+    monkeypatch.setattr(conversion, "without_avx512", list)
     with workspace(Settings()) as launcher:
         converter = conversion.Converter.of("1.19.2", machine, launcher)
         converted = converter.to_ort(prepare_workload(WorkloadSpec("cnn")).model, for_minimal=for_minimal)

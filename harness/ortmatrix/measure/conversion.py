@@ -1,6 +1,7 @@
 """The .ort format, which is all that a minimal build loads, and the list of kernels that a small build keeps."""
 
-from collections.abc import Iterator
+import shutil
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -45,26 +46,26 @@ class Converter:
             raise Unsupported(f"no published wheel converts models for version {version} on {machine}")
         return cls(requirement, machine, launcher)
 
-    def lays_out_blocks(self, for_minimal: bool = True) -> bool:
-        """On x86, convolutions are faster with their channels in blocks: of 16 with AVX-512, and otherwise of 8.
-
-        A minimal build has no AVX-512 code. It takes blocks of 16 for blocks of 8, and gives wrong answers.
-        """
-        return self.machine == "x86_64" and not (for_minimal and has_avx512())
-
     def to_ort(self, model: Path, optimization: str = "all", for_minimal: bool = True) -> Path:
-        """`model` lies in the cache, so its path stands for its content."""
+        """`model` lies in the cache, so its path stands for its content.
+
+        On x86, convolutions get their channels in blocks: of 16 with AVX-512, and otherwise of 8. A minimal build has
+        no AVX-512 code, and gives wrong answers for blocks of 16. So it gets blocks of 8, or else none.
+        """
         if model.suffix == ".ort":
             return model
-        blocks = self.lays_out_blocks(for_minimal)
+        blocks = self.machine == "x86_64" and optimization == "all"
+        too_wide = blocks and for_minimal and has_avx512()
+        emulator = without_avx512() if too_wide else []
+        blocks = bool(emulator) if too_wide else blocks
 
         def convert(folder: Path) -> None:
             tick(f"Converting a model to the .ort format with {self.requirement}")
             job = self.launcher.job(settings={"optimization": optimization}, model=model)
             target = MACHINES[self.machine].converter
-            self._ask("convert", job=job, path=folder / "model.ort", target=target, blocks=blocks)
+            self._ask("convert", emulator, job=job, path=folder / "model.ort", target=target, blocks=blocks)
 
-        key = str(model), self.requirement, self.machine, optimization, blocks, cpu_name(), code_digest()
+        key = str(model), self.requirement, self.machine, optimization, blocks, emulator, cpu_name(), code_digest()
         return cached("models", key, f"{model.name} as .ort", convert) / "model.ort"
 
     def files_to_ort(self, artifacts: dict[str, Path]) -> dict[str, Path]:
@@ -77,9 +78,9 @@ class Converter:
         key = [str(each) for each in models], self.requirement, code_digest()
         return cached("models", key, "a list of operators", write) / OPERATOR_LIST
 
-    def _ask(self, do: str, **arguments: object) -> None:
+    def _ask(self, do: str, emulator: Sequence[str] = (), **arguments: object) -> None:
         try:
-            with self.launcher.worker(self._launch()) as worker:
+            with self.launcher.worker(self._launch(emulator)) as worker:
                 worker.send(do, **arguments)
                 worker.receive(CONVERTING_SECONDS)
         except Setback as setback:
@@ -91,8 +92,15 @@ class Converter:
                 cause, "Convert it to .ort with a full build of your own, and name that.", setback.log
             ) from setback
 
-    def _launch(self) -> Launch:
-        return prepare_launch(obtain(self.requirement, companions.ARTIFACT_MAKER_PYTHON), "python")
+    def _launch(self, emulator: Sequence[str]) -> Launch:
+        launch = prepare_launch(obtain(self.requirement, companions.ARTIFACT_MAKER_PYTHON), "python")
+        return replace(launch, command=[*emulator, *launch.command])
+
+
+def without_avx512() -> list[str]:
+    """What starts a program on an emulated processor that has only AVX2. Empty where qemu-user is not installed."""
+    qemu = shutil.which("qemu-x86_64")
+    return [qemu, "-cpu", "Haswell"] if qemu else []
 
 
 def with_operator_list(recipe: Recipe, launcher: Launcher) -> Recipe:

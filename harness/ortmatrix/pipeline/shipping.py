@@ -12,7 +12,7 @@ from ortmatrix.binaries.size import ALWAYS_THERE
 from ortmatrix.compiling.builds import built_binary
 from ortmatrix.launch.launcher import Launcher
 from ortmatrix.measure.artifact_maker import makers
-from ortmatrix.measure.conversion import Converter
+from ortmatrix.measure.conversion import Converter, without_avx512
 from ortmatrix.pipeline.inspection import prepare_compilation
 from ortmatrix.pipeline.workspace import workspace
 from ortmatrix.plan.cells import Cell
@@ -33,8 +33,8 @@ LIBRARY = "libonnxruntime.so"
 HEADERS = ("include/onnxruntime/core/session/onnxruntime_*.h", "include/onnxruntime/core/providers/cpu/*.h")
 TRAINING_HEADERS = "orttraining/orttraining/training_api/include/*.h"
 PLAIN_CONVOLUTIONS = (
-    "This processor has AVX-512, which a minimal build does not use, so the model's convolutions keep their plain "
-    "layout. On an x86 processor without AVX-512, shrink gives them a faster one, which suits any x86-64 processor."
+    "The model's convolutions keep their slow, plain layout, as this processor's own would not suit a minimal build. "
+    "Install qemu-user and run shrink again to give them a fast one."
 )
 
 
@@ -67,12 +67,12 @@ def ship(cell: Cell, plan: Plan, out: Path) -> Shipment:
             link.symlink_to(LIBRARY)
         write_file(out / "matrix.yaml", _matrix(cell.id, recipe, specs, plan))
     kernels = recipe.operator_list.read_text() if recipe.operator_list else ""
-    is_plain = recipe.machine == "x86_64" and "Conv" in kernels and "nchwc" not in kernels
+    lacks_blocks = recipe.is_minimal and recipe.machine == "x86_64" and has_avx512() and not without_avx512()
     return Shipment(
         folder=out,
         files=[*files, "matrix.yaml"],
         needs=sorted(name for name in binary.build.needed_libraries or {} if not ALWAYS_THERE.fullmatch(name)),
-        notes=[PLAIN_CONVOLUTIONS] if recipe.is_minimal and is_plain and has_avx512() else [],
+        notes=[PLAIN_CONVOLUTIONS] if lacks_blocks and "Conv" in kernels else [],
     )
 
 
