@@ -66,6 +66,12 @@ def test_rows_lost_with_their_supervisor_are_measured_by_resume(cli):
     assert [row["status"] for row in done.rows()] == ["ok", "ok"]
 
 
+def test_a_library_that_the_machine_lacks_is_named_with_the_cure(cli):
+    wheel = altered_wheel(INFERENCE, cli.folder, {SESSION: "import ctypes; ctypes.CDLL('libabsent.so.1')"})
+    (cell,) = cli("inspect", wheel, "--json", status=1).json["cells"]
+    assert cell["reason"].endswith("Install libabsent.so.1, or add its folder to LD_LIBRARY_PATH.")
+
+
 def test_a_binary_that_dies_on_import_fails_its_cell(cli):
     wheel = altered_wheel(INFERENCE, cli.folder, {SESSION: "\nimport os; os.abort()\n"})
     done = cli("compare", wheel, INFERENCE, *MLP, status=1)

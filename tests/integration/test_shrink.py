@@ -32,6 +32,8 @@ def test_a_rung_that_fails_is_a_row_and_the_smallest_right_one_is_shipped(cli, s
     header.parent.mkdir(parents=True)
     header.touch()
     cli.write("m.yaml", "build: {source: {path: source}, dependencies: system}")
+    (cli.folder / "small").mkdir()
+    cli.write("small/earlier.ort", "from another run")
     done = cli("shrink", "--matrix", "m.yaml", "--model", "cnn", "--out", "small", *QUICK, "--json", status=1)
     full, reduced, minimal = done.json["cells"]
     assert (done.json["chosen"], done.row(cell="reduced")["outputs"]) == ("reduced", "agree")
@@ -45,6 +47,7 @@ def test_a_rung_that_fails_is_a_row_and_the_smallest_right_one_is_shipped(cli, s
     kept = (cli.folder / "small" / "operators.config").read_text()
     assert "FusedConv" in kept and "Relu" in kept and str(cli.folder) not in kept
     assert {"cnn.onnx", "include/onnxruntime_c_api.h"} < set(done.json["shipped"]["files"])
+    assert done.json["shipped"]["notes"] == ["Also in the folder, and not checked with this build: earlier.ort."]
     (again,) = cli("plan", "--matrix", "small/matrix.yaml", "--json").json["cells"]
     assert (again["origin"], again["build"]["flags"]) == ("built", reduced["build"]["flags"])
 

@@ -109,15 +109,18 @@ def _features(changes: list[SizeChange]) -> Iterator[Finding]:
     alike: dict[tuple[tuple[str, ...], ...], list[SizeChange]] = defaultdict(list)
     for change in changes:
         cell, baseline = change.cell, change.baseline
-        ours, theirs = ({name for name, each in side.features.items() if each.present} for side in (cell, baseline))
-        gains, losses = (
-            tuple(name for name in cell.features if name in names) for names in (ours - theirs, theirs - ours)
-        )
-        providers = tuple(name for name in cell.providers if name not in baseline.providers)
+        both = {name: (each.present, _has(baseline, name)) for name, each in cell.features.items()}
+        gains = tuple(name for name, pair in both.items() if pair == (True, False))
+        losses = tuple(name for name, pair in both.items() if pair == (False, True))
+        providers = tuple(name for name in cell.providers if baseline.providers and name not in baseline.providers)
         if gains or losses or providers:
             alike[gains, providers, losses].append(change)
     for (gains, providers, losses), group in alike.items():
         yield fact("features", changes=group, gains=gains, providers=providers, losses=losses)
+
+
+def _has(cell: CellRecord, feature: str) -> bool | None:
+    return cell.features[feature].present if feature in cell.features else None
 
 
 def _speed(summary: Summary) -> Iterator[Finding]:

@@ -34,6 +34,7 @@ _UNSUPPORTED = {
     r"NOT_IMPLEMENTED : (.{1,300})": "not implemented in this binary: {}",
 }
 _OUT_OF_MEMORY = re.compile(r"bad_alloc|Failed to allocate memory|MemoryError|Unable to allocate|[Oo]ut of memory")
+_NO_LIBRARY = re.compile(r"(?<!\S)(lib[^\s/]+): cannot open shared object file")
 # The file, line and C++ signature that ORT puts before a message. The log keeps them.
 _WHERE_IN_THE_SOURCE = re.compile(
     r"\[ONNXRuntimeError] : \d+ : |/\S+\.(cc|h):\d+ [^(]{0,200}\([^)]*\)( const)?( \[.*?])?"
@@ -62,7 +63,9 @@ def explain(message: str, doing: str) -> Setback:
     text = text if len(text) <= 500 else f"{text[:200]} ... {text[-300:]}"
     if _OUT_OF_MEMORY.search(message):
         return Failed(f"out of memory while {doing}: {text}", "Use smaller inputs, or a machine with more memory.")
-    return Failed(f"error while {doing}: {text}")
+    lacking = _NO_LIBRARY.search(message)
+    cure = f"Install {lacking[1]}, or add its folder to LD_LIBRARY_PATH." if lacking else ""
+    return Failed(f"error while {doing}: {text}", cure)
 
 
 class Worker:

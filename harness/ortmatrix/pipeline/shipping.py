@@ -32,6 +32,7 @@ from ortmatrix.workloads.workload import prepare_workload
 LIBRARY = "libonnxruntime.so"
 HEADERS = ("include/onnxruntime/core/session/onnxruntime_*.h", "include/onnxruntime/core/providers/cpu/*.h")
 TRAINING_HEADERS = "orttraining/orttraining/training_api/include/*.h"
+MODEL_FILES = ("*.onnx", "*.ort", "*/*.onnx", "*/*.ort")
 PLAIN_CONVOLUTIONS = (
     "The model's convolutions keep their slow, plain layout, as this processor's own would not suit a minimal build. "
     "Install qemu-user and run shrink again to give them a fast one."
@@ -68,11 +69,15 @@ def ship(cell: Cell, plan: Plan, out: Path) -> Shipment:
         write_file(out / "matrix.yaml", _matrix(cell.id, recipe, specs, plan))
     kernels = recipe.operator_list.read_text() if recipe.operator_list else ""
     lacks_blocks = recipe.is_minimal and recipe.machine == "x86_64" and has_avx512() and not without_avx512()
+    notes = [PLAIN_CONVOLUTIONS] if lacks_blocks and "Conv" in kernels else []
+    found = (str(path.relative_to(out)) for pattern in MODEL_FILES for path in sorted(out.glob(pattern)))
+    if others := [name for name in found if name not in files]:
+        notes.append(f"Also in the folder, and not checked with this build: {', '.join(others)}.")
     return Shipment(
         folder=out,
         files=[*files, "matrix.yaml"],
         needs=sorted(name for name in binary.build.needed_libraries or {} if not ALWAYS_THERE.fullmatch(name)),
-        notes=[PLAIN_CONVOLUTIONS] if lacks_blocks and "Conv" in kernels else [],
+        notes=notes,
     )
 
 

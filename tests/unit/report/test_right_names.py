@@ -7,12 +7,13 @@ from io import BytesIO
 import pytest
 from matplotlib.figure import Figure
 
+from ortmatrix.analysis.findings import findings
 from ortmatrix.analysis.gate import blind_spots, violations
 from ortmatrix.analysis.graph_changes import likely_cause, operator_changes
 from ortmatrix.analysis.result import Result, Summary
 from ortmatrix.analysis.sizes import size_change
 from ortmatrix.analysis.summary import summarize
-from ortmatrix.records import CellRecord, OperatorProfile
+from ortmatrix.records import CellRecord, Feature, OperatorProfile
 from ortmatrix.report.dashboard.fonts import make_readable
 from ortmatrix.report.markdown import escape
 from ortmatrix.report.sentences import caveats, in_words
@@ -96,3 +97,17 @@ def test_a_png_has_no_boxes_for_characters_that_its_font_lacks():
     with warnings.catch_warnings(action="error"):  # matplotlib warns of each box that it draws
         figure.savefig(BytesIO(), format="png")
     assert figure.axes[0].get_yticklabels()[0].get_text() in ("推理", "TuiLi")
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "said"),
+    [(False, True, "lacks prepacking"), (True, False, "prepacking"), (None, True, None), (True, None, None)],
+)
+def test_an_unknown_feature_is_neither_lost_nor_gained(ours, theirs, said):
+    baseline = next(each for each in summarize(read_run(FORMAT_1)).cells if each.size and each.size.files)
+    cell = baseline.model_copy(deep=True)
+    cell.id = "other"
+    for side, present in ((cell, ours), (baseline, theirs)):
+        side.features["prepacking"] = Feature(present=present, evidence="")
+    words = [in_words(each) for each in findings(Summary(cells=[baseline, cell])) if each.kind == "features"]
+    assert [said in each for each in words] == ([True] if said else [])
