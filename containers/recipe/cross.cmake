@@ -6,3 +6,7 @@ foreach(language C CXX ASM)
   set(CMAKE_${language}_COMPILER_TARGET ${CMAKE_LIBRARY_ARCHITECTURE})
 endforeach()
 set(CMAKE_CROSSCOMPILING_EMULATOR qemu-${CMAKE_SYSTEM_PROCESSOR})
+# ORT asks the bare compiler for its processor, hears this machine's, and would not link cpuinfo.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
+  set(ARM64 TRUE)
+endif()
