@@ -10,6 +10,7 @@ import pytest
 from commits import git
 from models import node, with_inputs
 from ortmatrix.compiling.base_image import base_image
+from ortmatrix.compiling.bundle import export_build
 from ortmatrix.compiling.compile import Compilation
 from ortmatrix.compiling.components import read_components
 from ortmatrix.compiling.images import make_image
@@ -171,7 +172,14 @@ def test_a_bundle_carries_a_build_and_its_image(cli, stand_in_source, engine):
     done = cli("run", "--from", "bundle", *MLP)
     assert "Loading the image" in done.err and "Compiling" not in done.err
     assert (done.json["cells"][0]["sha256"], done.row()["status"]) == (cell["sha256"], "ok")
+    assert "has no cell" not in done.err
     shutil.rmtree(cli.folder / "bundle")
+
+
+def test_a_bundle_of_another_matrix_is_not_passed_over_in_silence(cli):
+    export_build("arm", Skipped("no compiler"), cli.folder)
+    done = cli("run", "--from", ".", "--only", "inference-cpu*", *MLP)
+    assert "--from . has no cell of this run. Give the --matrix" in done.err
 
 
 def test_a_proxys_password_stays_out_of_an_image(engine, tmp_path, monkeypatch):

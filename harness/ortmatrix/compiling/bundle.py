@@ -59,6 +59,10 @@ def _save_image(image: str, path: Path) -> None:
         file.writelines(engine.client().api.get_image(image))
 
 
+def has_cell(bundle: Path, cell: str) -> bool:
+    return any(bundle.rglob(_note_name(cell)))
+
+
 def import_build(cell: str, bundle: Path) -> Path | None:
     """The build's folder in this machine's cache; None where the bundle does not have the cell."""
     path = next(bundle.rglob(_note_name(cell)), None)

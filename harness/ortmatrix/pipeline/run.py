@@ -56,6 +56,8 @@ def run(plan: Plan, options: RunOptions) -> Summary:
         raise InputError(f"--from {options.bundle} is not a folder", "Name the folder that `build --out` wrote.")
     require_engine_for(plan)
     _warn_of_idle_options(plan)
+    if options.bundle and not options.shard:  # a shard may need none of the builds
+        _warn_of_idle_bundle(plan, options.bundle)
     with workspace(plan.settings) as launcher, closing(_open_run(plan, options)) as writer:
         cells = {}
         try:
@@ -136,6 +138,13 @@ def _warn_of_idle_options(plan: Plan) -> None:
     }
     for option in (option for option, has_no_effect in idle.items() if has_no_effect):
         warn(f"{option} has no effect on any cell of this run.")
+
+
+def _warn_of_idle_bundle(plan: Plan, bundle: Path) -> None:
+    from ortmatrix.compiling.bundle import has_cell
+
+    if not any(has_cell(bundle, cell.id) for cell in plan.cells):
+        warn(f"--from {bundle} has no cell of this run. Give the --matrix that `build --out` was given.")
 
 
 def _open_run(plan: Plan, options: RunOptions) -> RunWriter:
