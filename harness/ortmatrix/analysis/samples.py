@@ -10,6 +10,7 @@ from ortmatrix.analysis.latency import steps_of
 from ortmatrix.analysis.metric_results import Readings, Sets
 from ortmatrix.analysis.metrics import METRICS
 from ortmatrix.analysis.statistics import Estimate, estimate, quiet_log_time, sample_times, set_log_ratio
+from ortmatrix.analysis.weighting import set_variance, weighted_estimate
 from ortmatrix.records import Ending, RowKey, SetRecord, Variant
 
 
@@ -63,4 +64,7 @@ class Samples:
         of_quiet = [set_log_ratio(a.turn_log_times, b.turn_log_times, threads) for a, b in pairs]
         of_means = [a.mean_log_time - b.mean_log_time for a, b in pairs]
         quiet, mean = (estimate(each, self.comparisons, ended_by) for each in (of_quiet, of_means))
+        if ended_by:  # the rows of a history, which take their full budget, keep one estimator through the years
+            variances = [set_variance(a.turn_log_times, b.turn_log_times, threads) for a, b in pairs]
+            quiet = weighted_estimate(of_quiet, variances, self.comparisons, ended_by)
         return Ratios(quiet, mean) if quiet and mean else None

@@ -83,6 +83,7 @@ class Estimate:
     comparisons: int
     intermittent: bool = False
     ended_by: Ending | None = None
+    trimmed: bool = True
 
     @property
     def ratio(self) -> float:
@@ -102,7 +103,7 @@ class Estimate:
         # Bonferroni: all of a run's intervals hold together.
         level = 1 - self.risk(sets) / 2 / max(self.comparisons, 1)
         # The textbook takes 2 off for each trimmed pair. With so few sets, that gives 6 to 9% false alarms.
-        freedom = sets - 1 - 2.6 * _trimmed(sets)
+        freedom = sets - 1 - 2.6 * _trimmed(sets) * self.trimmed
         return min(float(stdtrit(freedom, level)) * self.spread / math.sqrt(sets), 20.0)
 
     @property

@@ -7,15 +7,18 @@ import pytest
 
 from ortmatrix.analysis.statistics import FIRST_LOOK, estimate
 from ortmatrix.analysis.stopping import StoppingRule, is_decided
+from ortmatrix.analysis.weighting import weighted_estimate
 from ortmatrix.records import Process, Row, SetRecord, Settings
 
 
-def stopped(log_ratios, threshold, comparisons=1):
+def stopped(log_ratios, threshold, comparisons=1, variances=None):
     """The estimate that is reported, where the clock allows that many sets."""
+    variances = [math.nan] * len(log_ratios) if variances is None else variances
     for sets in range(FIRST_LOOK, len(log_ratios) + 1):
-        if is_decided(found := estimate(log_ratios[:sets], comparisons, "verdict"), threshold):
+        found = weighted_estimate(log_ratios[:sets], variances[:sets], comparisons, "verdict")
+        if is_decided(found, threshold):
             return found
-    return estimate(log_ratios, comparisons, "clock")
+    return weighted_estimate(log_ratios, variances, comparisons, "clock")
 
 
 def draws(percent, spread, runs=1000, sets=15):
@@ -31,6 +34,32 @@ def misses(found, percent):
 def test_the_interval_holds_the_truth_wherever_a_row_stops(percent, spread, sets):
     missed = [misses(stopped(each, 2), percent) for each in draws(percent, spread, sets=sets)]
     assert np.mean(missed) <= 0.055
+
+
+def uneven_draws(percent, between, within, runs=1000, sets=15):
+    """Some sets are calmer than others, and each knows only roughly how calm it was."""
+    random = np.random.default_rng(1)
+    variances = (within / 100 * random.lognormal(0, 0.7, (runs, sets))) ** 2
+    log_ratios = math.log1p(percent / 100) + random.normal(0, np.sqrt((between / 100) ** 2 + variances))
+    return zip(log_ratios, variances * random.chisquare(8, (runs, sets)) / 8, strict=True)
+
+
+@pytest.mark.parametrize(("percent", "between", "within", "sets"), [(0, 4, 0.2, 30), (2, 2, 0.2, 15), (0, 1, 2, 20)])
+def test_weighted_sets_keep_that_error_rate(percent, between, within, sets):
+    runs = uneven_draws(percent, between, within, sets=sets)
+    assert np.mean([misses(stopped(each, 2, 1, variances), percent) for each, variances in runs]) <= 0.055
+
+
+def test_weights_decide_more_rows_on_an_uneven_machine():
+    runs = list(uneven_draws(0, 0.2, 1.5, runs=200, sets=12))
+    weighted = np.mean([stopped(each, 2, 1, variances).verdict(2) == "same" for each, variances in runs])
+    trimmed = np.mean([stopped(each, 2).verdict(2) == "same" for each, _ in runs])
+    assert weighted > 0.85 and trimmed < weighted - 0.1
+
+
+def test_a_calm_set_with_a_bad_layout_is_passed_over():
+    found = weighted_estimate(np.log([1.029, 1.031] * 4 + [1.6]), [1e-5] * 9, 1, "clock")
+    assert found.ratio == pytest.approx(1.03, abs=1e-4) and found.verdict(2) == "slower"
 
 
 def test_ordinary_intervals_would_not_stand_those_looks():
