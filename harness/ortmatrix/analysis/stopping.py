@@ -65,8 +65,11 @@ class StoppingRule:
 
     def _time_is_known(self, row: Row) -> bool:
         found = estimate(self.samples.log_times(row), 1)
-        known = found and found.sets >= FIRST_LOOK and half_width(found.interval) <= LONE_REACH
-        return bool(known) and self._has_percentiles(row)
+        if not found or found.sets < FIRST_LOOK:
+            return False
+        # Where the run has verdicts to give, they need the time more.
+        precise = self.samples.comparisons > 0 or half_width(found.interval) <= LONE_REACH
+        return precise and self._has_percentiles(row)
 
     def _has_percentiles(self, row: Row) -> bool:
         steps = sum(len(each.steps.own) for each in self.samples.readings(row).values())

@@ -160,3 +160,8 @@ def test_settings_that_beat_the_baseline_stay_open_until_they_are_ranked():
 
 def test_a_lone_row_stops_when_its_time_is_known():
     assert (open_after(4, [BASELINE]), open_after(4, [(OLD, {"ms": 1, "noise": 0.2})])) == ([], [0])
+
+
+def test_a_lone_row_leaves_its_time_to_the_comparisons_of_its_run():
+    rows = [(row("lone"), {"ms": 1, "noise": 0.2}), BASELINE, (row("new", OLD), {"ms": 1, "noise": 0.05})]
+    assert (open_after(2, rows), open_after(3, rows)) == ([0, 2], [2])
