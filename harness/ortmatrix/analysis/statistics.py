@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from ortmatrix.records import Ending, Process
 from ortmatrix.targets.providers import waits_count
@@ -84,6 +84,7 @@ class Estimate:
     intermittent: bool = False
     ended_by: Ending | None = None
     trimmed: bool = True
+    least_spread: float = 0.0  # what the sets' own rounds show: a few sets may agree by luck
 
     @property
     def ratio(self) -> float:
@@ -104,7 +105,8 @@ class Estimate:
         level = 1 - self.risk(sets) / 2 / max(self.comparisons, 1)
         # The textbook takes 2 off for each trimmed pair. With so few sets, that gives 6 to 9% false alarms.
         freedom = sets - 1 - 2.6 * _trimmed(sets) * self.trimmed
-        return min(float(stdtrit(freedom, level)) * self.spread / math.sqrt(sets), 20.0)
+        reach = max(stdtrit(freedom, level) * self.spread, ndtri(level) * self.least_spread)
+        return min(float(reach) / math.sqrt(sets), 20.0)
 
     @property
     def interval(self) -> tuple[float, float]:

@@ -37,10 +37,14 @@ def weighted_estimate(
         distances = np.abs(ratios - np.median(ratios))
         usual = distances <= OUTLIER * np.hypot(np.median(distances) / MEDIAN_DEVIATION, np.sqrt(within))
         ratios, within = ratios[usual], within[usual]
+    least_spread = 1 / math.sqrt(np.mean(1 / (within + SMALLEST_VARIANCE)))
     within += DAMPING * np.median(within) + SMALLEST_VARIANCE
     between = max(ratios.var(ddof=1) - within.mean(), 0)
     weights = 1 / (within + between)
     weights /= weights.sum()
     mean = float(weights @ ratios)
     error = math.sqrt(np.sum((weights * (ratios - mean)) ** 2 / (1 - weights)))
-    return Estimate(mean, error * math.sqrt(len(ratios)), len(ratios), comparisons, ended_by=ended_by, trimmed=False)
+    sets = len(ratios)
+    return Estimate(
+        mean, error * math.sqrt(sets), sets, comparisons, ended_by=ended_by, trimmed=False, least_spread=least_spread
+    )

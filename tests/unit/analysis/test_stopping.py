@@ -57,6 +57,12 @@ def test_weights_decide_more_rows_on_an_uneven_machine():
     assert weighted > 0.85 and trimmed < weighted - 0.1
 
 
+def test_noisy_sets_that_agree_by_luck_decide_nothing():
+    lucky = np.log([1.0095, 1.01, 1.0105])
+    noisy, calm = (weighted_estimate(lucky, [each**2] * 3, 1, "verdict") for each in (0.015, 0.001))
+    assert not is_decided(noisy, 2) and is_decided(calm, 2)
+
+
 def test_a_calm_set_with_a_bad_layout_is_passed_over():
     found = weighted_estimate(np.log([1.029, 1.031] * 4 + [1.6]), [1e-5] * 9, 1, "clock")
     assert found.ratio == pytest.approx(1.03, abs=1e-4) and found.verdict(2) == "slower"
