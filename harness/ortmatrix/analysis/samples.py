@@ -63,8 +63,10 @@ class Samples:
         threads = max(ours.threads, theirs.threads)
         of_quiet = [set_log_ratio(a.turn_log_times, b.turn_log_times, threads) for a, b in pairs]
         of_means = [a.mean_log_time - b.mean_log_time for a, b in pairs]
-        quiet, mean = (estimate(each, self.comparisons, ended_by) for each in (of_quiet, of_means))
-        if ended_by:  # the rows of a history, which take their full budget, keep one estimator through the years
+        if ended_by:
             variances = [set_variance(a.turn_log_times, b.turn_log_times, threads) for a, b in pairs]
             quiet = weighted_estimate(of_quiet, variances, self.comparisons, ended_by)
+        else:  # the rows of a history, which take their full budget, keep one estimator through the years
+            quiet = estimate(of_quiet, self.comparisons)
+        mean = estimate(of_means, self.comparisons, ended_by)
         return Ratios(quiet, mean) if quiet and mean else None

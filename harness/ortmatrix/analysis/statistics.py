@@ -41,14 +41,24 @@ def quiet_log_time(turns: Any) -> float:
     return float(quietest.sum() / len(quietest))
 
 
+def trimmed_variance(ordered: Any, kept: Any) -> float:
+    """Of the mean of `kept`, which is the middle of `ordered`."""
+    return float(np.var(np.clip(ordered, kept[0], kept[-1]))) * len(ordered) / (len(kept) * (len(kept) - 1))
+
+
+def middle_half(ordered: Any) -> Any:
+    cut = (len(ordered) + 1) // 4
+    return ordered[cut : len(ordered) - cut]
+
+
 def set_log_ratio(ours: Any, theirs: Any, threads: int) -> float:
     """From two processes' log times in each round."""
     if threads > 1 or len(ours) != len(theirs):
         # A neighbour on any one core stalls a whole pool, in one turn and not the next.
         return quiet_log_time(ours) - quiet_log_time(theirs)
     # What slows one turn of a round slows the other too. The middle half leaves out the rounds where it did not.
-    differences, cut = np.sort(ours - theirs), (len(ours) + 1) // 4
-    return float(differences[cut : len(ours) - cut].sum() / (len(ours) - 2 * cut))
+    kept = middle_half(np.sort(ours - theirs))
+    return float(kept.sum() / len(kept))
 
 
 def verdict_on(ratio: float, interval: tuple[float, float], threshold_percent: float) -> Verdict:
@@ -142,8 +152,7 @@ def estimate(log_ratios: Sequence[float], comparisons: int, ended_by: Ending | N
         return None
     ordered = np.sort(log_ratios)
     kept = ordered[cut : sets - cut]
-    squares = float(np.var(np.clip(ordered, kept[0], kept[-1]))) * sets
-    error = math.sqrt(squares / (len(kept) * (len(kept) - 1)))
+    error = math.sqrt(trimmed_variance(ordered, kept))
     return Estimate(float(kept.mean()), error * math.sqrt(sets), sets, comparisons, ended_by=ended_by)
 
 

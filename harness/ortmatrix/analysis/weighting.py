@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ortmatrix.analysis.statistics import FEWEST_SETS_TO_TRIM, Estimate, estimate
+from ortmatrix.analysis.statistics import FEWEST_SETS_TO_TRIM, Estimate, estimate, middle_half, trimmed_variance
 from ortmatrix.records import Ending
 
 FEWEST_ROUNDS = 6  # with fewer, a set cannot tell how calm it was
@@ -20,9 +20,8 @@ def set_variance(ours: Any, theirs: Any, threads: int) -> float:
     """Of `set_log_ratio`, as far as the set's own rounds show it. NaN where they do not."""
     if threads > 1 or len(ours) != len(theirs) or len(ours) < FEWEST_ROUNDS:
         return math.nan
-    differences, cut = np.sort(ours - theirs), (len(ours) + 1) // 4
-    kept = differences[cut : len(ours) - cut]
-    return float(np.var(np.clip(differences, kept[0], kept[-1]))) * len(ours) / (len(kept) * (len(kept) - 1))
+    differences = np.sort(ours - theirs)
+    return trimmed_variance(differences, middle_half(differences))
 
 
 def weighted_estimate(
