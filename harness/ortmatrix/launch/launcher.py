@@ -47,6 +47,7 @@ class Launch:
     libraries: list[Path] = field(default_factory=list)
     environment: dict[str, str] = field(default_factory=dict)
     supervisors_python: str = "python3"  # in its image
+    forks: bool = False  # whether its workers may be copies of one that has not loaded the runtime yet
 
 
 def default_driver(binary: Binary) -> str:
@@ -80,6 +81,7 @@ def prepare_launch(
         libraries=[] if binary.image else [*beside, *cuda_library_folders(binary, provider.name, python)],
         environment={**(device or {}), **_code_cache(binary, provider.hardware)},
         supervisors_python=str(binary.python or "python3"),
+        forks=driver in (PYTHON.name, C.name) and provider.hardware is CPU.hardware and not binary.is_foreign,
     )
 
 
@@ -148,8 +150,8 @@ class Launcher:
         return self.supervisors[key]
 
     @contextmanager
-    def starting(self, launch: Launch) -> Iterator[Worker]:
-        """A worker that is still importing, so that several can at once. `greeting` waits for it."""
+    def spawned(self, launch: Launch) -> Iterator[Worker]:
+        """A worker that has been asked nothing yet."""
         # A GPU's driver maps far more than it uses.
         limit = self.settings.max_memory_bytes or int(machine.available_memory() * MEMORY_SHARE)
         with self.folder() as folder:
@@ -163,8 +165,19 @@ class Launcher:
                 "max_memory": limit if launch.hardware is CPU.hardware else None,
             }
             with Worker(self.supervisor(launch), start, folder, self.settings.timeout) as worker:
-                worker.send("hello", **launch.hello)
                 yield worker
+
+    @contextmanager
+    def forked(self, original: Worker) -> Iterator[Worker]:
+        with self.folder() as folder, Worker(original.supervisor, original, folder, original.timeout) as worker:
+            yield worker
+
+    @contextmanager
+    def starting(self, launch: Launch) -> Iterator[Worker]:
+        """A worker that is still importing, so that several can at once. `greeting` waits for it."""
+        with self.spawned(launch) as worker:
+            worker.send("hello", **launch.hello)
+            yield worker
 
     @staticmethod
     def greeting(worker: Worker) -> Message:

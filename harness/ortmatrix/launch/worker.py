@@ -1,9 +1,11 @@
 """The harness's handle on one worker process."""
 
+import os
 import re
 import signal
 import socket
-from contextlib import closing
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any, Self
 
@@ -40,6 +42,8 @@ _WHERE_IN_THE_SOURCE = re.compile(
     r"\[ONNXRuntimeError] : \d+ : |/\S+\.(cc|h):\d+ [^(]{0,200}\([^)]*\)( const)?( \[.*?])?"
 )
 _DOING = {
+    "preload": "starting",
+    "fork": "starting",
     "hello": "starting",
     "load": "loading",
     "turn": "taking a step",
@@ -69,14 +73,27 @@ def explain(message: str, doing: str) -> Setback:
 
 
 class Worker:
-    def __init__(self, supervisor: SupervisorLink, start: Message, folder: Path, timeout: float) -> None:
+    def __init__(self, supervisor: SupervisorLink, origin: "Message | Worker", folder: Path, timeout: float) -> None:
+        """`origin` is a request to start a process, or the worker to fork."""
         self.supervisor, self.folder, self.timeout = supervisor, folder, timeout
-        self.doing = "starting"
+        self.doing, self.paused = "starting", False
         self.ending: Message | None = None
         ours, theirs = socket.socketpair()
         self.channel = Channel(ours)
-        with closing(theirs):
-            self.pid = supervisor.ask({"do": "start", "folder": folder, **start}, [theirs.fileno()])["pid"]
+        with closing(theirs), ExitStack() as on_error:
+            on_error.callback(self.channel.close)
+            if isinstance(origin, Worker):
+                started = origin._fork(folder, theirs.fileno())
+            else:
+                started = supervisor.ask({"do": "start", "folder": folder, **origin}, [theirs.fileno()])
+            on_error.pop_all()
+        self.pid, self.may_fork = started["pid"], started["adopts"]
+
+    def _fork(self, folder: Path, channel: int) -> Message:
+        reading, writing = os.pipe()
+        with open(reading), open(writing, "w"):
+            self.send("fork", [channel, writing], folder=folder)
+            return self.supervisor.ask({"do": "adopt", **self.receive()}, [reading])
 
     def __enter__(self) -> Self:
         return self
@@ -88,10 +105,10 @@ class Worker:
         self.send(do, **arguments)
         return self.receive()
 
-    def send(self, do: str, **arguments: Any) -> None:
+    def send(self, do: str, descriptors: Sequence[int] = (), /, **arguments: Any) -> None:
         self.doing = _DOING.get(do, f"answering '{do}'")
         try:
-            self.channel.send({"do": do, **arguments})
+            self.channel.send({"do": do, **arguments}, descriptors)
         except OSError as error:
             raise self._death() from error
 
@@ -124,9 +141,12 @@ class Worker:
     def pause(self) -> None:
         """An idle thread pool spins, and would slow whichever worker has the turn."""
         self.supervisor.ask({"do": "stop", "pid": self.pid})
+        self.paused = True
 
     def resume(self) -> None:
-        self.supervisor.ask({"do": "continue", "pid": self.pid})
+        if self.paused:
+            self.supervisor.ask({"do": "continue", "pid": self.pid})
+            self.paused = False
 
     def pin(self, cores: list[int], one_each: bool) -> None:
         self.supervisor.ask({"do": "pin", "pid": self.pid, "cores": cores, "one_each": one_each})

@@ -13,6 +13,7 @@ from ortmatrix.measure.answers import compare_with_expected
 from ortmatrix.measure.clock import check_clock
 from ortmatrix.measure.measurement import Measurement
 from ortmatrix.measure.outputs import Tolerance, empty_outputs, first_difference
+from ortmatrix.measure.starts import start_workers
 from ortmatrix.system import machine
 from ortmatrix.system.progress import say, tick
 from ortmatrix.worker.arrays import to_value
@@ -28,22 +29,10 @@ def check(measurements: list[Measurement], launcher: Launcher) -> None:
     at_once = len(machine.cores())
     for batch in (measurements[start : start + at_once] for start in range(0, len(measurements), at_once)):
         with ExitStack() as stack:
-            for measurement, worker in start_workers(batch, launcher, stack).items():
+            for measurement, worker in start_workers(batch, stack, launcher).items():
                 tick(f"{measurement.row.workload}, {measurement.row.mode}: checking {measurement.row.cell}")
                 with measurement.catching_errors(), worker:
                     _check(measurement, worker, launcher)
-
-
-def start_workers(measurements: list[Measurement], launcher: Launcher, stack: ExitStack) -> dict[Measurement, Worker]:
-    """All import at once. One that cannot start is left out, and its row says why."""
-    workers = {}
-    for measurement in measurements:
-        with measurement.catching_errors():
-            workers[measurement] = stack.enter_context(launcher.starting(measurement.launch))
-    for measurement, worker in workers.items():
-        with measurement.catching_errors():
-            launcher.greeting(worker)
-    return {measurement: worker for measurement, worker in workers.items() if measurement.ok}
 
 
 def _check(measurement: Measurement, worker: Worker, launcher: Launcher) -> None:

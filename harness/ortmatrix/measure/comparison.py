@@ -3,6 +3,7 @@
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
@@ -15,6 +16,7 @@ from ortmatrix.measure.clock import align_clocks
 from ortmatrix.measure.divergence import locate_divergence
 from ortmatrix.measure.measurement import Measurement, SaveLog, set_back
 from ortmatrix.measure.operators import profile
+from ortmatrix.measure.starts import Templates
 from ortmatrix.measure.turns import FEWEST_SETS, take_turns
 from ortmatrix.plan.pairs import LONE_SHARE, Pairing
 from ortmatrix.records import ComparisonRecord, Row, SetRecord, Settings, Variant
@@ -160,11 +162,13 @@ def _time(
             continue
         started = time.monotonic()
         own = share * max((deadline - started) / sum(shares[number:]), seconds / sum(shares))
-        for record in take_turns(group, partial(_needed, comparison, group), launcher, comparison.attempt, own, fewest):
-            comparison.set_seconds, started = time.monotonic() - started, time.monotonic()
-            if comparison.referee:
-                comparison.referee.add(record)
-            yield record
+        with ExitStack() as lifetime:
+            needed, start = partial(_needed, comparison, group), Templates(group, launcher, lifetime).start_workers
+            for record in take_turns(group, needed, start, comparison.attempt, own, fewest):
+                comparison.set_seconds, started = time.monotonic() - started, time.monotonic()
+                if comparison.referee:
+                    comparison.referee.add(record)
+                yield record
     comparison.unused_seconds = deadline - time.monotonic()
 
 

@@ -1,12 +1,12 @@
 """Time by operator type, from ORT's profiler. It slows small operators, so it runs apart from the timing."""
 
 import json
-import random
 import re
 import time
 from collections import defaultdict
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -16,6 +16,7 @@ import numpy as np
 from ortmatrix.errors import Failed
 from ortmatrix.launch.launcher import Launcher
 from ortmatrix.measure.measurement import Measurement
+from ortmatrix.measure.starts import start_workers
 from ortmatrix.measure.turns import ProcessSet, Turn
 from ortmatrix.records import OperatorProfile
 from ortmatrix.targets.providers import CPU
@@ -36,7 +37,7 @@ def profile(measurements: list[Measurement], launcher: Launcher) -> None:
             )
             for measurement, folder in zip(measurements, folders, strict=True)
         ]
-        processes = ProcessSet(doubles, launcher, stack, random.Random())
+        processes = ProcessSet(doubles, partial(start_workers, launcher=launcher), stack)
         deadline = time.monotonic() + PROFILE_SECONDS * len(measurements)
         for done in range(MOST_ROUNDS):
             if done < FEWEST_ROUNDS or time.monotonic() < deadline:

@@ -8,9 +8,10 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
 from ortmatrix.launch.channel import Message
-from ortmatrix.launch.launcher import Launcher
-from ortmatrix.measure.check import finite_loss, start_workers
+from ortmatrix.launch.worker import Worker
+from ortmatrix.measure.check import finite_loss
 from ortmatrix.measure.measurement import Measurement
+from ortmatrix.measure.starts import Workers
 from ortmatrix.records import Process, SetRecord
 from ortmatrix.system import machine
 from ortmatrix.system.cores import claim_cores
@@ -49,6 +50,7 @@ class Turn:
 
 
 Turns = Mapping[Measurement, Turn]
+Start = Callable[[list[Measurement], ExitStack], Workers]
 
 
 def fit_turns(measurements: list[Measurement]) -> Turns:
@@ -60,17 +62,15 @@ def fit_turns(measurements: list[Measurement]) -> Turns:
 
 
 class ProcessSet:
-    """A fresh process for each measurement, all loaded, and all stopped but the one whose turn it is."""
+    """A fresh process for each measurement, all loaded, and all silent but the one whose turn it is."""
 
-    def __init__(
-        self, measurements: list[Measurement], launcher: Launcher, stack: ExitStack, shuffler: random.Random
-    ) -> None:
-        self.measurements, self.shuffler = measurements, shuffler
-        self.workers = start_workers(self.shuffled(), launcher, stack)
+    def __init__(self, measurements: list[Measurement], start: Start, stack: ExitStack) -> None:
+        self.measurements, self.shuffler = measurements, random.Random()
+        self.workers = start(self.shuffled(), stack)
         self.processes: dict[Measurement, Process] = {}
-        self.interleaved = False
+        self.interleaved = self.has_threads = False
         self.can_interleave = all(waits_count(each.row.provider, each.row.threads) for each in measurements)
-        shuffled = shuffler.sample(machine.cores(), len(machine.cores()))
+        shuffled = self.shuffler.sample(machine.cores(), len(machine.cores()))
         cores, alone = claim_cores(shuffled, max(each.row.threads for each in measurements), stack)
         for row in (each.row for each in measurements if not alone and SHARED_CORES not in each.row.notes):
             row.notes.append(SHARED_CORES)
@@ -102,7 +102,13 @@ class ProcessSet:
             peak_memory_bytes=0,
             turns=[],
         )
-        worker.pause()
+        self._silence(worker, first)
+
+    def _silence(self, worker: Worker, reply: Message) -> None:
+        """A lone thread that waits for a request is silent already. But all sides are treated alike."""
+        self.has_threads |= reply.get("threads") != 1
+        if self.has_threads:
+            worker.pause()
 
     def round(self, turns: Turns) -> None:
         if self.shuffler.random() < LONGER_WARM_UP:
@@ -112,7 +118,7 @@ class ProcessSet:
                 worker = self.workers[measurement]
                 worker.resume()
                 reply = worker.ask("turn", **vars(turns[measurement]))
-                worker.pause()
+                self._silence(worker, reply)
                 self._keep(measurement, turns[measurement], reply)
 
     def interleaved_round(self, turns: Turns) -> None:
@@ -155,13 +161,13 @@ class ProcessSet:
 def take_turns(
     group: list[Measurement],
     needed: Callable[[], list[Measurement]],
-    launcher: Launcher,
+    start: Start,
     attempt: str,
     seconds: float,
     fewest: int,
 ) -> Iterator[SetRecord]:
     """Sets of processes for those of the group that are `needed`, until none is or the time is spent."""
-    begun, shuffler, turns = time.monotonic(), random.Random(), fit_turns(group)
+    begun, turns = time.monotonic(), fit_turns(group)
     deadline, steps_per_sample = begun + seconds, {each.row.variant: turns[each].steps_per_sample for each in group}
     shared = min(steps_per_sample.values())
     label = f"{group[0].row.workload}, {group[0].row.mode}"
@@ -170,7 +176,7 @@ def take_turns(
         started = time.monotonic()
         tick(f"{label}: set {done + 1} of fresh processes, at most {max(deadline - started, 0):.0f} s left")
         with ExitStack() as stack:
-            processes = ProcessSet(measurements, launcher, stack, shuffler)
+            processes = ProcessSet(measurements, start, stack)
             loaded = time.monotonic()
             overhead = loaded - started + closing
             until = loaded + _window(started - begun, deadline - started, overhead, fewest - done)

@@ -8,10 +8,11 @@ import importlib
 import json
 import os
 import select
+import socket
 import sys
 import time
 import traceback
-from typing import Any, Dict
+from typing import Any, Dict, Iterator
 
 from .driver import Driver, Job
 from .memory import MemoryWatch
@@ -26,6 +27,14 @@ def _sibling(name: str) -> Any:
     return importlib.import_module(f".{name}", __package__)
 
 
+def _channel() -> int:
+    return int(os.environ["ORTMATRIX_CHANNEL"])
+
+
+def _threads() -> int:
+    return len(os.listdir("/proc/self/task"))
+
+
 class Requests:
     """One method for each request."""
 
@@ -35,11 +44,23 @@ class Requests:
     memory: MemoryWatch
     from_plugin: list[str]
 
+    def preload(self, driver: str, site: str | None) -> Message:
+        """Imports what does not depend on the runtime, for `fork`."""
+        if site:
+            sys.path.insert(0, site)
+        _sibling("forking")
+        if driver == "python":
+            _sibling("arrays")
+        return {"can_fork": _threads() == 1 and "onnxruntime" not in sys.modules}
+
+    def fork(self, folder: str, descriptors: list[int]) -> Message:
+        return {"pid": _sibling("forking").fork(_channel(), *descriptors, folder, main)}
+
     def hello(
         self, driver: str, site: str | None, runtime: str, hook: str | None, plugin: str | None = None
     ) -> Message:
         """`runtime` is the library or, with a hook, the Python module."""
-        if site:
+        if site and site not in sys.path[:1]:
             sys.path.insert(0, site)
         if driver == "c":
             c_api = _sibling("c_api")
@@ -78,7 +99,8 @@ class Requests:
         times, waits = time_with_waits(step, samples, steps_per_sample)
         reply = {"times": times, "waited": sum(waits), "cpu": time.process_time_ns() - started}
         single_steps, single_waits = time_with_waits(step, singles, 1)
-        return {**reply, "single_steps": single_steps, "step_waits": waits if steps_per_sample == 1 else single_waits}
+        step_waits = waits if steps_per_sample == 1 else single_waits
+        return {**reply, "single_steps": single_steps, "step_waits": step_waits, "threads": _threads()}
 
     def clock(self, steps: int, seconds: float, most_trials: int) -> Message:
         """Each trial times the steps, a fetching step right after them, and another on the idle device."""
@@ -140,21 +162,37 @@ class Requests:
         return dict(_sibling("artifacts").try_artifacts(**order))
 
 
+def _requests(channel: socket.socket) -> Iterator[Message]:
+    line, descriptors = b"", []
+    while True:
+        data, attached, _, _ = channel.recvmsg(1 << 16, socket.CMSG_LEN(8))
+        if not data:
+            return
+        line += data
+        descriptors += [each for _, _, packed in attached for each in memoryview(packed).cast("i")]
+        if line.endswith(b"\n"):
+            yield {**json.loads(line), **({"descriptors": descriptors} if descriptors else {})}
+            line, descriptors = b"", []
+
+
 def main() -> None:
-    descriptor = int(os.environ["ORTMATRIX_CHANNEL"])
-    os.set_inheritable(descriptor, False)
-    requests = Requests()
-    with open(descriptor, "rb") as incoming, open(descriptor, "wb", closefd=False) as outgoing:
-        for line in incoming:
-            request = json.loads(line)
-            linger = request.pop("linger", False)
-            try:
-                reply = getattr(requests, request.pop("do"))(**request)
-            except Exception as error:
-                traceback.print_exc()
-                reply = {"error": str(error) or type(error).__name__}
-            outgoing.write(json.dumps(reply).encode() + b"\n")
-            outgoing.flush()
-            # A worker that shares a core keeps its share until it is stopped, so that the last has no easier time.
-            while linger and not select.select([descriptor], [], [], 0)[0]:
-                pass
+    channel = socket.socket(fileno=_channel())
+    channel.set_inheritable(False)
+    try:
+        _serve(channel, Requests())
+    finally:
+        channel.detach()  # it closes with the process, so that the harness finds the status that this exits with
+
+
+def _serve(channel: socket.socket, requests: Requests) -> None:
+    for request in _requests(channel):
+        linger = request.pop("linger", False)
+        try:
+            reply = getattr(requests, request.pop("do"))(**request)
+        except Exception as error:
+            traceback.print_exc()
+            reply = {"error": str(error) or type(error).__name__}
+        channel.sendall(json.dumps(reply).encode() + b"\n")
+        # A worker that shares a core keeps its share until it is stopped, so that the last has no easier time.
+        while linger and not select.select([channel], [], [], 0)[0]:
+            pass

@@ -17,43 +17,58 @@ import signal
 import socket
 import subprocess
 import sys
-from typing import Any
+from typing import Any, Callable
 
-PR_SET_PDEATHSIG = 1
+PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
 KEPT_BYTES = 64 * 1024  # of a worker's output, at its start and again at its end
 
 
+def start(request: dict[str, Any], channel: int) -> Child:
+    prctl = ctypes.CDLL(None).prctl
+
+    def confine() -> None:
+        prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        # Where memory runs out, a worker is refused more or killed, and nothing else suffers.
+        with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as file:
+            file.write("1000")
+        if request["max_memory"]:
+            with contextlib.suppress(ValueError):  # a lower hard limit stands
+                resource.setrlimit(resource.RLIMIT_DATA, (request["max_memory"],) * 2)
+
+    environment = {**os.environ, **request["env"], "ORTMATRIX_CHANNEL": str(channel)}
+    libraries = [*request["libraries"], *filter(None, [environment.get("LD_LIBRARY_PATH")])]
+    if libraries:
+        environment["LD_LIBRARY_PATH"] = ":".join(libraries)
+    process = subprocess.Popen(
+        request["command"],
+        cwd=request["folder"],
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        pass_fds=[channel],
+        start_new_session=True,
+        preexec_fn=confine,
+    )
+    assert process.stdout
+    with process.stdout:
+        return Child(process.pid, process.stdout.fileno(), process.wait)
+
+
+def adopt(pid: int, output: int) -> Child:
+    """A worker that another has forked."""
+
+    def wait() -> int:
+        status = os.waitpid(pid, 0)[1]
+        return -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
+
+    return Child(pid, output, wait)
+
+
 class Child:
-    def __init__(self, request: dict[str, Any], channel: int) -> None:
-        prctl = ctypes.CDLL(None).prctl
-
-        def confine() -> None:
-            prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
-            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-            # Where memory runs out, a worker is refused more or killed, and nothing else suffers.
-            with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as file:
-                file.write("1000")
-            if request["max_memory"]:
-                with contextlib.suppress(ValueError):  # a lower hard limit stands
-                    resource.setrlimit(resource.RLIMIT_DATA, (request["max_memory"],) * 2)
-
-        environment = {**os.environ, **request["env"], "ORTMATRIX_CHANNEL": str(channel)}
-        libraries = [*request["libraries"], *filter(None, [environment.get("LD_LIBRARY_PATH")])]
-        if libraries:
-            environment["LD_LIBRARY_PATH"] = ":".join(libraries)
-        self.process = subprocess.Popen(
-            request["command"],
-            cwd=request["folder"],
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            pass_fds=[channel],
-            start_new_session=True,
-            preexec_fn=confine,
-        )
-        assert self.process.stdout
-        self.output = self.process.stdout.fileno()
+    def __init__(self, pid: int, output: int, wait: Callable[[], int]) -> None:
+        self.pid, self.output, self.wait = pid, os.dup(output), wait
         os.set_blocking(self.output, False)
         self.head, self.tail, self.printed = b"", b"", 0
 
@@ -69,23 +84,24 @@ class Child:
         return bool(data)
 
     def stop(self) -> None:
-        os.kill(self.process.pid, signal.SIGSTOP)
-        os.waitid(os.P_PID, self.process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        os.kill(self.pid, signal.SIGSTOP)
+        os.waitid(os.P_PID, self.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
 
     def pin(self, cores: list[int], one_each: bool) -> None:
         """The main thread gets the first core, and the threads of each pool the others, one each. Or all share all."""
         with contextlib.suppress(OSError):  # it has died, or its container has other cores
-            os.sched_setaffinity(self.process.pid, cores[:1] if one_each else cores)
-            threads = sorted(set(map(int, os.listdir(f"/proc/{self.process.pid}/task"))) - {self.process.pid})
+            os.sched_setaffinity(self.pid, cores[:1] if one_each else cores)
+            threads = sorted(set(map(int, os.listdir(f"/proc/{self.pid}/task"))) - {self.pid})
             for thread, core in zip(threads, itertools.cycle(cores[1:] or cores)):
                 os.sched_setaffinity(thread, [core] if one_each else cores)
 
     def end(self) -> dict[str, Any]:
         # A process that is already dying keeps the signal or status that it was dying with.
         with contextlib.suppress(ProcessLookupError):
-            os.killpg(self.process.pid, signal.SIGKILL)
-        status = self.process.wait()
+            os.killpg(self.pid, signal.SIGKILL)
+        status = self.wait()
         self.drain()
+        os.close(self.output)
         dropped = self.printed - len(self.head) - len(self.tail)
         gap = f"\n[{dropped:,} bytes left out]\n".encode() if dropped else b""
         return {"status": status, "output": (self.head + gap + self.tail).decode(errors="replace")}
@@ -95,6 +111,7 @@ class Supervisor:
     def __init__(self, control: socket.socket) -> None:
         self.control = control
         self.children: dict[int, Child] = {}
+        self.adopts = ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1) == 0  # an emulator may refuse
         self.selector = selectors.DefaultSelector()
         self.selector.register(control, selectors.EVENT_READ)
 
@@ -125,11 +142,11 @@ class Supervisor:
         return True
 
     def obey(self, request: dict[str, Any], descriptors: list[int]) -> dict[str, Any]:
-        if request["do"] == "start":
-            child = Child(request, descriptors[0])
-            self.children[child.process.pid] = child
+        if request["do"] in ("start", "adopt"):
+            child = start(request, *descriptors) if request["do"] == "start" else adopt(request["pid"], *descriptors)
+            self.children[child.pid] = child
             self.selector.register(child.output, selectors.EVENT_READ, child)
-            return {"pid": child.process.pid}
+            return {"pid": child.pid, "adopts": self.adopts}
         child = self.children[request["pid"]]
         if request["do"] == "end":
             with contextlib.suppress(KeyError):
@@ -140,7 +157,7 @@ class Supervisor:
         elif request["do"] == "stop":
             child.stop()
         else:
-            os.kill(child.process.pid, signal.SIGCONT)
+            os.kill(child.pid, signal.SIGCONT)
         return {}
 
 

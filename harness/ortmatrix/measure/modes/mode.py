@@ -40,7 +40,8 @@ class Context:
             return launch
         source = next((each.recipe.source for each in self.plan.cells if each.id == row.cell and each.recipe), None)
         command, image = csharp_worker(cell.binary, str(cell.record.version), source, self.launcher.scratch)
-        return replace(launch, command=command, image=image, environment=launch.environment | DOTNET_ENVIRONMENT)
+        environment = launch.environment | DOTNET_ENVIRONMENT
+        return replace(launch, command=command, image=image, environment=environment, forks=False)
 
     def converter(self, row: Row, trains: bool = False) -> Converter:
         record = self.cells[row.cell].record
