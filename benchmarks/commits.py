@@ -53,10 +53,12 @@ def git(tree: Path, *arguments: str) -> str:
 
 def write_history(tree: Path, scratch: Path, mark: str = "") -> list[str]:
     """The hashes, from that of Debian's source as it is. Another `mark` gives other files, which no cache has."""
-    shutil.copytree(fetch_source(Source("debian"), scratch).path, tree, symlinks=True)
-    git(tree, "init")
-    git(tree, "add", "--all", "--force")
-    git(tree, "commit", "-m", "Debian's source")
+    if not tree.exists():
+        shutil.copytree(fetch_source(Source("debian"), scratch).path, tree, symlinks=True)
+        git(tree, "init")
+        git(tree, "add", "--all", "--force")
+        git(tree, "commit", "-m", "Debian's source")
+    git(tree, "reset", "--hard", git(tree, "rev-list", "--max-parents=0", "HEAD"))
     for number in range(1, 33):
         harmless = f"Comment {number}", HARMLESS[number % len(HARMLESS)], "", ""
         subject, name, old, new = CHANGES.get(number, harmless)
@@ -82,10 +84,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         options = ["--source", "source", "--matrix", matrix, "--model", write_model(folder), "--json"]
+        hashes = write_history(folder / "source", folder)
+        ortmatrix("bisect", hashes[0], hashes[1], *options, "--symptom", "fails", cwd=folder)  # the first build
         for _ in range(RUNS):
-            shutil.rmtree(folder / "source", ignore_errors=True)
             hashes = write_history(folder / "source", folder, os.urandom(8).hex())
-            ortmatrix("bisect", hashes[0], hashes[1], *options, "--symptom", "fails", "--budget", 0.1, cwd=folder)
             with neighbour():
                 done = ortmatrix("bisect", hashes[0], hashes[-1], *options, "--symptom", "slower", cwd=folder)
             right = (done.json["first_bad"], done.json["skipped"]) == (hashes[SLOWER], [])

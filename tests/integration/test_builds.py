@@ -14,6 +14,7 @@ from ortmatrix.compiling.bundle import export_build
 from ortmatrix.compiling.compile import Compilation
 from ortmatrix.compiling.components import read_components
 from ortmatrix.compiling.images import make_image
+from ortmatrix.compiling.link_map import linked_sections
 from ortmatrix.errors import Skipped
 from ortmatrix.pipeline.workspace import workspace
 from ortmatrix.plan.plan import Options, plan_matrix
@@ -235,7 +236,7 @@ def test_components_come_from_a_real_linker_map(cli, stand_in_source, engine):
     )
     options = {"volumes": [f"{cli.folder}:/w"], "working_dir": "/w", "user": engine_module.own_user(), "remove": True}
     engine.containers.run(image, ["sh", "-ec", script], **options)
-    components = read_components(cli.folder / "x.map", cli.folder)
+    components = read_components(linked_sections(cli.folder / "x.map"), cli.folder)
     assert (components["operators"], components["training operators"]) == (4096, 1024)
 
 

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from ortmatrix.binaries.downloads import download_wheel
@@ -69,11 +70,12 @@ class Compilation:
             with self._work_folder() as work:
                 build = self._run(work, out, configure_only=False)
                 built = work / "build" / build.command[build.command.index("--config") + 1]
-                maps = {role: path for role, name in MAPS.items() for path in (work / "maps").glob(name)}
-                components = {role: read_components(path, built) for role, path in maps.items()}
-                linked = (name for path in (work / "maps").glob("lib*.map") for name, _, _ in linked_sections(path))
+                sections = cache(lambda path: list(linked_sections(path)))
+                maps = {role: sections(path) for role, name in MAPS.items() for path in (work / "maps").glob(name)}
+                components = {role: read_components(each, built) for role, each in maps.items()}
+                linked = (name for path in (work / "maps").glob("lib*.map") for name, _, _ in sections(path))
                 kernels = kernel_classes(linked)
-                symbols = {role: linked_symbols(path) for role, path in maps.items()}
+                symbols = {role: linked_symbols(each) for role, each in maps.items()}
             (out / SYMBOLS).write_text(json.dumps(symbols))
             sha256 = digest_of([file_digest(path) for path in sorted(out.rglob("*.so*"))])
             manifest = Manifest(

@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 
-from ortmatrix.compiling.link_map import linked_sections
+from ortmatrix.compiling.link_map import Section
 
 # By the path of the source file; the first that matches.
 COMPONENTS = {
@@ -22,9 +23,9 @@ COMPONENTS = {
 ELSEWHERE, CONSTANTS = "dependencies and link-time code", "shared constants"
 
 
-def read_components(linker_map: Path, build_folder: Path) -> dict[str, int]:
+def read_components(sections: Iterable[Section], build_folder: Path) -> dict[str, int]:
     objects, sizes = _Objects(build_folder), Counter[str]()
-    for section, size, origin in linked_sections(linker_map):
+    for section, size, origin in sections:
         # The linker merges equal constants, and books them all to the first object that has any.
         merged = section.startswith((".rodata.str", ".rodata.cst"))
         sizes[CONSTANTS if merged else objects.component(origin, section)] += size
@@ -41,13 +42,13 @@ class _Objects:
                 self.paths[target.stem, path.name].append(path)
         self.folder = build_folder
         self.known: dict[tuple[str, Path | None], str] = {}
-        self.contents: dict[Path, bytes] = {}
+        self.names: dict[Path, set[bytes]] = {}
 
     def component(self, origin: str, section: str) -> str:
         member = re.search(r"lib(\w+)\.a\((.+)\)$", origin)
         candidates = self.paths.get((member[1], member[2]), []) if member else []
         if len(candidates) > 1:  # such as pad.cc, which is both an operator and a training operator
-            candidates = [path for path in candidates if f"{section}\0".encode() in self._content(path)] or candidates
+            candidates = [path for path in candidates if section.encode() in self._names(path)] or candidates
         path = candidates[0] if candidates else None
         if (origin, path) not in self.known:
             name = str(path.relative_to(self.folder)) if path else "" if member else origin
@@ -55,7 +56,8 @@ class _Objects:
             self.known[origin, path] = next(found, ELSEWHERE)
         return self.known[origin, path]
 
-    def _content(self, path: Path) -> bytes:
-        if path not in self.contents:
-            self.contents[path] = path.read_bytes()
-        return self.contents[path]
+    def _names(self, path: Path) -> set[bytes]:
+        """Of its sections, among other strings. A name may be stored as the end of its relocations' name."""
+        if path not in self.names:
+            self.names[path] = {each.removeprefix(b".rela") for each in path.read_bytes().split(b"\0")}
+        return self.names[path]

@@ -1,10 +1,12 @@
 """Reads the map that the linker writes for each library."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ortmatrix.binaries.symbols import Symbols, with_operators
+
+Section = tuple[str, int, str]  # its name, its size and its object
 
 NOT_IN_THE_FILE = (".bss", ".tbss", ".lbss", ".debug", ".comment", ".gnu.build")
 LINKER_MADE = (".rela", ".dyn", ".gnu.hash", ".gnu.version", ".hash", ".plt", ".got", ".eh_frame_hdr", ".note")
@@ -14,8 +16,8 @@ _SECTION_KIND = re.compile(
 _PIECE = re.compile(r"^ (\S+)?\s+0x([0-9a-f]+)\s+0x([0-9a-f]+) (\S.*\.o\)?)$")
 
 
-def linked_sections(linker_map: Path) -> Iterator[tuple[str, int, str]]:
-    """Each input section that is in the file: its name, its size and its object."""
+def linked_sections(linker_map: Path) -> Iterator[Section]:
+    """Each input section that is in the file."""
     counted, section, end = False, "", 0
     with linker_map.open(errors="replace") as lines:
         for line in lines:
@@ -33,7 +35,6 @@ def linked_sections(linker_map: Path) -> Iterator[tuple[str, int, str]]:
                 section = line.strip()
 
 
-def linked_symbols(linker_map: Path) -> Symbols:
+def linked_symbols(sections: Iterable[Section]) -> Symbols:
     """ORT compiles each function and variable into a section of its own, which is named after it."""
-    pieces = linked_sections(linker_map)
-    return with_operators((_SECTION_KIND.sub("", section) or section, size, origin) for section, size, origin in pieces)
+    return with_operators((_SECTION_KIND.sub("", name) or name, size, origin) for name, size, origin in sections)

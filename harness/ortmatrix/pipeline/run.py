@@ -45,12 +45,14 @@ class RunOptions:
     batch: str | None = None
     shard: str | None = None
     shards: Sequence[str] = ()
+    is_trial: bool = False  # one of a search's many runs, which needs all its cells and announces its own time
 
 
 def run(plan: Plan, options: RunOptions) -> Summary:
     machine.require_linux()
     announced = planned_effort(plan)
-    say(effort_line(announced))
+    if not options.is_trial:
+        say(effort_line(announced))
     workloads = prepare_workloads(plan, {})
     if options.bundle and not options.bundle.is_dir():
         raise InputError(f"--from {options.bundle} is not a folder", "Name the folder that `build --out` wrote.")
@@ -71,7 +73,8 @@ def run(plan: Plan, options: RunOptions) -> Summary:
             raise
         for record in add_size_splits([cell for cell in cells.values() if cell.binary and cell.binary.build], False):
             writer.append(record)
-        _measure(RowPlanner(plan, cells), workloads, announced, launcher, writer)
+        if not options.is_trial or all(cell.binary for cell in cells.values()):
+            _measure(RowPlanner(plan, cells), workloads, announced, launcher, writer)
         summary = concluded(summarize(read_run(writer.folder)))
         summary.finished = not _cut_short([*summary.cells, *summary.results])
         if summary.finished:

@@ -10,7 +10,7 @@ from ortmatrix.report.bisection import Bisection, with_report
 from ortmatrix.search.candidates import Candidates
 from ortmatrix.search.halving import ATTEMPTS, Halving, Rise
 from ortmatrix.search.symptoms import UNASKED, evidence, rise, shown
-from ortmatrix.search.trials import Journal, Target, Trials, compare
+from ortmatrix.search.trials import Journal, Target, Trials, compare, plan_for
 from ortmatrix.store.writer import check_writable
 from ortmatrix.system import machine
 from ortmatrix.system.cache import locked
@@ -50,7 +50,9 @@ def _target(candidates: Candidates, symptom: str | None, options: RunOptions) ->
     """What the ends show; or, where they show nothing, the answer."""
     good, bad = candidates.names[0][:12], candidates.names[-1][:12]
     for attempt in range(ATTEMPTS if symptom else 1):
-        summary = compare(candidates, [0, len(candidates.names) - 1], candidates.plan, attempt, options)
+        summary = compare(
+            candidates, [0, len(candidates.names) - 1], plan_for(candidates.plan, symptom), attempt, options
+        )
         if broken := next((cell for cell in summary.cells if cell.status != "ok"), None):
             raise Failed(f"{broken.id} cannot be used: {broken.reason}")
         first, last = (cell.id for cell in summary.cells)

@@ -57,13 +57,20 @@ class Journal(BaseModel):
             write_file(path, self.model_dump_json())
 
 
+def plan_for(plan: Plan, symptom: str | None) -> Plan:
+    if symptom is None or symptom in TIMED:
+        return plan
+    return replace(plan, settings=plan.settings.model_copy(update={"budget": min(plan.settings.budget, CHECK_BUDGET)}))
+
+
 def compare(candidates: Candidates, indices: list[int], plan: Plan, attempt: int, options: RunOptions) -> Summary:
     """The first is the baseline. Each attempt has twice the budget of the one before."""
     cells = [candidates.cell(candidates.names[index]) for index in indices]
     # The ends and the last pair give the culprit's share, so they need exact ratios, as an unclear step does.
     exact = plan.settings.full_budget or attempt > 0 or len(indices) == 2
     settings = plan.settings.model_copy(update={"budget": plan.settings.budget * 2**attempt, "full_budget": exact})
-    summary = run(replace(plan, cells=cells, across="binary", baseline=None, settings=settings), options)
+    plan = replace(plan, cells=cells, across="binary", baseline=None, settings=settings)
+    summary = run(plan, replace(options, is_trial=True))
     for outcome in (each for each in summary.outcomes if each.resumable):  # no candidate is to blame for that
         raise Failed(
             f"the bisection was cut off ({outcome.reason})", "The same command goes on with it, with no --resume."
@@ -96,7 +103,10 @@ class Trials:
         step = Step(version=self.candidates.names[middle], outcome=outcome, evidence="; ".join(self.latest.evidence))
         self.steps.append(step)
         left = math.ceil(math.log2(candidates_left + 1)) + 1  # the last one confirms
-        seconds = sum(each.seconds for each in self.journal.readings.values()) / len(self.steps)
+        # A candidate that cannot be built says so sooner than the others will be judged.
+        judged = sum(each.outcome != "skipped" for each in self.steps)
+        spent = sum(each.seconds for each in self.journal.readings.values() if each.rises or not judged)
+        seconds = spent / (judged or len(self.steps))
         say(f"{step.version[:12]} is {outcome}: {step.evidence}")
         say(f"{plural(left, 'step')} left, in about {show_duration(left * seconds)}.")
 
@@ -137,15 +147,15 @@ class Trials:
         )
 
     def _compare(self, indices: list[int], attempt: int, operators: bool = False) -> tuple[Summary, list[Result]]:
-        plan, row, symptom = self.candidates.plan, self.target.row, self.target.sign.symptom
-        budget = plan.settings.budget if symptom in TIMED else min(plan.settings.budget, CHECK_BUDGET)
+        row, symptom = self.target.row, self.target.sign.symptom
+        plan = plan_for(self.candidates.plan, symptom)
         narrowed = replace(
             plan,
             workloads=[spec for spec in plan.workloads if spec.name == row.workload],
             modes=[row.mode],
             drivers=plan.drivers or [row.driver],
             sweep=[row.variant.settings],
-            settings=plan.settings.model_copy(update={"budget": budget, "operators": operators, "awaited": [symptom]}),
+            settings=plan.settings.model_copy(update={"operators": operators, "awaited": [symptom]}),
         )
         summary = compare(self.candidates, indices, narrowed, attempt, self.options)
         rows = {each.variant: each for each in summary.results}
