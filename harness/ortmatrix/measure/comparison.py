@@ -16,8 +16,8 @@ from ortmatrix.measure.clock import align_clocks
 from ortmatrix.measure.divergence import locate_divergence
 from ortmatrix.measure.measurement import Measurement, SaveLog, set_back
 from ortmatrix.measure.operators import profile
-from ortmatrix.measure.starts import Templates
-from ortmatrix.measure.turns import FEWEST_SETS, take_turns
+from ortmatrix.measure.starts import Templates, start_workers
+from ortmatrix.measure.turns import FEWEST_SETS, Start, take_turns
 from ortmatrix.plan.pairs import LONE_SHARE, Pairing
 from ortmatrix.records import ComparisonRecord, Row, SetRecord, Settings, Variant
 from ortmatrix.system import machine
@@ -163,7 +163,10 @@ def _time(
         started = time.monotonic()
         own = share * max((deadline - started) / sum(shares[number:]), seconds / sum(shares))
         with ExitStack() as lifetime:
-            needed, start = partial(_needed, comparison, group), Templates(group, launcher, lifetime).start_workers
+            # A copy's first step meets a few more page faults, which a history would take for a change.
+            forked = Templates(group, launcher, lifetime).start_workers
+            start: Start = forked if comparison.referee else partial(start_workers, launcher=launcher)
+            needed = partial(_needed, comparison, group)
             for record in take_turns(group, needed, start, comparison.attempt, own, fewest):
                 comparison.set_seconds, started = time.monotonic() - started, time.monotonic()
                 if comparison.referee:
