@@ -9,15 +9,24 @@ import numpy as np
 from ortmatrix.analysis.latency import steps_of
 from ortmatrix.analysis.metric_results import Readings, Sets
 from ortmatrix.analysis.metrics import METRICS
-from ortmatrix.analysis.statistics import Estimate, estimate, quiet_log_time, sample_times, set_log_ratio
+from ortmatrix.analysis.statistics import (
+    Estimate,
+    estimate,
+    quiet_log_time,
+    sample_times,
+    set_log_ratio,
+    unstalled_times,
+)
 from ortmatrix.analysis.weighting import set_variance, weighted_estimate
 from ortmatrix.records import Ending, RowKey, SetRecord, Variant
+from ortmatrix.targets.providers import provider_named
 
 
 class Digest(NamedTuple):
     """Of one process."""
 
     turn_log_times: Any  # of one step in seconds, from each turn's best sample
+    unstalled_log_times: Any  # the same without the calling thread's waits, or None
     mean_log_time: float
     peak_memory_bytes: int
     readings: Readings
@@ -26,6 +35,12 @@ class Digest(NamedTuple):
 class Ratios(NamedTuple):
     quiet: Estimate  # of undisturbed steps
     mean: Estimate  # of all steps
+
+
+def _have_like_pools(ours: RowKey, theirs: RowKey) -> bool:
+    """A pool works on while its caller waits, so taking that wait off is fair only where both sides gain alike."""
+    on_cpu = all(provider_named(each.provider).is_ort_cpu for each in (ours, theirs))
+    return on_cpu and ours.threads > 1 and ours.settings == theirs.settings
 
 
 class Samples:
@@ -38,10 +53,11 @@ class Samples:
         self.sets += 1
         for process in record.processes:
             if len({len(turn) for turn in process.turns}) == 1 and process.turns[0]:
-                samples, mean = sample_times(process)
+                (samples, mean), unstalled = sample_times(process), unstalled_times(process)
                 per_step = 1e-9 / (process.steps_per_sample or record.steps_per_sample)
                 self.digests[process.variant][self.sets] = Digest(
                     np.log(samples.min(axis=1) * per_step),
+                    None if unstalled is None else np.log(unstalled * per_step),
                     math.log(mean * per_step),
                     process.peak_memory_bytes,
                     Readings(
@@ -60,11 +76,14 @@ class Samples:
     def ratios(self, ours: RowKey, theirs: RowKey, ended_by: Ending | None) -> Ratios | None:
         own, other = self.digests[ours.variant], self.digests[theirs.variant]
         pairs = [(own[index], other[index]) for index in own if index in other]
-        threads = max(ours.threads, theirs.threads)
-        of_quiet = [set_log_ratio(a.turn_log_times, b.turn_log_times, threads) for a, b in pairs]
+        threads, turns = max(ours.threads, theirs.threads), [(a.turn_log_times, b.turn_log_times) for a, b in pairs]
+        unstalled = [(a.unstalled_log_times, b.unstalled_log_times) for a, b in pairs]
+        if ended_by and _have_like_pools(ours, theirs) and all(each is not None for pair in unstalled for each in pair):
+            threads, turns = 1, unstalled  # without their stalls, their turns can be paired as those of one thread
+        of_quiet = [set_log_ratio(*pair, threads) for pair in turns]
         of_means = [a.mean_log_time - b.mean_log_time for a, b in pairs]
         if ended_by:
-            variances = [set_variance(a.turn_log_times, b.turn_log_times, threads) for a, b in pairs]
+            variances = [set_variance(*pair, threads) for pair in turns]
             quiet = weighted_estimate(of_quiet, variances, self.comparisons, ended_by)
         else:  # the rows of a history, which take their full budget, keep one estimator through the years
             quiet = estimate(of_quiet, self.comparisons)

@@ -35,6 +35,16 @@ def sample_times(process: Process) -> tuple[Any, float]:
     return turns[:, None] if samples.shape[1] == 1 else samples, float(turns.sum() / samples.size)
 
 
+def unstalled_times(process: Process) -> Any:
+    """Nanoseconds of each turn's best sample, without its wait for a core. None where the waits are not known."""
+    samples = np.array(process.turns, dtype=float)
+    if process.single_steps or len(process.step_waits) != samples.size:
+        return None
+    best = np.arange(len(samples)), samples.argmin(axis=1)
+    times, waits = samples[best], np.reshape(process.step_waits, samples.shape)[best]
+    return np.where(waits < times, times - waits, times)
+
+
 def quiet_log_time(turns: Any) -> float:
     """Of the quietest turns, given each turn's log time. A neighbour only ever adds time."""
     quietest = np.sort(turns)[: max(1, int(len(turns) * QUIET_SHARE))]

@@ -20,7 +20,7 @@ from ortmatrix.worker.arrays import to_value
 from ortmatrix.workloads.workload import Workload
 
 FIRST_LOSSES = 5
-ESTIMATE_SECONDS = 0.02
+ESTIMATE_SECONDS, LONGEST_STEP_TO_REPEAT, FEWEST_SAMPLES, MOST_SAMPLES = 0.02, 0.03, 4, 100
 COMPILE_SECONDS = 1800
 
 
@@ -49,10 +49,17 @@ def _check(measurement: Measurement, worker: Worker, launcher: Launcher) -> None
         check_clock(measurement, worker)
     if measurement.job.get("fetch"):  # this worker's own steps would only be queued
         rough = measurement.fetching_seconds
-    elif samples := min(int(ESTIMATE_SECONDS / rough), 100):
-        rough = min(worker.ask("turn", warm_up=0, samples=samples, steps_per_sample=1)["times"]) / 1e9
+    elif rough < LONGEST_STEP_TO_REPEAT:
+        rough = _undisturbed_step(worker, min(max(int(ESTIMATE_SECONDS / rough), FEWEST_SAMPLES), MOST_SAMPLES))
     measurement.step_seconds = max(rough, 1e-7)
     measurement.memory_bytes = worker.ask("close")["peak_memory_bytes"]
+
+
+def _undisturbed_step(worker: Worker, samples: int) -> float:
+    """Turns are sized by it. One that reads long would leave each turn with a single sample."""
+    reply = worker.ask("turn", warm_up=0, samples=samples, steps_per_sample=1)
+    taken, waited = min(zip(reply["times"], reply.get("step_waits", [0] * samples), strict=True))
+    return float(taken - waited if waited < taken else taken) / 1e9
 
 
 def _load(measurement: Measurement, workload: Workload, worker: Worker, launcher: Launcher) -> None:

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 
+from ortmatrix.analysis.samples import Samples
 from ortmatrix.analysis.statistics import FIRST_LOOK, estimate
 from ortmatrix.analysis.stopping import StoppingRule, is_decided
 from ortmatrix.analysis.weighting import weighted_estimate
@@ -171,3 +172,27 @@ def test_a_lone_row_stops_when_its_time_is_known():
 def test_a_lone_row_leaves_its_time_to_the_comparisons_of_its_run():
     rows = [(row("lone"), {"ms": 1, "noise": 0.2}), BASELINE, (row("new", OLD), {"ms": 1, "noise": 0.05})]
     assert (open_after(2, rows), open_after(3, rows)) == ([0, 2], [2])
+
+
+def stalled_pools(ended_by, **their_settings):
+    """Two threads, 3% apart. A neighbour takes the calling thread's core for 4 ms in most steps."""
+    rows, samples = (row("new", threads=2), row("old", threads=2, **their_settings)), Samples(1)
+    random, start = np.random.default_rng(0), {"load_seconds": 1, "first_step_seconds": 1, "peak_memory_bytes": 1}
+    for _ in range(10):
+        processes = []
+        for each, ms in zip(rows, (2.06, 2), strict=True):
+            waits = 4_000_000 * (random.random((8, 1)) < 0.7)
+            turns = (ms * 1e6 * random.lognormal(0, 0.01, (8, 1)) + waits).astype(int).tolist()
+            processes.append(Process.of(each.variant, turns=turns, step_waits=waits.ravel().tolist(), **start))
+        samples.add(SetRecord(attempt="a", steps_per_sample=1, interleaved=False, processes=processes))
+    return samples.ratios(*rows, ended_by).quiet
+
+
+def test_like_pools_are_compared_without_their_waits():
+    found = stalled_pools("clock")
+    assert found.verdict(2) == "slower" and found.ratio == pytest.approx(1.03, abs=0.004)
+
+
+def test_unlike_pools_and_histories_keep_their_waits():
+    unlike, history = stalled_pools("clock", spinning="off"), stalled_pools(None)
+    assert unlike.log_ratio == history.log_ratio != stalled_pools("clock").log_ratio
