@@ -58,7 +58,7 @@ def test_an_interrupted_search_goes_on_and_names_the_commit(cli, stand_in_source
     found = done.json
     assert (found["last_good"], found["first_bad"], found["untestable"]) == (hashes[3], hashes[4], [hashes[2]])
     trials = read_runs(cli.folder / "results" / "bisect")
-    assert [run.comparisons for run in trials if any(cell.status == "failed" for cell in run.cells)] == [[]]
+    assert [run.comparisons for run in trials if any(cell.status == "failed" for cell in run.cells.values())] == [[]]
     assert (found["subject"], found["files"], found["share"]) == ("Pad *it*", ["padded"], 1)
     assert not any(f"Compiling {hashes[at][:12]}" in done.err for at in (0, 2, 4)) and "1 step left" in done.err
     assert (
