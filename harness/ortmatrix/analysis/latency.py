@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydantic import BaseModel
 
+from ortmatrix.analysis.statistics import without_waits
 from ortmatrix.records import Process, SetRecord
 from ortmatrix.targets.providers import waits_count
 
@@ -32,8 +33,7 @@ def steps_of(process: Process, record: SetRecord) -> Steps:
     own = timed = np.ravel(process.turns if one_by_one else process.single_steps) / 1e9
     waits = process.step_waits or process.waits
     if waits_count(process.provider, process.threads) and len(waits) == len(timed):
-        waited = np.divide(waits, 1e9)
-        own = np.where(waited < timed, timed - waited, timed)
+        own = without_waits(timed, np.divide(waits, 1e9))
     return Steps(own if record.interleaved else timed, own)
 
 

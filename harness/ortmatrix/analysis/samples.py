@@ -19,14 +19,13 @@ from ortmatrix.analysis.statistics import (
 )
 from ortmatrix.analysis.weighting import set_variance, weighted_estimate
 from ortmatrix.records import Ending, RowKey, SetRecord, Variant
-from ortmatrix.targets.providers import provider_named
 
 
 class Digest(NamedTuple):
     """Of one process."""
 
     turn_log_times: Any  # of one step in seconds, from each turn's best sample
-    unstalled_log_times: Any  # the same without the calling thread's waits, or None
+    unstalled_log_times: Any  # of a CPU pool, the same without the calling thread's waits; else None
     mean_log_time: float
     peak_memory_bytes: int
     readings: Readings
@@ -35,12 +34,6 @@ class Digest(NamedTuple):
 class Ratios(NamedTuple):
     quiet: Estimate  # of undisturbed steps
     mean: Estimate  # of all steps
-
-
-def _have_like_pools(ours: RowKey, theirs: RowKey) -> bool:
-    """A pool works on while its caller waits, so taking that wait off is fair only where both sides gain alike."""
-    on_cpu = all(provider_named(each.provider).is_ort_cpu for each in (ours, theirs))
-    return on_cpu and ours.threads > 1 and ours.settings == theirs.settings
 
 
 class Samples:
@@ -78,7 +71,9 @@ class Samples:
         pairs = [(own[index], other[index]) for index in own if index in other]
         threads, turns = max(ours.threads, theirs.threads), [(a.turn_log_times, b.turn_log_times) for a, b in pairs]
         unstalled = [(a.unstalled_log_times, b.unstalled_log_times) for a, b in pairs]
-        if ended_by and _have_like_pools(ours, theirs) and all(each is not None for pair in unstalled for each in pair):
+        # A pool works on while its caller waits, so taking that wait off is fair only where both sides gain alike.
+        like_pools = ours.settings == theirs.settings and all(each is not None for pair in unstalled for each in pair)
+        if ended_by and like_pools:
             threads, turns = 1, unstalled  # without their stalls, their turns can be paired as those of one thread
         of_quiet = [set_log_ratio(*pair, threads) for pair in turns]
         of_means = [a.mean_log_time - b.mean_log_time for a, b in pairs]

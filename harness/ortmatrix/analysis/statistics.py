@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from ortmatrix.records import Ending, Process
-from ortmatrix.targets.providers import waits_count
+from ortmatrix.targets.providers import provider_named, waits_count
 
 Verdict = Literal["baseline", "same", "slower", "faster", "inconclusive"]
 
@@ -25,24 +25,30 @@ CONTRADICTION, FEWEST_SETS_TO_CONTRADICT = 0.05, 6
 LONGEST_SUGGESTION_SECONDS = 24 * 3600
 
 
+def without_waits(times: Any, waits: Any) -> Any:
+    """A wait that is as long as its time was misread, and is not taken off."""
+    return np.where(waits < times, times - waits, times)
+
+
 def sample_times(process: Process) -> tuple[Any, float]:
     """Nanoseconds by turn and sample, and their mean without the time spent waiting for a core."""
     samples = np.array(process.turns, dtype=float)
     turns = samples.sum(axis=1)
     if waits_count(process.provider, process.threads) and len(process.waits) == len(samples):
-        turns = np.where(process.waits < turns, turns - process.waits, turns)
+        turns = without_waits(turns, process.waits)
     # A long step cannot dodge being descheduled, but the kernel says for how long it was.
     return turns[:, None] if samples.shape[1] == 1 else samples, float(turns.sum() / samples.size)
 
 
 def unstalled_times(process: Process) -> Any:
-    """Nanoseconds of each turn's best sample, without its wait for a core. None where the waits are not known."""
+    """Nanoseconds of each turn's best sample, without its wait for a core. None but for a CPU pool with known waits."""
+    if process.threads == 1 or not provider_named(process.provider).is_ort_cpu:
+        return None
     samples = np.array(process.turns, dtype=float)
     if process.single_steps or len(process.step_waits) != samples.size:
         return None
     best = np.arange(len(samples)), samples.argmin(axis=1)
-    times, waits = samples[best], np.reshape(process.step_waits, samples.shape)[best]
-    return np.where(waits < times, times - waits, times)
+    return without_waits(samples[best], np.reshape(process.step_waits, samples.shape)[best])
 
 
 def quiet_log_time(turns: Any) -> float:

@@ -60,7 +60,7 @@ class Requests:
         self, driver: str, site: str | None, runtime: str, hook: str | None, plugin: str | None = None
     ) -> Message:
         """`runtime` is the library or, with a hook, the Python module."""
-        if site and site not in sys.path[:1]:
+        if site:
             sys.path.insert(0, site)
         if driver == "c":
             c_api = _sibling("c_api")
