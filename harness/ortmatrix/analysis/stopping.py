@@ -63,6 +63,11 @@ class StoppingRule:
                 sweeps[baseline.variant][row.variant] = ratios.quiet
         return found.union(*map(self._rivals_for_the_best, sweeps.values()))
 
+    def wanted_steps(self, step_seconds: float) -> int:
+        """Those behind a p99, unless they would take too long."""
+        steps = FEWEST_STEPS["p99"]
+        return steps if steps * step_seconds <= TAIL_SHARE * self.settings.budget else 0
+
     def _time_is_known(self, row: Row) -> bool:
         found = estimate(self.samples.log_times(row), 1)
         if not found or found.sets < FIRST_LOOK:
@@ -73,8 +78,7 @@ class StoppingRule:
 
     def _has_percentiles(self, row: Row) -> bool:
         steps = sum(len(each.steps.own) for each in self.samples.readings(row).values())
-        seconds = FEWEST_STEPS["p99"] * math.exp(min(self.samples.log_times(row)))
-        return steps >= FEWEST_STEPS["p99"] or seconds > TAIL_SHARE * self.settings.budget
+        return steps >= self.wanted_steps(math.exp(min(self.samples.log_times(row))))
 
     def _pair_is_decided(self, row: Row, baseline: Row, ratios: Ratios) -> bool:
         threshold = self.settings.threshold

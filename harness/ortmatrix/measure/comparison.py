@@ -35,6 +35,8 @@ class Referee(Protocol):
 
     def open_rows(self, attempt: str, rows: Sequence[Row]) -> set[Variant]: ...
 
+    def wanted_steps(self, step_seconds: float) -> int: ...
+
 
 @dataclass
 class Comparison:
@@ -166,8 +168,8 @@ def _time(
             # A copy's first step meets a few more page faults, which a history would take for a change.
             forked = Templates(group, launcher, lifetime).start_workers
             start: Start = forked if comparison.referee else partial(start_workers, launcher=launcher)
-            needed = partial(_needed, comparison, group)
-            for record in take_turns(group, needed, start, comparison.attempt, own, fewest):
+            needed, steps = partial(_needed, comparison, group), _wanted_steps(comparison, group)
+            for record in take_turns(group, needed, start, comparison.attempt, own, fewest, steps):
                 comparison.set_seconds, started = time.monotonic() - started, time.monotonic()
                 if comparison.referee:
                     comparison.referee.add(record)
@@ -181,6 +183,13 @@ def _needed(comparison: Comparison, group: list[Measurement]) -> list[Measuremen
         return []
     wanted = [each for each in comparison.open() if each in group]
     return _with_baselines([each for each in wanted if each.baseline in group], group) if comparison.referee else wanted
+
+
+def _wanted_steps(comparison: Comparison, group: list[Measurement]) -> int:
+    """Rows that are compared with nothing wait for their percentiles, which need steps and not sets."""
+    if comparison.referee is None or _compared_within(group, group):
+        return 0
+    return max(comparison.referee.wanted_steps(each.step_seconds) for each in group)
 
 
 def _with_baselines(some: list[Measurement], among: list[Measurement]) -> list[Measurement]:

@@ -165,9 +165,14 @@ def take_turns(
     attempt: str,
     seconds: float,
     fewest: int,
+    wanted_steps: int,
 ) -> Iterator[SetRecord]:
-    """Sets of processes for those of the group that are `needed`, until none is or the time is spent."""
+    """Sets of processes for those of the group that are `needed`, until none is or the time is spent.
+
+    Where time allows, the `fewest` sets are made long enough to time the `wanted_steps` between them.
+    """
     begun, turns = time.monotonic(), fit_turns(group)
+    shortest = wanted_steps / fewest * _seconds_per_timed_step(turns)
     deadline, steps_per_sample = begun + seconds, {each.row.variant: turns[each].steps_per_sample for each in group}
     shared = min(steps_per_sample.values())
     label = f"{group[0].row.workload}, {group[0].row.mode}"
@@ -179,7 +184,7 @@ def take_turns(
             processes = ProcessSet(measurements, start, stack)
             loaded = time.monotonic()
             overhead = loaded - started + closing
-            until = loaded + _window(started - begun, deadline - started, overhead, fewest - done)
+            until = loaded + _window(started - begun, deadline - started, overhead, fewest - done, shortest)
             round_seconds = _take_rounds(processes, turns, until)
             timed = time.monotonic()
             finished = processes.finish()
@@ -192,10 +197,15 @@ def take_turns(
             return
 
 
-def _window(spent: float, left: float, overhead: float, fewest_left: int) -> float:
+def _seconds_per_timed_step(turns: Turns) -> float:
+    """With the warm-ups, and the others' turns."""
+    return sum(each.step_seconds * (1 + turn.warm_up / turn.samples) for each, turn in turns.items())
+
+
+def _window(spent: float, left: float, overhead: float, fewest_left: int, shortest: float) -> float:
     """How long one set takes turns. Processes differ as turns do, so many short sets beat a few long ones."""
     wanted = min(max(overhead, spent * GROWTH), max((spent + left) / WANTED_SETS - overhead, overhead / 2))
-    sets_left = max(round(left / (overhead + wanted)), fewest_left, 1)
+    sets_left = max(round(left / (overhead + max(wanted, shortest))), fewest_left, 1)
     return max(left / sets_left - overhead, 10 * TURN_SECONDS)
 
 

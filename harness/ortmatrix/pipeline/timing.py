@@ -29,7 +29,9 @@ class Timing:
         if not (settings.full_budget or any(each.reference for each in comparison.measurements)):
             comparison.referee = StoppingRule(settings, self.planned)
         self._store(comparison, measure(comparison, self.launcher, self.writer.save_log))
-        self.saved_seconds += comparison.unused_seconds
+        # Only what comparisons save is shared, so that they take no more than the budget on average.
+        if any(each.row.has_baseline for each in comparison.measurements):
+            self.saved_seconds += comparison.unused_seconds
         if comparison.undecided():
             self.waiting.append(comparison)
 
