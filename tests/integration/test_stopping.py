@@ -1,6 +1,6 @@
 """Rows stop when they are decided, and the others get their time."""
 
-from ortmatrix.store.reader import read_run, run_folders
+from ortmatrix.store.reader import RUN_FILE, read_run, run_folders
 from support import INFERENCE
 from truths import SESSION, SLOWED, altered_wheel, write_chain
 
@@ -17,13 +17,21 @@ def test_an_open_row_gets_the_time_that_a_later_one_saves(cli):
     # With no threshold, equal binaries are never the same. The wide ones keep the metrics from holding a row open.
     thresholds = "0,load=100000,memory=100000"
     options = ["--model", models[0], "--model", models[1], "--budget", 5, "--json"]
-    done = cli("compare", plain, slow, *options, "--threshold", thresholds)
+    command = ["compare", plain, slow, *options, "--threshold", thresholds]
+    done = cli(*command)
     small, large = (done.row(cell=str(slow), workload=name) for name in ("small", "large"))
     assert (large["verdict"], large["ended_by"], small["ended_by"]) == ("slower", "verdict", "clock")
-    records = read_run(run_folders(cli.folder / "results")[0]).comparisons
+    (folder,) = run_folders(cli.folder / "results")
+    records = read_run(folder).comparisons
     assert [each.rows[0].workload for each in records] == ["small", "large", "small"]
     assert records[0].attempt == records[2].attempt
     assert "small, inference: up to" in done.err
+
+    # Cut off in that extra time, before its closing record and the run's, it keeps every set.
+    (folder / RUN_FILE).write_text("".join((folder / RUN_FILE).read_text().splitlines(keepends=True)[:-2]))
+    resumed = cli(*command, "--resume")
+    assert resumed.err.count("already measured") == 2
+    assert resumed.row(cell=str(slow), workload="small")["interval"] == small["interval"]
 
 
 def test_with_the_full_budget_no_row_is_looked_at(cli):

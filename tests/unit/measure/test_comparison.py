@@ -6,11 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ortmatrix.analysis.stopping import StoppingRule
 from ortmatrix.launch.launcher import Launch
 from ortmatrix.measure import comparison
 from ortmatrix.measure.comparison import Comparison
 from ortmatrix.measure.measurement import Measurement
 from ortmatrix.measure.turns import fit_turns
+from ortmatrix.pipeline import timing
 from ortmatrix.plan.pairs import Pairing
 from ortmatrix.records import Row, Settings
 
@@ -66,3 +68,24 @@ def test_a_decided_row_leaves_the_turns_and_a_baseline_stays_for_the_open_ones()
     for still_open, needed in (([undecided], [first, undecided]), ([lone], [lone]), ([], [])):  # noqa: B007
         assert comparison._needed(Comparison(group, Pairing(), "", referee=referee), group) == needed
     assert comparison._needed(Comparison(group, Pairing(), ""), group) == group
+
+
+@pytest.mark.parametrize(("compared", "step_seconds", "wanted"), [(False, 0.01, 100), (False, 0.1, 0), (True, 0.01, 0)])
+def test_only_lone_rows_get_sets_that_are_sized_for_a_p99(compared, step_seconds, wanted):
+    group = [Measurement(row, None, {}, None, step_seconds=step_seconds) for row in rows("a cpu c", "b cpu c")]
+    for each in group:
+        each.baseline = group[0] if compared else each
+    stopping = Comparison(group, Pairing(), "", referee=StoppingRule(Settings(), 1))
+    assert comparison._wanted_steps(stopping, group) == wanted
+
+
+@pytest.mark.parametrize(("cells", "shared"), [(["a"], 0), (["a", "b"], 3)])
+def test_only_the_time_that_a_comparison_saves_is_shared(monkeypatch, cells, shared):
+    workload = SimpleNamespace(spec=SimpleNamespace(name="w"))
+    group = [Measurement(row, None, {}, workload) for row in rows(*(f"{cell} cpu c" for cell in cells))]
+    for each in group:
+        each.row.set_baseline(group[0].row.variant)
+    monkeypatch.setattr(timing, "measure", lambda *_: [])
+    run = timing.Timing(SimpleNamespace(settings=Settings()), SimpleNamespace(save_log=None), planned=1)
+    run.measure(Comparison(group, Pairing(), "", unused_seconds=3))
+    assert run.saved_seconds == shared
