@@ -19,6 +19,7 @@ from ortmatrix.system.progress import LOGGER
 from ortmatrix.system.secrets import redact
 
 PIPED_WIDTH = 120
+NAME_SHARE = 0.2  # of a line
 LOG_TICK_SECONDS = 30  # how often a passing line is kept where standard error is a file
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _STYLES = {
@@ -59,8 +60,10 @@ def show_list(title: str, items: list[tuple[str, str]]) -> None:
 def show_table(table: Table) -> None:
     drawn = rich.table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for index, name in enumerate(table.header):
-        numeric = index in table.numeric
-        drawn.add_column(_text(name), justify="right" if numeric else "left", overflow="fold")
+        numeric, widest = index in table.numeric, max((len(row[index]) for row in table.rows), default=0)
+        # A cell's name has no space to break at, so the other columns give way first.
+        whole = name == "cell" and widest <= _console().width * NAME_SHARE
+        drawn.add_column(_text(name), justify="right" if numeric else "left", overflow="fold", no_wrap=whole)
     for row in table.rows:
         drawn.add_row(*(_text(cell, _style(cell)) for cell in row))
     if table.rows:
