@@ -10,7 +10,7 @@ from truths import SESSION, altered_wheel, write_chain
 # A session on the test's model writes down what its process is like. The first is the check's.
 TELLING = """
 def _telling(self, model, *rest, start=InferenceSession.__init__):
-    import ctypes, json, os, signal, sys, threading, time
+    import ctypes, json, os, signal, sys, threading, time, traceback
     start(self, model, *rest)
     if self.get_inputs()[0].shape[1:] != [128]:
         return
@@ -21,6 +21,7 @@ def _telling(self, model, *rest, start=InferenceSession.__init__):
         runtime=next(line for line in maps if "onnxruntime_pybind11_state" in line).split("-")[0],
         stack=open("/proc/thread-self/syscall").read().split()[-2],
         heap=libc.sbrk(0),
+        frames=len(traceback.extract_stack()),
         folder=os.getcwd(),
         at_home=os.environ["HOME"] == os.environ["TMPDIR"] == os.getcwd(),
         parent=os.getppid(),
@@ -50,6 +51,7 @@ def test_copies_share_python_but_each_has_a_layout_and_a_folder_of_its_own(cli):
     assert (distinct(processes, "numpy"), distinct(processes, "parent")) == (1, 1)
     assert distinct(processes, "folder") == len(processes) >= 3 and all(each["at_home"] for each in processes)
     assert all(distinct(processes, fact) > 1 for fact in ("runtime", "stack", "heap"))
+    assert distinct(processes[1:], "frames") == 1  # at some depths, every Python call costs a page fault
 
 
 @pytest.mark.parametrize(("layers", "batch", "options"), [(1, 1, []), (24, 512, ["--full-budget"])])

@@ -7,7 +7,7 @@ import mmap
 import os
 import select
 import signal
-from typing import Callable
+from typing import Callable, Iterator
 
 PR_SET_PDEATHSIG = 1
 
@@ -59,12 +59,15 @@ def _scatter_and(serve: Callable[[], None]) -> None:
     heap_pages, mapped_pages, frames = memoryview(os.urandom(6)).cast("H")
     ctypes.CDLL(None).sbrk(ctypes.c_ssize_t(heap_pages % 512 * mmap.PAGESIZE))
     with mmap.mmap(-1, (8192 + mapped_pages % 8192) * mmap.PAGESIZE, flags=mmap.MAP_PRIVATE, prot=0):
-        _deeper(frames % 64, serve)
+        _deeper(frames % 256, serve)
 
 
 def _deeper(frames: int, serve: Callable[[], None]) -> None:
-    """Through `map`, since a call from Python to Python takes nothing of the machine's stack."""
-    if frames:
-        list(map(_deeper, [frames - 1], [serve]))
-    else:
-        serve()
+    """Each `map` takes a frame of the machine's stack, and none of Python's.
+
+    Python keeps its own frames in chunks. A step that began at the end of one would map and unmap the next every time.
+    """
+    calls: Iterator[object] = iter(serve, None)
+    for _ in range(frames):
+        calls = map(id, calls)
+    next(calls, None)
