@@ -45,9 +45,7 @@ SCENARIOS = {
     "one-more-layer": Scenario(1, FINE, 10, layers=100, batch=32, real_work=True, most_error=0.1),
     "equal": Scenario(0),
     "two-threads": Scenario(3, ("--threads", 2), batch=192),
-    # One layer keeps the optimizer short. With four, it and the wait can outlast the pause after which a Xeon restarts
-    # its AVX-512 units, and the copy is then 8% slower in truth.
-    "training": Scenario(3, ("--mode", "training"), package=TRAINING, layers=1, batch=512),
+    "training": Scenario(3, ("--mode", "training"), package=TRAINING, layers=4),
     "long-steps": Scenario(3, layers=200, batch=2304),
     "quiet": Scenario(0.3, ("--threshold", 0.15), 10, found=0, quiet=True),
 }

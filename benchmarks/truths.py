@@ -12,16 +12,19 @@ from ortmatrix.workloads.graphs import GraphWriter
 LAYERS, BATCH, WIDTH = 24, 128, 128  # a step of about 1 ms
 SESSION = "onnxruntime/capi/onnxruntime_inference_collection.py"
 # After each call it spins for a share of the time that the call took. By the wall clock, a wait for the core
-# would stretch the call or cut the spin short.
+# would stretch the call or cut the spin short. The spin multiplies matrices, because a Xeon that has not done so for
+# a while takes 0.2 ms to start again: after an idle spin, a training step meant to be 3% slower was up to 8% slower.
 SLOWED = """
 
 def _slowed(call, clock=__import__("time").thread_time_ns):
+    matrix = __import__("numpy").zeros((16, 16), "float32")
+    matrix.dot(matrix)  # or its buffers would count as the session's
     def slowed(*arguments, **options):
         started = clock()
         result = call(*arguments, **options)
         until = started + (clock() - started) * {factor}
         while clock() < until:
-            pass
+            matrix.dot(matrix)
         return result
     return slowed
 
