@@ -6,9 +6,10 @@ from support import INFERENCE, Cli, needs, write_stand_in_source
 
 
 @pytest.fixture(scope="session", autouse=True)
-def shared_cache(request):
-    """One cache for all tests and kept between runs, so that each wheel is downloaded once."""
-    os.environ.setdefault("ORTMATRIX_CACHE", str(request.config.cache.mkdir("ortmatrix")))
+def shared_cache(request, worker_id):
+    """Kept between runs. Tests that run side by side have one each, or they would clean up after each other."""
+    name = "ortmatrix" if worker_id in ("master", "gw0") else f"ortmatrix-{worker_id}"
+    os.environ.setdefault("ORTMATRIX_CACHE", str(request.config.cache.mkdir(name)))
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
