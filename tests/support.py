@@ -111,7 +111,8 @@ def containers_of(engine, cli):
     return [
         each
         for each in engine.containers.list(all=True, filters={"label": "ortmatrix.owner"}, ignore_removed=True)
-        if each.labels["ortmatrix.owner"] not in running and any(cache in at["Source"] for at in each.attrs["Mounts"])
+        if each.labels["ortmatrix.owner"] not in running
+        and any(Path(mount["Source"]).is_relative_to(cache) for mount in each.attrs["Mounts"])
     ]
 
 

@@ -2,7 +2,17 @@ import os
 
 import pytest
 
+from ortmatrix.plan.matrix import BuildSection
+from ortmatrix.plan.recipe import Recipe, Source
 from support import INFERENCE, Cli, needs, write_stand_in_source
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file's tests share fixtures, and those with an engine share its images. Each such group runs in one process."""
+    for item in items:
+        uses_engine = "engine" in item.fixturenames or item.get_closest_marker("engine")
+        item.add_marker(pytest.mark.xdist_group("engine" if uses_engine else item.path.stem))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -36,7 +46,15 @@ def engine():
         needs(False, "a Docker engine")
 
 
+@pytest.fixture(scope="session")
+def cpu_image(engine, tmp_path_factory):
+    from ortmatrix.compiling.images import cell_image
+
+    recipe = Recipe("inference", "cpu", "1.21.0", Source("debian"), BuildSection(dependencies="system"))
+    return cell_image(recipe, tmp_path_factory.mktemp("image")).name
+
+
 @pytest.fixture
-def stand_in_source(tmp_path, inference_wheel, engine):
+def stand_in_source(tmp_path, inference_wheel, cpu_image):
     """A source tree that builds in a second, for tests of everything around the compiler."""
     return write_stand_in_source(tmp_path / "source", inference_wheel.library)

@@ -12,9 +12,6 @@ from uv import find_uv_bin
 from models import classifier, make_model, node, normal, save, tensor
 from ortmatrix.binaries.downloads import download_wheel
 from ortmatrix.binaries.environments import site_packages
-from ortmatrix.compiling.images import cell_image
-from ortmatrix.plan.matrix import BuildSection
-from ortmatrix.plan.recipe import Recipe, Source
 from support import INFERENCE, QUICK
 
 
@@ -39,17 +36,17 @@ def test_an_environment_is_measured_and_left_as_it_was(cli, inference_wheel):
 
 
 @pytest.mark.engine
-def test_an_image_is_measured_with_its_own_python(cli, engine):
-    recipe = Recipe("inference", "cpu", "1.21.0", Source("debian"), BuildSection(dependencies="system"))
-    base, wheel = cell_image(recipe, cli.folder).name, download_wheel("onnxruntime==1.21.0", "3.13")[0]
+def test_an_image_is_measured_with_its_own_python(cli, engine, cpu_image):
+    wheel = download_wheel("onnxruntime==1.21.0", "3.13")[0]
     unpack = ["python3", "-m", "zipfile", "-e", "/ort.whl", "/app"]
-    container = engine.containers.run(base, unpack, mounts=[Mount("/ort.whl", str(wheel), "bind", True)], detach=True)
+    mounts = [Mount("/ort.whl", str(wheel), "bind", True)]
+    container = engine.containers.run(cpu_image, unpack, mounts=mounts, detach=True)
     container.wait()
     image = container.commit("ortmatrix-test-service", "1", changes="ENV PYTHONPATH=/app")
     container.remove()
     try:
         options = ["--model", save(cli.folder, classifier()), "--driver", "python", "--driver", "c", *QUICK, "--json"]
-        done = cli("compare", "docker://ortmatrix-test-service:1", f"docker://{base}", *options, status=1)
+        done = cli("compare", "docker://ortmatrix-test-service:1", f"docker://{cpu_image}", *options, status=1)
     finally:
         engine.images.remove(image.id)
     service, empty = done.json["cells"]

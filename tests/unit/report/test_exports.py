@@ -126,7 +126,8 @@ def test_what_cannot_be_reported_exits_2_with_the_cure(cli):
 
 
 def test_the_gate_fails_on_what_it_is_asked_to(results):
-    with pytest.raises(AssertionError, match=f"slower: {TRAINING}, mlp inference"):
+    unchecked = pytest.warns(UserWarning, match="--fail-on slower could not check")
+    with unchecked, pytest.raises(AssertionError, match=f"slower: {TRAINING}, mlp inference"):
         assert_gate(stored(results), "slower")
     assert_gate(stored(results), ["differ", "features"])
     with pytest.raises(InputError, match="Did you mean 'slower'"):
