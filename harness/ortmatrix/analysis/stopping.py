@@ -3,8 +3,9 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import Any
 
-from ortmatrix.analysis.latency import FEWEST_STEPS
+from ortmatrix.analysis.latency import FEWEST_STEPS, percentile
 from ortmatrix.analysis.metric_results import metric_ratio, metric_threshold
 from ortmatrix.analysis.metrics import METRICS, Metric
 from ortmatrix.analysis.samples import Ratios, Samples
@@ -24,6 +25,7 @@ from ortmatrix.records import Row, SetRecord, Settings, Variant
 REACH_IN_THRESHOLDS, REACH_IN_DIFFERENCES = 1.5, 0.2
 LONE_REACH = 0.05  # of the time of a row that has nothing to be compared with
 TAIL_SHARE = 0.25  # of the budget: the most that a row waits for the steps behind a p99
+TAIL_RATIO_SHARE = 0.05  # the same for the twice as many behind its ratio, where nothing looks wrong with it
 TAIL_DOUBT = 2.5  # in thresholds: a p99 of a few hundred steps is often off by more than one
 
 
@@ -34,6 +36,10 @@ def is_decided(found: Estimate, threshold_percent: float) -> bool:
     # A ratio just beyond the threshold may well fall back within it.
     beyond = abs(found.ratio - 1) - found.error > threshold
     return found.sets >= FIRST_LOOK and precise and (verdict == "same" or (verdict != "inconclusive" and beyond))
+
+
+def _outgrows_the_step(ratio: float, step: Estimate, threshold_percent: float) -> bool:
+    return ratio / step.ratio - 1 > TAIL_DOUBT * threshold_percent / 100
 
 
 class StoppingRule:
@@ -77,8 +83,13 @@ class StoppingRule:
         return precise and self._has_percentiles(row)
 
     def _has_percentiles(self, row: Row) -> bool:
-        steps = sum(len(each.steps.own) for each in self.samples.readings(row).values())
-        return steps >= self.wanted_steps(math.exp(min(self.samples.log_times(row))))
+        return sum(map(len, self._steps(row))) >= self.wanted_steps(self._step_seconds(row))
+
+    def _steps(self, row: Row) -> list[Any]:
+        return [each.steps.own for each in self.samples.readings(row).values()]
+
+    def _step_seconds(self, row: Row) -> float:
+        return math.exp(min(self.samples.log_times(row)))
 
     def _pair_is_decided(self, row: Row, baseline: Row, ratios: Ratios) -> bool:
         threshold = self.settings.threshold
@@ -99,15 +110,23 @@ class StoppingRule:
             return False
         ours, theirs = map(self.samples.readings, (row, baseline))
         found = metric_ratio(metric, ours, theirs, self.samples.comparisons, "verdict")
-        if found is None:  # a driver may not give it at all, but more steps give a p99
-            return metric.read is None and bool(awaited)
         threshold = metric_threshold(metric, theirs, self.settings)
+        if found is None:  # a driver may not give it at all, but more steps give a p99
+            return metric.read is None and bool(awaited or self._tail_needs_a_ratio((row, baseline), step, threshold))
         if found.sets >= FIRST_LOOK and found.verdict(threshold) != "inconclusive":
             return False
         if metric.follows_step and not awaited:
-            return found.ratio / step.ratio - 1 > TAIL_DOUBT * threshold / 100
+            return _outgrows_the_step(found.ratio, step, threshold)
         # One that is worse must not slip through on a look that happens to read low.
         return bool(awaited) or max(found.ratio + found.error - 1, 1 - found.ratio) > threshold / 100
+
+    def _tail_needs_a_ratio(self, rows: tuple[Row, Row], step: Estimate, threshold: float) -> bool:
+        """The steps for it are cheap, or those so far show a stall."""
+        own, other = (percentile(self._steps(each), "p99") for each in rows)
+        if not (own and other):
+            return False
+        cheap = 2 * FEWEST_STEPS["p99"] * max(map(self._step_seconds, rows)) <= TAIL_RATIO_SHARE * self.settings.budget
+        return cheap or _outgrows_the_step(own / other, step, threshold)
 
     def _rivals_for_the_best(self, sweep: dict[Variant, Estimate]) -> Iterator[Variant]:
         """Settings that beat the baseline have yet to be told from each other."""

@@ -125,10 +125,12 @@ def metrics(summary: Summary) -> Table:
     own = [f"{value:g}% for {METRICS[name].title}" for name, value in thresholds.items() if value != DEFAULT_THRESHOLD]
     same = f"Within {DEFAULT_THRESHOLD:g}% counts as the same{f' ({listed(own)})' if own else ''}."
     notes = [f"Memory is what the session adds on the host. Times leave out waits for a core. {same}"]
-    if any(row.metrics["tail"].value is None for _, row in _measured(summary) if row.metrics):
-        notes.append(
-            f"A p99 takes {FEWEST_STEPS['p99']} steps, and a verdict on it several times that: raise --budget."
-        )
+    tails = [row.metrics["tail"] for _, row in _measured(summary) if row.metrics]
+    needs = f"A p99 takes {FEWEST_STEPS['p99']} steps, and a verdict on it several times that"
+    if any(each.value is None for each in tails):
+        notes.append(f"{needs}: raise --budget.")
+    elif any(each.ratio is None for each in tails):
+        notes.append(f"{needs}. --fail-on tail waits for them, within the --budget.")
     header = ["workload", "cell", *(metric.title for metric in METRICS.values())]
     return Table("Start-up, tail, CPU time and memory", header, rows, tuple(range(2, len(header))), notes)
 

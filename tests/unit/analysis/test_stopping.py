@@ -156,6 +156,15 @@ def test_no_row_stops_before_three_sets_or_without_the_steps_for_a_p99():
     assert open_after(3, rows, Settings(budget=0.2), rounds=2) == []
 
 
+@pytest.mark.parametrize(
+    ("facts", "stays_open"), [({"ms": 5}, False), ({"ms": 5, "stall_every": 25}, True), ({"ms": 1}, True)]
+)
+def test_a_row_waits_for_the_ratio_of_its_p99_where_that_is_cheap_or_shows_a_stall(facts, stays_open):
+    """150 steps give a p99, but no ratio. The step is twice the baseline's, which a stall cannot put in doubt."""
+    rows = [(OLD, {"ms": facts["ms"] / 2}), (row("new", OLD), facts)]
+    assert (open_after(3, rows), open_after(8, rows)) == ([1] if stays_open else [], [])
+
+
 def test_settings_that_beat_the_baseline_stay_open_until_they_are_ranked():
     def sweep(*times):
         first = row("a", threads=1)
