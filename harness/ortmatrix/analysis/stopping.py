@@ -49,6 +49,7 @@ class StoppingRule:
         self.settings = settings
         self.attempts: dict[str, Samples] = defaultdict(lambda: Samples(comparisons))
         self.samples = Samples(comparisons)
+        self.decided: set[Variant] = set()  # at the last look; they may still lack the steps behind a p99
 
     def add(self, record: SetRecord) -> None:
         self.attempts[record.attempt].add(record)
@@ -60,19 +61,25 @@ class StoppingRule:
         lone = [row for row in rows if not row.has_baseline and row.variant not in baselines]
         found = {row.variant for row in lone if not self._time_is_known(row)}
         sweeps: dict[Variant, dict[Variant, Estimate]] = defaultdict(dict)
+        self.decided = set()
         for row in (row for row in rows if row.has_baseline):
             baseline = named.get(row.baseline_variant or row.variant, row)
             ratios = self.samples.ratios(row, baseline, "verdict")
-            if not (ratios and self._pair_is_decided(row, baseline, ratios)):
+            if ratios and self._pair_is_decided(row, baseline, ratios):
+                self.decided.add(row.variant)
+            if row.variant not in self.decided or not all(map(self._has_percentiles, (row, baseline))):
                 found.add(row.variant)
             if ratios and row.axis == "settings" and not row.differs_unasked:
                 sweeps[baseline.variant][row.variant] = ratios.quiet
-        return found.union(*map(self._rivals_for_the_best, sweeps.values()))
+        rivals = {variant for sweep in sweeps.values() for variant in self._rivals_for_the_best(sweep)}
+        self.decided -= rivals
+        return found | rivals
 
-    def wanted_steps(self, step_seconds: float) -> int:
-        """Those behind a p99, unless they would take too long."""
+    def missing_steps(self, row: Row, step_seconds: float) -> int:
+        """Of those behind a p99, unless they would take too long."""
         steps = FEWEST_STEPS["p99"]
-        return steps if steps * step_seconds <= TAIL_SHARE * self.settings.budget else 0
+        affordable = steps * step_seconds <= TAIL_SHARE * self.settings.budget
+        return max(steps - sum(map(len, self._steps(row))), 0) if affordable else 0
 
     def _time_is_known(self, row: Row) -> bool:
         found = estimate(self.samples.log_times(row), 1)
@@ -83,7 +90,7 @@ class StoppingRule:
         return precise and self._has_percentiles(row)
 
     def _has_percentiles(self, row: Row) -> bool:
-        return sum(map(len, self._steps(row))) >= self.wanted_steps(self._step_seconds(row))
+        return not self.missing_steps(row, self._step_seconds(row))
 
     def _steps(self, row: Row) -> list[Any]:
         return [each.steps.own for each in self.samples.readings(row).values()]
@@ -99,7 +106,6 @@ class StoppingRule:
         return (
             is_decided(step, threshold)
             and not (stalls and step.verdict(threshold) == "same")
-            and all(map(self._has_percentiles, (row, baseline)))
             and not any(self._is_in_doubt(metric, row, baseline, step) for metric in METRICS.values())
         )
 

@@ -31,11 +31,13 @@ MEMORY_SHARE = 0.7
 class Referee(Protocol):
     """Says when a row may stop."""
 
+    decided: set[Variant]
+
     def add(self, record: SetRecord) -> None: ...
 
     def open_rows(self, attempt: str, rows: Sequence[Row]) -> set[Variant]: ...
 
-    def wanted_steps(self, step_seconds: float) -> int: ...
+    def missing_steps(self, row: Row, step_seconds: float) -> int: ...
 
 
 @dataclass
@@ -168,7 +170,7 @@ def _time(
             # A copy's first step meets a few more page faults, which a history would take for a change.
             forked = Templates(group, launcher, lifetime).start_workers
             start: Start = forked if comparison.referee else partial(start_workers, launcher=launcher)
-            needed, steps = partial(_needed, comparison, group), _wanted_steps(comparison, group)
+            needed, steps = partial(_needed, comparison, group), partial(_missing_steps, comparison)
             for record in take_turns(group, needed, start, comparison.attempt, own, fewest, steps):
                 comparison.set_seconds, started = time.monotonic() - started, time.monotonic()
                 if comparison.referee:
@@ -185,11 +187,12 @@ def _needed(comparison: Comparison, group: list[Measurement]) -> list[Measuremen
     return _with_baselines([each for each in wanted if each.baseline in group], group) if comparison.referee else wanted
 
 
-def _wanted_steps(comparison: Comparison, group: list[Measurement]) -> int:
-    """Rows that are compared with nothing wait for their percentiles, which need steps and not sets."""
-    if comparison.referee is None or _compared_within(group, group):
+def _missing_steps(comparison: Comparison, needed: list[Measurement]) -> int:
+    """Rows with no verdict to wait for still wait for their percentiles, which need steps and not sets."""
+    referee = comparison.referee
+    if referee is None or any(each.row.variant not in referee.decided for each in _compared_within(needed, needed)):
         return 0
-    return max(comparison.referee.wanted_steps(each.step_seconds) for each in group)
+    return max(referee.missing_steps(each.row, each.step_seconds) for each in needed)
 
 
 def _with_baselines(some: list[Measurement], among: list[Measurement]) -> list[Measurement]:

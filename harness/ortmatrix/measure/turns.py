@@ -165,14 +165,13 @@ def take_turns(
     attempt: str,
     seconds: float,
     fewest: int,
-    wanted_steps: int,
+    missing_steps: Callable[[list[Measurement]], int],
 ) -> Iterator[SetRecord]:
     """Sets of processes for those of the group that are `needed`, until none is or the time is spent.
 
-    Where time allows, the `fewest` sets are made long enough to time the `wanted_steps` between them.
+    Where time allows, sets are made long enough that the `fewest`, or else the next one, time the `missing_steps`.
     """
     begun, turns = time.monotonic(), fit_turns(group)
-    shortest = wanted_steps / fewest * _seconds_per_timed_step(turns)
     deadline, steps_per_sample = begun + seconds, {each.row.variant: turns[each].steps_per_sample for each in group}
     shared = min(steps_per_sample.values())
     label = f"{group[0].row.workload}, {group[0].row.mode}"
@@ -180,12 +179,16 @@ def take_turns(
     while measurements := needed():
         started = time.monotonic()
         tick(f"{label}: set {done + 1} of fresh processes, at most {max(deadline - started, 0):.0f} s left")
+        sets_left = max(fewest - done, 1)
+        steps_in_a_round = min(turns[each].singles or turns[each].samples for each in measurements)
+        wanted_rounds = missing_steps(measurements) / steps_in_a_round / sets_left
         with ExitStack() as stack:
             processes = ProcessSet(measurements, start, stack)
             loaded = time.monotonic()
             overhead = loaded - started + closing
-            until = loaded + _window(started - begun, deadline - started, overhead, fewest - done, shortest)
-            round_seconds = _take_rounds(processes, turns, until)
+            until = loaded + _window(started - begun, deadline - started, overhead, sets_left)
+            latest = max(until, started + (deadline - started) / sets_left - closing)
+            round_seconds = _take_rounds(processes, turns, until, wanted_rounds, latest)
             timed = time.monotonic()
             finished = processes.finish()
         closing = time.monotonic() - timed
@@ -197,20 +200,15 @@ def take_turns(
             return
 
 
-def _seconds_per_timed_step(turns: Turns) -> float:
-    """With the warm-ups, and the others' turns."""
-    return sum(each.step_seconds * (1 + turn.warm_up / turn.samples) for each, turn in turns.items())
-
-
-def _window(spent: float, left: float, overhead: float, fewest_left: int, shortest: float) -> float:
+def _window(spent: float, left: float, overhead: float, fewest_left: int) -> float:
     """How long one set takes turns. Processes differ as turns do, so many short sets beat a few long ones."""
     wanted = min(max(overhead, spent * GROWTH), max((spent + left) / WANTED_SETS - overhead, overhead / 2))
-    sets_left = max(round(left / (overhead + max(wanted, shortest))), fewest_left, 1)
+    sets_left = max(round(left / (overhead + wanted)), fewest_left)
     return max(left / sets_left - overhead, 10 * TURN_SECONDS)
 
 
-def _take_rounds(processes: ProcessSet, turns: Turns, until: float) -> float:
-    """At least one round. Gives the last one's length."""
+def _take_rounds(processes: ProcessSet, turns: Turns, until: float, wanted: float, latest: float) -> float:
+    """At least one round, and `wanted` ones if they fit before `latest`. Gives the last one's length."""
     steps = [measurement.step_seconds for measurement in processes.shuffled()]
     # Where one is far slower, the others would only linger.
     alike_and_long = len(steps) > 1 and min(steps) >= max(LONG_STEP_SECONDS, max(steps) / 2)
@@ -218,6 +216,6 @@ def _take_rounds(processes: ProcessSet, turns: Turns, until: float) -> float:
     while True:
         started = time.monotonic()
         take_round(turns)
-        now = time.monotonic()
-        if now + (now - started) / 2 >= until or not processes.shuffled():
+        now, wanted = time.monotonic(), wanted - 1
+        if now + (now - started) / 2 >= (latest if wanted > 0 else until) or not processes.shuffled():
             return now - started

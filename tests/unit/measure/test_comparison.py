@@ -70,13 +70,17 @@ def test_a_decided_row_leaves_the_turns_and_a_baseline_stays_for_the_open_ones()
     assert comparison._needed(Comparison(group, Pairing(), ""), group) == group
 
 
-@pytest.mark.parametrize(("compared", "step_seconds", "wanted"), [(False, 0.01, 100), (False, 0.1, 0), (True, 0.01, 0)])
-def test_only_lone_rows_get_sets_that_are_sized_for_a_p99(compared, step_seconds, wanted):
+@pytest.mark.parametrize(
+    ("state", "step_seconds", "wanted"),
+    [("lone", 0.01, 100), ("lone", 0.1, 0), ("open", 0.01, 0), ("decided", 0.01, 100)],
+)
+def test_only_rows_that_await_no_verdict_get_sets_that_are_sized_for_a_p99(state, step_seconds, wanted):
     group = [Measurement(row, None, {}, None, step_seconds=step_seconds) for row in rows("a cpu c", "b cpu c")]
     for each in group:
-        each.baseline = group[0] if compared else each
-    stopping = Comparison(group, Pairing(), "", referee=StoppingRule(Settings(), 1))
-    assert comparison._wanted_steps(stopping, group) == wanted
+        each.baseline = each if state == "lone" else group[0]
+    referee = StoppingRule(Settings(), 1)
+    referee.decided = {group[1].row.variant} if state == "decided" else set()
+    assert comparison._missing_steps(Comparison(group, Pairing(), "", referee=referee), group) == wanted
 
 
 @pytest.mark.parametrize(("cells", "shared"), [(["a"], 0), (["a", "b"], 3)])
