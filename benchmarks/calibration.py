@@ -1,6 +1,6 @@
 """Does ortmatrix find known slowdowns beside a bursty neighbour, and how soon? Is it quiet about equal binaries?
 
-The released method takes turns with this one. All parts take about 90 minutes. docs/method.md has the figures.
+The released method takes turns with this one. All parts take about 80 minutes. docs/method.md has the figures.
 """
 
 import argparse
