@@ -100,13 +100,13 @@ def test_filters_live_in_the_address(page):
     everything = rows.count()
     page.get_by_label("Verdict").select_option("slower")
     page.get_by_role("searchbox").fill("TRAINING-cpu@")
-    assert page.url.endswith("?verdict=slower&cell=TRAINING-cpu%40")
+    expect(page).to_have_url(re.compile(r"\?verdict=slower&cell=TRAINING-cpu%40$"))
     page.reload()
     expect(rows).to_have_count(1)
     expect(page.locator(".features thead th:visible")).to_have_text(["feature", TRAINING])
     page.get_by_role("button", name="Clear").click()
     expect(rows).to_have_count(everything)
-    assert "?" not in page.url
+    expect(page).to_have_url(re.compile(r"index\.html$"))
 
 
 def test_a_filter_that_matches_nothing_shows_nothing(page):
