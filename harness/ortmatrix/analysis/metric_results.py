@@ -29,7 +29,7 @@ def metric_results(
 ) -> dict[str, MetricResult]:
     results = {}
     for name, metric in METRICS.items():
-        result = results[name] = MetricResult(value=_value(metric, ours))
+        result = results[name] = MetricResult(value=metric_value(metric, ours))
         if baseline is ours:
             result.ratio, result.interval, result.verdict = 1.0, (1.0, 1.0), "baseline"
         elif baseline and (found := metric_ratio(metric, ours, baseline, comparisons, look)):
@@ -42,11 +42,11 @@ def metric_results(
 
 
 def metric_threshold(metric: Metric, baseline: Sets, settings: Settings) -> float:
-    finest = 100 * metric.floor / max(_value(metric, baseline) or 1, metric.floor)
+    finest = 100 * metric.floor / max(metric_value(metric, baseline) or 1, metric.floor)
     return max(metric.threshold(settings), finest)
 
 
-def _value(metric: Metric, sets: Sets) -> float | None:
+def metric_value(metric: Metric, sets: Sets) -> float | None:
     if metric.read is None:
         return percentile([each.steps.own for each in sets.values()], "p99")
     values = [value for each in sets.values() if (value := each.values[metric.name]) is not None]

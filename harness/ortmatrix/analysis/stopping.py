@@ -3,10 +3,9 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
 
-from ortmatrix.analysis.latency import FEWEST_STEPS, percentile
-from ortmatrix.analysis.metric_results import metric_ratio, metric_threshold
+from ortmatrix.analysis.latency import FEWEST_STEPS
+from ortmatrix.analysis.metric_results import metric_ratio, metric_threshold, metric_value
 from ortmatrix.analysis.metrics import METRICS, Metric
 from ortmatrix.analysis.samples import Ratios, Samples
 from ortmatrix.analysis.statistics import (
@@ -79,7 +78,8 @@ class StoppingRule:
         """Of those behind a p99, unless they would take too long."""
         steps = FEWEST_STEPS["p99"]
         affordable = steps * step_seconds <= TAIL_SHARE * self.settings.budget
-        return max(steps - sum(map(len, self._steps(row))), 0) if affordable else 0
+        timed = sum(len(each.steps.own) for each in self.samples.readings(row).values())
+        return max(steps - timed, 0) if affordable else 0
 
     def _time_is_known(self, row: Row) -> bool:
         found = estimate(self.samples.log_times(row), 1)
@@ -91,9 +91,6 @@ class StoppingRule:
 
     def _has_percentiles(self, row: Row) -> bool:
         return not self.missing_steps(row, self._step_seconds(row))
-
-    def _steps(self, row: Row) -> list[Any]:
-        return [each.steps.own for each in self.samples.readings(row).values()]
 
     def _step_seconds(self, row: Row) -> float:
         return math.exp(min(self.samples.log_times(row)))
@@ -128,7 +125,7 @@ class StoppingRule:
 
     def _tail_needs_a_ratio(self, rows: tuple[Row, Row], step: Estimate, threshold: float) -> bool:
         """The steps for it are cheap, or those so far show a stall."""
-        own, other = (percentile(self._steps(each), "p99") for each in rows)
+        own, other = (metric_value(METRICS["tail"], self.samples.readings(each)) for each in rows)
         if not (own and other):
             return False
         cheap = 2 * FEWEST_STEPS["p99"] * max(map(self._step_seconds, rows)) <= TAIL_RATIO_SHARE * self.settings.budget
