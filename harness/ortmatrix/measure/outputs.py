@@ -12,7 +12,7 @@ from ortmatrix.plan.sweeps import show_shape
 from ortmatrix.records import Divergence
 from ortmatrix.worker.arrays import DTYPES, to_array, to_value
 from ortmatrix.worker.values import STRING, TYPES, Values
-from ortmatrix.workloads.model_file import HALF_TOLERANCE, HALF_TYPES, QUANTIZED_TOLERANCE
+from ortmatrix.workloads.precision import HALF_TOLERANCE, HALF_TYPES, QUANTIZED_TOLERANCE
 
 
 @dataclass(frozen=True)

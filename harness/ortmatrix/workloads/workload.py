@@ -20,7 +20,7 @@ from ortmatrix.system.digests import bytes_digest, digest_of, file_digest, folde
 from ortmatrix.system.shipped import WORKER_FOLDER
 from ortmatrix.worker.arrays import to_array, to_value
 from ortmatrix.worker.values import Values, read_values, write_values
-from ortmatrix.workloads import model_file
+from ortmatrix.workloads import model_file, precision
 from ortmatrix.workloads.builtin import built_in
 from ortmatrix.workloads.examples import make_examples
 from ortmatrix.workloads.generated_inputs import generate_inputs, is_setting
@@ -79,7 +79,7 @@ def prepare_workload(
         "model": spec.model if spec.model.startswith("hf://") else Path(spec.model).name,
         "model_sha256": file.sha256,
         "model_bytes": file.bytes,
-        "tolerance": model_file.tolerance(file),
+        "tolerance": precision.tolerance(file),
     }
     if spec.finetune:
         return _for_finetuning(spec, spec.finetune, file, inputs, facts)
@@ -105,7 +105,7 @@ def prepare_workload(
     facts["notes"] = [f"inputs from {spec.inputs.name}: {shapes}" if spec.inputs else f"generated inputs: {shapes}"]
     doubtful = [each.name for each in inputs if each.has_open_sizes or np.dtype(each.dtype).kind in "iu"]
     expected = read_expected(spec.inputs, file.output_names()) if spec.inputs and spec.inputs.is_dir() else {}
-    drawn = model_file.random_outputs(file.model) if file.model is not None else []
+    drawn = precision.random_outputs(file.model) if file.model is not None else []
     return replace(
         _with_inputs(spec, file.path, arrays, labels, facts, drawn),
         # A model from the Hub lies in its client's cache, which is no choice of the user's.
