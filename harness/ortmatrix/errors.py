@@ -14,6 +14,7 @@ class Exit(IntEnum):
     NOTHING_MEASURED = 3
     PREREQUISITE = 4
     GATE = 5
+    UNCHECKED = 6
     INTERRUPTED = 130
 
 

@@ -6,7 +6,7 @@ import pytest
 from ortmatrix.measure.answers import unlike_falls
 from ortmatrix.measure.outputs import Tolerance, first_difference
 from ortmatrix.worker.arrays import to_value
-from ortmatrix.workloads.model_file import QUANTIZED_TOLERANCE
+from ortmatrix.workloads.precision import QUANTIZED_TOLERANCE
 
 
 @pytest.mark.parametrize(
