@@ -1,5 +1,7 @@
 """Real changes between published releases."""
 
+import shlex
+
 import numpy as np
 import pytest
 
@@ -74,7 +76,6 @@ def test_when_the_first_binary_fails_the_others_are_still_compared(cli):
     [
         (lrn, ("1.20.0", "1.21.0"), ("slower", "1.20.1", "1.21.0")),
         (average_pool, ("1.19.2", "v1.21.0"), ("differs", "1.20.1", "1.21.0")),
-        (skip_norm, ("1.19.2", "1.20.0"), ("fails", "1.19.2", "1.20.0")),
         (skip_norm, ("1.21.0", "1.20.0"), ("fails", "1.20.1", "1.20.0")),
         (average_pool, ("1.19.2", "1.20.0", "--threshold", "900"), (None, None, None)),
     ],
@@ -84,6 +85,21 @@ def test_bisect(cli, model, ends, expected):
     found = cli("bisect", *ends, *model(cli.folder), "--budget", budget, "--json").json
     assert (found["symptom"], found["last_good"], found["first_bad"]) == expected
     assert [path.name for path in (cli.folder / "results").iterdir()] == ["bisect"]
+
+
+def test_bisects_block_for_a_bug_report_is_public_and_its_command_works(cli):
+    private = cli.folder / "Acme secrets"
+    private.mkdir()
+    _, model, _, inputs = skip_norm(private)
+    model, inputs = model.rename(private / "acme.onnx"), inputs.rename(private / "acme.npz")
+    found = cli("bisect", "1.19.2", "1.20.0", "--model", model, "--inputs", inputs, *QUICK, "--json").json
+    block = found["markdown"]
+    assert "Missing Input" in block and "Python: 3.11" in block
+    assert "acme" not in block.lower() and str(cli.folder) not in block
+    model.rename(cli.folder / "model.onnx")
+    inputs.rename(cli.folder / "inputs.npz")
+    again = cli(*shlex.split(block.splitlines()[-1])[1:], "--json").json
+    assert (again["symptom"], again["last_good"], again["first_bad"]) == ("fails", "1.19.2", "1.20.0")
 
 
 def test_bisect_skips_a_release_that_cannot_be_installed(tmp_path, monkeypatch):

@@ -19,7 +19,7 @@ from ortmatrix.cli.options import (
     plan_options,
     with_option_groups,
 )
-from ortmatrix.errors import InputError
+from ortmatrix.errors import Exit, InputError
 from ortmatrix.plan import spelling
 from ortmatrix.store.reader import TRIALS
 
@@ -27,7 +27,7 @@ from ortmatrix.store.reader import TRIALS
 @with_option_groups
 def bisect(
     good: Annotated[str, typer.Argument(help="A release without the symptom, such as 1.19.2; with --source, a ref.")],
-    bad: Annotated[str, typer.Argument(help="One that has it.")],
+    bad: Annotated[str, typer.Argument(help="One that has it. Either release may be `latest`.")],
     common: Common,
     measuring: Measuring,
     symptom: Annotated[
@@ -62,15 +62,19 @@ def bisect(
     end_progress()
     if common.json:
         show_json(found.model_dump_json())
-        return
-    for at, line in enumerate(lines(found)):
-        show(line, "" if at else "bold")
-    if found.markdown:
-        show(f"\nFor a bug report:\n\n{found.markdown}")
+    else:
+        for at, line in enumerate(lines(found)):
+            show(line, "" if at else "bold")
+        if found.markdown:
+            show(f"\nFor a bug report:\n\n{found.markdown}")
+    raise typer.Exit(Exit.UNCHECKED if found.unchecked else Exit.DONE)
 
 
 def _release(name: str, typed: str) -> str:
+    from ortmatrix.search.candidates import LATEST
+
+    bare = re.sub(r"^onnxruntime(==|[-@=])", "", typed.strip(), flags=re.I)
     try:
-        return parse(name, re.sub(r"(?i)^onnxruntime(==|[-@=])", "", typed), spelling.version)
+        return LATEST if bare.lower() == LATEST else parse(name, bare, spelling.version)
     except InputError as error:
         raise InputError(error.cause, f"{error.cure} For a commit, add --source.") from error

@@ -6,12 +6,12 @@ from collections.abc import Collection, Sequence
 from ortmatrix.analysis.history import Step
 from ortmatrix.analysis.result import Result
 from ortmatrix.records import RunRecord
-from ortmatrix.targets.drivers import MODES, TRAINING
+from ortmatrix.targets.drivers import DRIVER_CHOICES, MODES, TRAINING
 
 # What selects rows or concerns only the stored run; everything else shapes the measurement, and stays.
 _DROPPED_OPTIONS = {"--only", "--skip", "--workload", "--mode", "--driver"}
 _DROPPED_OPTIONS |= {"--results", "--batch", "--shard", "--hardware", "--machine", "--from", "--fail-on"}
-_DROPPED_SWITCHES = {"--resume", "--json", "--dashboard", "--no-dashboard"}
+_DROPPED_SWITCHES = {"--resume", "--json", "--dashboard", "--no-dashboard", "--allow-unchecked", "--verbose"}
 _NOT_FOR_BISECT = {"--across", "--provider", "--build", "--source", "--symptom", "--full-budget"}
 _SWITCHES = {"--train", "--operators", "--tf32", "--software-gpu", "--build", "--full-budget"} | _DROPPED_SWITCHES
 _SYMPTOMS = {"": "slower", "load": "load", "memory": "memory", "reserved": "memory"}  # by metric
@@ -32,6 +32,10 @@ def _without(options: list[list[str]], dropped: Collection[str]) -> list[str]:
     return [word for option in options if option[0].partition("=")[0] not in dropped for word in option]
 
 
+def options_among(command: Sequence[str], kept: Collection[str]) -> list[str]:
+    return [word for option in _split(command)[1] if option[0].partition("=")[0] in kept for word in option]
+
+
 def narrowed_bisect(typed: Sequence[str], good: str, bad: str, symptom: str) -> list[str]:
     """The same bisection, of its last pair alone."""
     options = _without(_split(typed)[1], {"--json", "--results", "--symptom"})
@@ -47,7 +51,8 @@ def bisect_command(step: Step) -> str | None:
     dropped = _DROPPED_OPTIONS | _DROPPED_SWITCHES | _NOT_FOR_BISECT
     words = ["ortmatrix", "bisect", old.hash, new.hash, "--source", new.repository, "--symptom", symptom]
     words += [*_without(_split(step.first_after.run.command)[1], dropped), "--only", step.first_after.cell]
-    row = ["--workload", key.workload, "--mode", key.mode, "--driver", key.driver]
+    row = ["--workload", key.workload, "--mode", key.mode]
+    row += ["--driver", key.driver] if key.driver in DRIVER_CHOICES else []
     return shlex.join(words if key.is_a_size else [*words, *row])
 
 

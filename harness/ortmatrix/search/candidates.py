@@ -14,9 +14,12 @@ from ortmatrix.plan.matrix import IncludeSection, SourceSection
 from ortmatrix.plan.plan import Options, Plan, plan_binaries, plan_matrix, plan_of, read_matrix
 from ortmatrix.plan.recipe import Source
 from ortmatrix.system.index import published_versions
+from ortmatrix.system.tools import run_tool
 from ortmatrix.targets.drivers import INFERENCE, ORTMODULE, PYTHON
 from ortmatrix.targets.providers import CPU
 from ortmatrix.targets.releases import PACKAGES
+
+LATEST = "latest"
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,7 @@ class Candidates:
     names: list[str]  # from GOOD to BAD
     plan: Plan  # all of a trial but its cells
     cell: Callable[[str], Cell]
+    for_a_fix: bool  # GOOD is the later one
     repository: Repository | None = None
 
 
@@ -33,22 +37,24 @@ def _trains(options: Options) -> bool:
 
 def releases(good: str, bad: str, options: Options) -> Candidates:
     python = options.python or "3.11"
-    for version in (good, bad):
+    for version in (each for each in (good, bad) if each != LATEST):
         check_release(version, python)
-    if Version(good) == Version(bad):
-        raise InputError("GOOD and BAD are the same release", "Name two, such as 1.19.2 1.22.0.")
     key = "training" if _trains(options) else "inference", "+".join(options.providers) or CPU.name
     if key not in PACKAGES:
         raise InputError(f"upstream publishes no {key[1]} wheels to search", "Use --provider cpu or cuda.")
-    package, (low, high) = PACKAGES[key][0], sorted([Version(good), Version(bad)])
+    package = PACKAGES[key][0]
+    published = published_versions(package, python)
+    good, bad = (published[-1] if each == LATEST else each for each in (good, bad))
+    low, high = sorted([Version(good), Version(bad)])
+    if low == high:
+        raise InputError(f"GOOD and BAD are the same release, {good}", "Name two.")
 
     def plan(version: str) -> Plan:
         return plan_binaries([f"{package}=={version}"], replace(options, across=None))
 
-    between = [each for each in published_versions(package, python) if low < Version(each) < high]
-    # GOOD may be the newer one, to find the release that mended something.
-    names = [good, *(between if low == Version(good) else reversed(between)), bad]
-    return Candidates(names, plan(good), lambda version: plan(version).cells[0])
+    between, for_a_fix = [each for each in published if low < Version(each) < high], high == Version(good)
+    names = [good, *(reversed(between) if for_a_fix else between), bad]
+    return Candidates(names, plan(good), lambda version: plan(version).cells[0], for_a_fix)
 
 
 def commits(good: str, bad: str, source: str, options: Options) -> Candidates:
@@ -62,7 +68,12 @@ def commits(good: str, bad: str, source: str, options: Options) -> Candidates:
         recipe = replace(cell.recipe, source=tree, version=version)
         return Cell(commit[:12], cell.provider, cell.flavor, version, recipe=recipe, plugins=cell.plugins)
 
-    return Candidates(names, plan, at, repository)
+    return Candidates(names, plan, at, _descends(repository, names[0], names[1]), repository)
+
+
+def _descends(repository: Repository, commit: str, other: str) -> bool:
+    git = ["git", f"--git-dir={repository.folder / 'git'}"]
+    return not run_tool([*git, "rev-list", "-1", other, f"^{commit}"], "read the history").strip()
 
 
 def _plan_of_one_cell(options: Options, source: str) -> Plan:

@@ -44,16 +44,16 @@ class Halving:
     total: Rise  # from the first candidate to the last
     untestable: set[int] = field(default_factory=set)
 
-    def search(self) -> tuple[Range, Rise]:
-        """The narrowest range that a measurement of its own has confirmed."""
+    def search(self) -> tuple[Range, Rise] | None:
+        """The narrowest range that a measurement of its own has confirmed. None where not even the whole is."""
         for search in range(SEARCHES):
             *wider, last = self._narrow(search)
             if rise := self._confirmed(last, search):
                 return last, rise
-        for span in reversed(wider[1:]):
+        for span in reversed(wider):
             if rise := self._confirmed(span, SEARCHES):
                 return span, rise
-        return Range(0, self.count - 1), self.total
+        return None
 
     def _narrow(self, search: int) -> list[Range]:
         spans = [Range(0, self.count - 1)]

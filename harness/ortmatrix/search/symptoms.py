@@ -1,11 +1,10 @@
 """What bisect can look for, and how much of it a comparison shows."""
 
 import math
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from ortmatrix.analysis.metrics import METRICS
-from ortmatrix.analysis.result import Result, Summary
+from ortmatrix.analysis.result import MetricResult, Result, Summary
 from ortmatrix.analysis.statistics import half_width, verdict_on
 from ortmatrix.report.units import show_change, show_interval
 from ortmatrix.search.halving import Rise
@@ -27,11 +26,13 @@ def signs_of(symptom: str) -> list[Sign]:
 
 def figures(sign: Sign, row: Result, summary: Summary) -> tuple[float, tuple[float, float]] | None:
     """The row's ratio to its baseline, and its interval."""
+    if sign.symptom in ("fails", "differs"):
+        return None
     if sign.symptom == "bigger":
         sizes = {cell.id: cell.size.runtime_bytes for cell in summary.cells if cell.size}
         ratio = sizes[row.cell] / sizes[row.baseline] if row.cell in sizes and row.baseline in sizes else None
         return (ratio, (ratio, ratio)) if ratio else None
-    metric = row.metrics.get(sign.metric) if sign.metric else None
+    metric = row.metrics.get(sign.metric, MetricResult()) if sign.metric else None
     ratio, interval = (metric.ratio, metric.interval) if metric else (row.time_ratio, row.interval)
     return (ratio, interval) if ratio and interval else None
 
@@ -48,24 +49,21 @@ def rise(sign: Sign, row: Result, summary: Summary) -> Rise | None:
 
 
 def verdict(sign: Sign, row: Result, summary: Summary) -> bool | None:
-    """Whether the row shows it, by the ordinary thresholds. None is inconclusive."""
-    if sign.symptom in ("fails", "differs"):
-        return row.status in ("failed", "unsupported") if sign.symptom == "fails" else row.outputs == "differ"
-    found = figures(sign, row, summary)
+    """Whether the row shows it. None where it was not looked at, or the figures leave it open."""
+    if sign.symptom == "fails":
+        return None if row.status == "skipped" else row.status != "ok"
+    if sign.symptom == "differs":
+        return row.outputs == "differ" if row.outputs else None
+    found, settings = figures(sign, row, summary), summary.settings
     if not found:
-        return False
+        return None
     # A step whose outputs differ has no verdict of its own, but the user may be after its time.
-    word = row.metrics[sign.metric].verdict if sign.metric else verdict_on(*found, summary.settings.threshold)
-    return None if word == "inconclusive" else word in ("slower", "worse")
-
-
-def shown(
-    symptoms: tuple[str, ...], rows: list[Result], summary: Summary
-) -> Iterator[tuple[Sign, Result, bool | None]]:
-    """The strongest row first, for each symptom in turn."""
-    for sign in (sign for symptom in symptoms for sign in signs_of(symptom)):
-        strongest = sorted(rows, key=lambda row: -(rise(sign, row, summary) or Rise(0)).value)
-        yield from ((sign, row, verdict(sign, row, summary)) for row in strongest)
+    word = row.metrics[sign.metric].verdict if sign.metric else verdict_on(*found, settings.threshold)
+    if word in ("slower", "worse"):
+        return True
+    # As a gate does, it looks in one direction.
+    threshold = METRICS[sign.metric].threshold(settings) if sign.metric else settings.threshold
+    return False if word != "inconclusive" or found[1][1] <= 1 + 2 * threshold / 100 else None
 
 
 def evidence(sign: Sign, row: Result, summary: Summary) -> str:
@@ -74,8 +72,11 @@ def evidence(sign: Sign, row: Result, summary: Summary) -> str:
     if sign.symptom == "fails":
         return "it runs"
     if sign.symptom == "differs":
-        return f"'{row.divergence.output}' differs, {row.divergence.detail}" if row.divergence else "outputs agree"
+        if row.divergence:
+            return f"'{row.divergence.output}' differs, {row.divergence.detail}"
+        why = [row.reason] if row.reason else row.notes
+        return f"outputs {row.outputs}" if row.outputs else "; ".join(["the outputs were not compared", *why])
     what = METRICS[sign.metric].title if sign.metric else "size" if sign.symptom == "bigger" else "time"
     found = figures(sign, row, summary)
     interval = f" ({show_interval(found[1])})" if found and sign.symptom != "bigger" else ""
-    return f"{what} {show_change(found[0])}{interval}" if found else "it was not compared"
+    return f"{what} {show_change(found[0])}{interval}" if found else f"the {what} was not compared"

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from ortmatrix.analysis.graph_changes import likely_cause
 from ortmatrix.analysis.result import Result, Summary
-from ortmatrix.errors import Failed
+from ortmatrix.errors import CutOff, Failed
 from ortmatrix.pipeline.run import RunOptions, run
 from ortmatrix.plan.plan import Plan
 from ortmatrix.records import RowKey
@@ -39,6 +39,7 @@ class Target(BaseModel):
     row: RowKey
     total: Rise
     evidence: str
+    platform: dict[str, str]
 
 
 class Journal(BaseModel):
@@ -72,9 +73,8 @@ def compare(candidates: Candidates, indices: list[int], plan: Plan, attempt: int
     plan = replace(plan, cells=cells, across="binary", baseline=None, settings=settings)
     summary = run(plan, replace(options, is_trial=True))
     for outcome in (each for each in summary.outcomes if each.resumable):  # no candidate is to blame for that
-        raise Failed(
-            f"the bisection was cut off ({outcome.reason})", "The same command goes on with it, with no --resume."
-        )
+        cause = str(outcome.reason).removesuffix(str(CutOff("")))  # what every CutOff adds is advice for a run
+        raise Failed(f"the bisection was cut off: {cause}", "The same command goes on with it.")
     return summary
 
 

@@ -67,6 +67,11 @@ def test_of_two_steps_the_larger_is_named_with_its_own_size():
         assert (span, rise.value) == ((6, 7), pytest.approx(0.07, abs=0.012))
 
 
+@pytest.mark.parametrize("count", [2, COUNT])
+def test_a_symptom_that_no_later_measurement_shows_gets_no_answer(count):
+    assert Halving(StandIn({}, 0, noise=0.002, wild=0), count, Rise(0.1, 0.02)).search() is None
+
+
 def test_a_slowdown_that_crept_in_gets_a_range_and_no_culprit():
     span, _ = StandIn(dict.fromkeys(range(1, COUNT), 0.003), 0, noise=0.002, wild=0).search()
     assert span.bad - span.good >= 7
