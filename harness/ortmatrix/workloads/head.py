@@ -8,7 +8,7 @@ from onnx import TensorProto
 from ortmatrix.errors import InputError
 from ortmatrix.plan.sweeps import show_shape
 from ortmatrix.workloads.graphs import GraphWriter, consumers, float_tensor
-from ortmatrix.workloads.model_file import random_outputs
+from ortmatrix.workloads.precision import random_outputs
 from ortmatrix.workloads.trainable import trainable_weights, trained_output
 
 LOGITS = "head_logits"
