@@ -1,5 +1,6 @@
 """Finished builds in the cache. Nothing here needs the engine."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -14,12 +15,16 @@ MANIFEST, LOG, SYMBOLS = "build.json", "build.log", "symbols.json"
 
 
 class Manifest(BaseModel):
-    recipe: str  # its identity
+    recipe: str  # its digest
+    version: str | None = None  # as the source told it
     files: str = ""  # the digest of those that the matrix names
     sha256: str
     build: Build
     components: dict[str, dict[str, int]]
     kernel_classes: list[str] | None = None  # of all providers, from the link maps
+
+    def follows(self, recipe: Recipe) -> bool:
+        return self.recipe == replace(recipe, version=self.version).digest
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -29,7 +34,7 @@ def read_manifest(folder: Path) -> Manifest:
 def find_build(recipe: Recipe, check_tree: bool = True) -> Path | None:
     """The newest build of this recipe. Of a local tree, only one of the tree as it is now."""
     folders = [folder for folder in cache_root().glob("builds/*/") if is_complete(folder)]
-    matching = [folder for folder in folders if read_manifest(folder).recipe == recipe.identity]
+    matching = [folder for folder in folders if read_manifest(folder).follows(recipe)]
     if matching and (files := recipe.files_digest):
         matching = [folder for folder in matching if read_manifest(folder).files == files]
     if matching and check_tree and recipe.source.kind == "path":

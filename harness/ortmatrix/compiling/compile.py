@@ -79,7 +79,8 @@ class Compilation:
             (out / SYMBOLS).write_text(json.dumps(symbols))
             sha256 = digest_of([file_digest(path) for path in sorted(out.rglob("*.so*"))])
             manifest = Manifest(
-                recipe=self.recipe.identity,
+                recipe=self.recipe.digest,
+                version=self.recipe.version,
                 files=self.recipe.files_digest,
                 sha256=sha256,
                 build=build,
@@ -89,7 +90,7 @@ class Compilation:
             (out / MANIFEST).write_text(manifest.model_dump_json())
 
         recipe = self.recipe
-        key = recipe.identity, recipe.flags(), recipe.environment(), recipe.cures(), self.tree.digest, self.image.name
+        key = recipe.digest, recipe.flags(), self.tree.digest, self.image.name
         files = [file_digest(path) for path in recipe.mounts] + ([recipe.files_digest] if recipe.models else [])
         folder = cached("builds", (*key, *files), self.name, make)
         (folder / MANIFEST).touch()  # after a step back to an older commit, that build is the newest again

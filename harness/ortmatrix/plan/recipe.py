@@ -170,17 +170,17 @@ class Recipe:
         return sorted({*self.options.packages, *compiler, *archiver})
 
     @property
+    def digest(self) -> str:
+        """Of all that decides what is built, but for the content of the source and of the files."""
+        flags = replace(self, operator_list=None).flags()  # the list follows from the models' content
+        image = self.base_image, self.packages, self.machine
+        return digest_of(str(self.source), flags, self.environment(), self.cures(), image)
+
+    @property
     def identity(self) -> str:
-        """Everything but the content of the source and the files. Builds that share it share a build tree."""
-        options = self.options.model_dump(exclude={"source", "parallel", "models", "minimal", "platform"})
-        rarer = {
-            "models": bool(self.models),
-            "minimal": self.options.minimal,
-            "platform": self.is_cross and self.machine,
-        }
-        options |= {name: value for name, value in rarer.items() if value}  # so that earlier builds are still found
+        """Known before the source has told its version. Builds that share it share a build tree."""
         source = replace(self.source, ref="") if self.source.one_tree else self.source
-        return digest_of(self.flavor, self.provider, str(source), options)
+        return digest_of(replace(self, source=source, version=None).digest, self.options.base_image)
 
     def why_impossible(self) -> str | None:
         asked = [name for name in TOOLKITS if f"--use_{name}" in self.options.flags]

@@ -6,10 +6,13 @@ from dataclasses import replace
 import pytest
 
 from models import classifier, save
+from ortmatrix.compiling.builds import MANIFEST, Manifest, find_build
 from ortmatrix.plan.matrix import BuildSection
 from ortmatrix.plan.plan import Options, plan_matrix
 from ortmatrix.plan.recipe import Recipe, Source
 from ortmatrix.plan.rungs import plan_rungs
+from ortmatrix.system.cache import cached
+from ortmatrix.targets.toolkits import COMMON_FLAGS
 
 OTHER = "linux-aarch64" if platform.machine() == "x86_64" else "linux-x86_64"
 DEBIAN = "source: debian, dependencies: system"
@@ -46,6 +49,33 @@ def test_another_model_is_another_build_in_the_same_tree(cli):
     digest = before.files_digest
     save(cli.folder, classifier("Tanh"))
     assert before.files_digest != digest and recipe_of(cli, "models: [cnn]").identity == before.identity
+
+
+@pytest.fixture
+def finish(tmp_path, monkeypatch):
+    """Leaves a build in a cache of the test's own, as a compile of the recipe does."""
+    monkeypatch.setenv("ORTMATRIX_CACHE", str(tmp_path / "cache"))
+
+    def leave(recipe):
+        made = Manifest(recipe=recipe.digest, version=recipe.version, sha256="", build=recipe.describe(), components={})
+        return cached("builds", recipe.digest, "", lambda out: (out / MANIFEST).write_text(made.model_dump_json()))
+
+    return leave
+
+
+def test_a_minimal_build_for_size_and_one_for_speed_are_two(cli, finish):
+    small, fast = recipe_of(cli, "minimal: basic"), recipe_of(cli, "minimal: basic, config: Release")
+    folder = finish(small)
+    assert small.identity != fast.identity and find_build(fast) is None
+    assert find_build(recipe_of(cli, "minimal: basic, config: MinSizeRel, precompiled_headers: true")) == folder
+
+
+def test_a_build_is_found_only_while_its_version_would_be_built_the_same_way(finish, monkeypatch):
+    branch = Recipe("inference", "cpu", None, Source("git", "url", "branch"), BuildSection())
+    folder = finish(replace(branch, version="1.18.0"))
+    assert find_build(branch) == folder
+    monkeypatch.setitem(COMMON_FLAGS, "--only_for_old_tags", "<1.19")
+    assert find_build(branch) is None
 
 
 def test_a_cross_build_is_a_library_with_a_toolchain(cli):
