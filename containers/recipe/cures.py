@@ -10,7 +10,7 @@ from pathlib import Path
 
 
 def apply_cures(tree: Path, cures: list[dict[str, str]]) -> list[str]:
-    """The reasons of those that changed something: a release may not have the fault."""
+    """The reasons of those that changed something."""
     applied = []
     for cure in cures:
         for path in tree.glob(cure["files"]):

@@ -144,9 +144,9 @@ def test_upstream_dependencies_get_the_network_settings_and_the_old_tags_cure(
     cli, stand_in_source, engine, monkeypatch
 ):
     """In the image for system dependencies: making a second one would take minutes and show nothing more."""
-    eigen = "eigen;https://example.invalid/libeigen/eigen/-/archive/e7248b26a1/eigen.zip;"
+    eigen = "eigen;https://gitlab.com/libeigen/eigen/-/archive/e7248b26a1/eigen.zip;"
     (stand_in_source / "cmake" / "deps.txt").write_text(
-        f"{eigen}{'0' * 40}\nother;https://example.invalid/o.zip;{'1' * 40}\n"
+        f"{eigen}be8be39fdbc6e60e94fa7870b280707069b5b81a\nother;https://example.invalid/o.zip;{'1' * 40}\n"
     )
     write_matrix(cli, {"path": "source"})
     recipe = plan_matrix(Options(matrix=cli.folder / "matrix.yaml")).cells[0].recipe
@@ -160,8 +160,8 @@ def test_upstream_dependencies_get_the_network_settings_and_the_old_tags_cure(
     log = (folder / "build.log").read_text()
     assert "('https_proxy', 'http://***@127.0.0.1:9')" in log and "'https://***@index.invalid/simple'" in log
     assert "hunter" not in log + (folder / "build.json").read_text()
-    assert "Eigen's host packed" in (folder / "build.json").read_text()
-    assert f"{eigen}32b145f525a8308d7ab1c09388b2e288312d8eba" in log and "1" * 40 in log
+    assert "Eigen comes from the mirror" in (folder / "build.json").read_text()
+    assert "eigen.zip;61418a349000ba7744a3ad03cf5071f22ebf860a" in log and "1" * 40 in log
 
 
 @pytest.mark.slow

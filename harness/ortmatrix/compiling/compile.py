@@ -14,6 +14,7 @@ from ortmatrix.compiling import network
 from ortmatrix.compiling.builds import LOG, MANIFEST, SYMBOLS, Manifest
 from ortmatrix.compiling.components import read_components
 from ortmatrix.compiling.diagnosis import MACHINES_FAULTS, diagnose
+from ortmatrix.compiling.faults import find_faults
 from ortmatrix.compiling.images import Image, cell_image
 from ortmatrix.compiling.link_map import linked_sections, linked_symbols
 from ortmatrix.compiling.ninja import NinjaProgress
@@ -29,6 +30,7 @@ from ortmatrix.system.index import ca_bundle
 from ortmatrix.system.progress import say, tick, warn
 from ortmatrix.system.secrets import redact
 from ortmatrix.targets import companions
+from ortmatrix.targets.cures import Cure
 
 MAPS = {"library": "libonnxruntime.so*.map", "module": "onnxruntime_pybind11_state*.map"}
 
@@ -121,7 +123,10 @@ class Compilation:
     def _run(self, work: Path, out: Path, configure_only: bool) -> Build:
         build, doing = self.recipe.describe(configure_only), "configure" if configure_only else "compile"
         say(f"{'Configuring' if configure_only else 'Compiling'} {self.name} in {self.image.name}")
-        container, log, progress = self._start(build, work, out), work.parent / LOG, NinjaProgress()
+        faults = find_faults(self.tree.path, self.recipe.cures())
+        for remark in faults.remarks():
+            warn(f"{self.name}: a cure is {remark}.")
+        container, log, progress = self._start(build, faults.found, work, out), work.parent / LOG, NinjaProgress()
         try:
             with log.open("w", buffering=1) as file:
                 for line in engine.follow(container, f"{doing} {self.name}"):
@@ -141,14 +146,15 @@ class Compilation:
             {"commit": self.tree.commit, "repository": redact(self.recipe.source.location)} if self.tree.commit else {}
         )
         build = build.model_copy(update=facts | json.loads((out / "facts.json").read_text()))
+        build.cures += faults.remarks()
         if count := build.files_without_precompiled_header:
             warn(f"{self.name}: {count} of its files did not compile with a precompiled header, and did without.")
         return build
 
-    def _start(self, build: Build, work: Path, out: Path) -> object:
+    def _start(self, build: Build, cures: list[Cure], work: Path, out: Path) -> object:
         read_only, environment, options = {self.tree.path: "/source"}, dict(build.environment), {}
         read_only |= self.recipe.mounts
-        environment["CURES"] = json.dumps([asdict(cure) for cure in self.recipe.cures()])
+        environment["CURES"] = json.dumps([asdict(cure) for cure in cures])
         if self.recipe.options.dependencies == "upstream":
             options["network_mode"] = network.network_mode()
             environment |= network.proxy_settings() | network.index_settings()

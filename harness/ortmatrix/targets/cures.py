@@ -1,6 +1,5 @@
 """Faults in upstream's source that a few lines cure. A build records the cures that changed its source."""
 
-import re
 from dataclasses import dataclass
 
 
@@ -10,52 +9,110 @@ class Cure:
     files: str  # a glob within the source tree
     pattern: str
     replacement: str
+    mended: str  # where `pattern` finds nothing, this shows that the fault is gone, and has not only moved
+    # A release's number is also that of the commits that lead up to it, which may still have the fault.
+    versions: str = ""
     providers: tuple[str, ...] = ()  # empty: all
     flavors: tuple[str, ...] = ()
     dependencies: str = ""
-    versions: str = ""
+    needless_with: str = ""  # a glob: a tree that has this file builds as it is
 
 
-def _repacked(archive: str, sha1: str) -> Cure:
+def _without(pattern: str) -> str:
+    return rf"(?s)\A(?!.*{pattern})"
+
+
+def _eigen(commit: str, stale_sha1: str, sha1: str) -> Cure:
     """Each line of deps.txt is NAME;URL;SHA1. The commit stays the same."""
-    reason = "Eigen's host packed its archive anew, so deps.txt gets the new hash"
-    pattern = rf"({re.escape(archive)}[^;\s]*;)[0-9a-f]{{40}}"
-    return Cure(reason, "cmake/deps.txt", pattern, rf"\g<1>{sha1}", dependencies="upstream")
+    return Cure(
+        "Eigen comes from the mirror that upstream uses now, since its own host packed the archive anew",
+        "cmake/deps.txt",
+        rf"https://gitlab\.com/libeigen/eigen/-/(archive/{commit}\S+);{stale_sha1}",
+        rf"https://github.com/eigen-mirror/eigen/\1;{sha1}",
+        mended=rf"(?m)^eigen;(?!.*{stale_sha1})",
+        versions=">=1.16,<1.24",
+        dependencies="upstream",
+        needless_with=f"mirror/gitlab.com/libeigen/eigen/-/archive/{commit}*/*.zip",
+    )
+
+
+def _unlinked_from_training(provider: str) -> Cure:
+    return Cure(
+        "the provider does not link onnxruntime_training, which only the full training flavor has",
+        "cmake/onnxruntime_providers*.cmake",
+        rf"target_link_libraries\(onnxruntime_providers_{provider} PRIVATE onnxruntime_training\)",
+        "",
+        mended=_without(rf"target_link_libraries\(\s*onnxruntime_providers_{provider}\b[^)]*onnxruntime_training"),
+        providers=(provider,),
+        flavors=_LEAN,
+    )
 
 
 _LEAN = ("training-apis", "training-ops")
 _FULL_TRAINING_KERNELS = "the ROCm provider leaves out RecordEvent, WaitEvent and YieldOp, which need full training"
+_MIGRAPHX = "onnxruntime/core/providers/migraphx"
+_COPIES_ON_STREAM = "MIGraphX copies tensors on its own stream, since a copy on the default one races with its kernels"
 CURES = (
-    _repacked("libeigen/eigen/-/archive/e7248b26", "32b145f525a8308d7ab1c09388b2e288312d8eba"),
-    _repacked("libeigen/eigen/-/archive/1d8b82b0", "51982be81bbe52572b54180454df11a3ece9a934"),
+    _eigen("e7248b26", "be8be39fdbc6e60e94fa7870b280707069b5b81a", "61418a349000ba7744a3ad03cf5071f22ebf860a"),
+    _eigen("1d8b82b0", "5ea4d05e62d7f954a46b3213f9b2535bdd866803", "05b19b49e6fbb91246be711d801160528c135e34"),
+    Cure(
+        "a waiting thread calls _tpause, since the builtin behind it takes other arguments in clang than in g++",
+        "onnxruntime/core/common/spin_pause.cc",
+        r"__builtin_ia32_tpause\(",
+        "_tpause(",
+        mended=_without("__builtin_ia32_tpause"),
+        versions=">=1.23,<1.26",
+    ),
     Cure(
         "hipify-perl does not look for warnings, which takes nearly all its time and changes no output",
         "tools/ci_build/amd_hipify.py",
-        r"\[hipify_perl_path, ",
+        r'\[hipify_perl_path, (?!"-quiet-warnings")',
         r'\g<0>"-quiet-warnings", ',
+        mended="-quiet-warnings",
         providers=("rocm",),
     ),
     Cure(
         "MIGraphX is not told where external data lies, since the line that does so uses an undeclared member",
-        "onnxruntime/core/providers/migraphx/migraphx_execution_provider.cc",
-        r".*\.set_external_data_path\(model_path_.*",
-        "",
+        f"{_MIGRAPHX}/migraphx_execution_provider.cc",
+        r"(?s)\A(?!.*model_path_ = )(.*\n)[^\n]*\.set_external_data_path\(model_path_[^\n]*",
+        r"\1",
+        mended=_without(r"\bmodel_path_\b") + "|model_path_ = ",
+        versions=">=1.19,<1.21",
         providers=("migraphx",),
-        versions="==1.19.*",
+    ),
+    Cure(
+        _COPIES_ON_STREAM,
+        f"{_MIGRAPHX}/gpu_data_transfer.cc",
+        r"(?s)(::CopyTensorAsync\(.*?)hipMemcpy\(([^()]*hipMemcpyHostToDevice)\)",
+        r"\1hipMemcpyWithStream(\2, static_cast<hipStream_t>(stream.GetHandle()))",
+        mended=r"hipMemcpyWithStream\([^()]*hipMemcpyHostToDevice",
+        versions=">=1.17,<1.22",
+        providers=("migraphx",),
+    ),
+    Cure(
+        _COPIES_ON_STREAM,
+        f"{_MIGRAPHX}/migraphx_execution_provider.cc",
+        r"hipMemcpy\((output_data, .*hipMemcpyDeviceToDevice)\)",
+        r"hipMemcpyWithStream(\1, static_cast<hipStream_t>(ctx.GetGPUComputeStream()))",
+        mended=r"hipMemcpyWithStream\(output_data,",
+        versions=">=1.17,<1.22",
+        providers=("migraphx",),
     ),
     Cure(
         "the wheel holds the MIGraphX library too, which it would leave out beside ROCm's",
         "setup.py",
         r"(?m)^is_migraphx = False",
         "is_migraphx = True",
+        mended=r"(?m)^is_migraphx = True",
+        versions=">=1.19,<1.21",
         providers=("rocm+migraphx",),
-        versions="<1.21",
     ),
     Cure(
         "Debian has no roctracer, so its wrapper, which only ROCm profiling uses, is emptied",
         "onnxruntime/core/providers/rocm/roctracer_manager.*",
         r"(?s).+",
         "",
+        mended=_without("roctracer"),
         providers=("rocm",),
         dependencies="system",
     ),
@@ -64,30 +121,27 @@ CURES = (
         "cmake/*.[ct][mx]*",  # CMakeLists.txt and the .cmake files
         r'target_compile_options\(\S+ PRIVATE "\S+:CUDA>:SHELL:\S+ (\$\{FLAG}|\\"\$\{ORT_FLAG}\\")>"\)',
         "",
+        mended=_without(r":CUDA>:SHELL:[^\n]*\$\{(ORT_)?FLAG}"),
         providers=("cuda",),
         dependencies="system",
     ),
-    Cure(
-        "the provider does not link onnxruntime_training, which only the full training flavor has",
-        "cmake/onnxruntime_providers*.cmake",
-        r"target_link_libraries\(onnxruntime_providers_(rocm|migraphx) PRIVATE onnxruntime_training\)",
-        "",
-        providers=("rocm", "migraphx"),
-        flavors=_LEAN,
-    ),
+    _unlinked_from_training("rocm"),
+    _unlinked_from_training("migraphx"),
     Cure(
         "the ROCm provider finds the headers of its training kernels, as it does in the full training flavor",
         "cmake/onnxruntime_providers*.cmake",
         r"ENABLE_TRAINING(\)\s+target_include_directories\(onnxruntime_providers_rocm )",
         r"ENABLE_TRAINING_OPS\1",
+        mended=r"ENABLE_TRAINING_OPS\)\s+target_include_directories\(onnxruntime_providers_rocm ",
         providers=("rocm",),
         flavors=_LEAN,
     ),
     Cure(
         _FULL_TRAINING_KERNELS,
         "cmake/onnxruntime_rocm_hipify.cmake",
-        r"set\(training_ops_excluded_files",
+        r"set\(training_ops_excluded_files(?![^)]*controlflow/yield\.cc)",
         r'\g<0> "controlflow/record.cc" "controlflow/wait.cc" "controlflow/yield.cc"',
+        mended=r"controlflow/yield\.cc",
         providers=("rocm",),
         flavors=_LEAN,
     ),
@@ -96,6 +150,7 @@ CURES = (
         "orttraining/orttraining/training_ops/rocm/rocm_training_kernels.cc",
         r".*BuildKernelCreateInfo<.* (RecordEvent|WaitEvent|YieldOp)\)>,",
         "",
+        mended=_without(r"BuildKernelCreateInfo<[^>]*\b(RecordEvent|WaitEvent|YieldOp)\b"),
         providers=("rocm",),
         flavors=_LEAN,
     ),

@@ -112,7 +112,7 @@ def reasons(*arguments, **options):
     [
         ("onnxruntime_training", ("training-apis", "migraphx"), ("training", "migraphx")),
         ("onnxruntime_training", ("training-ops", "rocm"), ("training-ops", "cuda")),
-        ("undeclared member", ("inference", "migraphx", "1.19.2"), ("inference", "migraphx", "1.20.0")),
+        ("undeclared member", ("inference", "migraphx", "1.19.2"), ("inference", "migraphx", "1.21.0")),
         ("MIGraphX library too", ("inference", "rocm+migraphx", "1.20.1"), ("inference", "rocm+migraphx", "1.21.0")),
         ("MIGraphX library too", ("inference", "rocm+migraphx", "1.19.2"), ("inference", "rocm", "1.19.2")),
         ("hipify", ("inference", "migraphx", "1.18.0"), ("inference", "migraphx", "1.19.2")),
