@@ -1,5 +1,5 @@
 # The base brings the toolkit in /usr/local/cuda and cuDNN in /usr. The driver comes from the host at run time.
-ARG BASE=nvidia/cuda:12.6.3-cudnn-devel-ubuntu24.04
+ARG BASE=nvidia/cuda:12.5.1-cudnn-devel-ubuntu22.04
 FROM ${BASE}
 
 # The host's certificate authorities, for a mirror or proxy that signs with its own.

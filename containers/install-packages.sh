@@ -22,5 +22,11 @@ apt-get update
 # shellcheck disable=SC2086  # the lists are meant to split
 apt-get install --yes --no-install-recommends $tools $libraries "$@"
 update-ca-certificates
+# The older toolkits come on Ubuntu 22.04, whose CMake is too old for every release.
+if dpkg --compare-versions "$(dpkg-query --show --showformat '${Version}' cmake)" lt 3.28; then
+    apt-get install --yes --no-install-recommends python3-pip
+    PIP_BREAK_SYSTEM_PACKAGES=1 PIP_CERT=/etc/ssl/certs/ca-certificates.crt \
+        python3 -m pip install --no-cache-dir --only-binary :all: cmake==3.31.6
+fi
 apt-get clean
 rm -rf /var/lib/apt/lists/*

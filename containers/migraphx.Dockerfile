@@ -1,5 +1,5 @@
 # ROCm and MIGraphX, so this image also builds rocm+migraphx. The base lists AMD's package repository.
-ARG BASE=rocm/dev-ubuntu-24.04:6.2.4-complete
+ARG BASE=rocm/dev-ubuntu-22.04:6.1.2-complete
 FROM ${BASE}
 
 # The host's certificate authorities, for a mirror or proxy that signs with its own.

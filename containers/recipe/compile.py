@@ -39,6 +39,7 @@ ENVIRONMENT = {
 }
 TOOLKIT_PACKAGES = ["clang-[0-9]*", "g++-[0-9][0-9]", "libc6", "nvidia-cuda-toolkit", "cuda-nvcc-*", "libcudnn9-cuda-*"]
 TOOLKIT_PACKAGES += ["libamdhip64-dev", "libmiopen-dev", "migraphx-dev", "rocm-core"]
+TOOLKIT_PACKAGES += ["libcudnn8", "libnvinfer-dev", "libxnnpack-dev"]
 
 
 def copy_source() -> list[str]:

@@ -75,7 +75,8 @@ def test_features_are_probed_and_as_the_flavors_promise(default_run):
         inference, training = cells[f"inference-{provider}"], cells[f"training-{provider}"]
         assert present(inference) == {"inference", "prepacking"}
         assert present(training) == set(FEATURES) - {"legacy_trainer"}
-        assert inference["providers"] == training["providers"] == providers
+        assert [name for name in inference["providers"] if name != "tensorrt"] == training["providers"] == providers
+        assert ("tensorrt" in inference["providers"]) == (provider == "cuda")
         for feature in (*inference["features"].values(), *training["features"].values()):
             assert feature["present"] == feature["expected"] and feature["evidence"]
 

@@ -18,7 +18,7 @@ _CURES = {
     ),
     r"cuda_home and cudnn_home paths must be|rocm_home paths must be|No CMAKE_(CUDA|HIP)_COMPILER|"
     r"Could NOT find (CUDA|cudnn|CUDNN)|Failed to find nvcc|provided by \"(hip|migraphx|miopen|rocblas)\"|"
-    r"cudnn(_version)?\.h|migraphx_home|ROCM_HOME": (
+    r"cudnn(_version)?\.h|migraphx_home|ROCM_HOME|NvInfer\w*\.h": (
         "The image lacks the provider's toolkit. Name a `base_image` that has it, with cuDNN for CUDA."
     ),
     r"unrecognized arguments|invalid choice|expected one argument|ambiguous option": (
@@ -26,7 +26,7 @@ _CURES = {
     ),
     r"Compatibility with CMake < 3\.5 has been removed": "This tag needs CMake 3. Name a `base_image` that has it.",
     r"CMake [\d.]+ or higher is required": "Name a `base_image` with a newer CMake.",
-    r"Unable to locate package|has no installation candidate": (
+    r"Unable to locate package|has no installation candidate|Version \S+ for \S+ was not found": (
         "The base image's distribution has no such package. Check `compiler` and `packages`; "
         "`dependencies: system` needs Debian 13."
     ),

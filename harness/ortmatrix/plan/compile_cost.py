@@ -2,7 +2,6 @@
 
 from ortmatrix.plan.recipe import Recipe
 from ortmatrix.records import CompileEstimate
-from ortmatrix.targets.providers import split_providers
 
 # Processor minutes, rounded from the builds in docs/building.md.
 CORE = 20
@@ -13,7 +12,7 @@ EVERY_CELL = 4
 
 
 def estimate_compile(recipe: Recipe, command: str) -> CompileEstimate:
-    providers, version = split_providers(recipe.provider), recipe.version or recipe.source.ref
+    providers, version = recipe.built_providers, recipe.version or recipe.source.ref
     minutes = {
         "core": CORE,
         recipe.flavor: MORE_FOR_FLAVOR[recipe.flavor],

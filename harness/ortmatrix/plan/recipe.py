@@ -8,46 +8,43 @@ from pathlib import Path
 from typing import Literal
 
 from ortmatrix.plan.matrix import BuildSection, SourceSection, local_path
+from ortmatrix.plan.obstacles import obstacles, remarks
 from ortmatrix.plan.workloads import WorkloadSpec
 from ortmatrix.records import Build
 from ortmatrix.system import machine
 from ortmatrix.system.digests import digest_of, file_digest
 from ortmatrix.system.secrets import redact
 from ortmatrix.targets.cures import CURES, Cure
-from ortmatrix.targets.debian_toolkits import DEBIAN_TOOLKITS, DebianToolkit
+from ortmatrix.targets.debian_toolkits import (
+    DEBIAN_LIBRARIES,
+    DEBIAN_TOOLKITS,
+    SYSTEM_DEFINES,
+    SYSTEM_ENVIRONMENT,
+    SYSTEM_FLAGS,
+    SYSTEM_MINIMAL_DEFINES,
+    DebianLibrary,
+    DebianToolkit,
+)
 from ortmatrix.targets.flavors import FLAVORS
 from ortmatrix.targets.platforms import PLATFORMS
-from ortmatrix.targets.providers import hardware_of, split_providers
+from ortmatrix.targets.providers import hardware_of, provider_named, split_providers
 from ortmatrix.targets.releases import REPOSITORY, by_version, within
 from ortmatrix.targets.toolkits import (
+    ALL_TOOLKITS,
+    CK_TILE_ARCHITECTURES,
+    CK_TILE_VERSIONS,
     COMMON_DEFINES,
     COMMON_FLAGS,
-    CUDA_TRAINING_IN_DOUBT,
     DEBIAN_IMAGE,
     DEBIAN_SOURCE_VERSION,
     MIGRAPHX_IMPLIES_ROCM,
-    TOOLKITS,
+    NO_CK_TILE,
     Toolkit,
 )
 
-_SHIMS = "/opt/recipe/system"
-SYSTEM_FLAGS = ["--path_to_protoc_exe", "/usr/bin/protoc"]
 MINIMAL_FLAGS = ["--disable_exceptions", "--disable_rtti"]
-# A minimal build compiles one file of onnx itself. Debian's Python package has it.
-SYSTEM_MINIMAL_DEFINES = ["FETCHCONTENT_SOURCE_DIR_ONNX=/work/onnx"]
 CROSS_DEFINE = "CMAKE_TOOLCHAIN_FILE=/opt/recipe/cross.cmake"
 OPERATOR_LIST = "operators.config"
-SYSTEM_DEFINES = [
-    "Protobuf_USE_STATIC_LIBS=OFF",  # Debian's archive is not position-independent
-    "FETCHCONTENT_TRY_FIND_PACKAGE_MODE=ALWAYS",
-    "FETCHCONTENT_FULLY_DISCONNECTED=ON",
-    f"Protobuf_DIR={_SHIMS}/protobuf",
-    f"re2_DIR={_SHIMS}/re2",
-    "safeint_SOURCE_DIR=/usr/include/safeint",
-    f"FETCHCONTENT_SOURCE_DIR_EIGEN={_SHIMS}/eigen/project",
-    f"FETCHCONTENT_SOURCE_DIR_UTF8_RANGE={_SHIMS}/utf8_range",
-    "FETCHCONTENT_SOURCE_DIR_TENSORBOARD=/work/tensorboard",
-]
 PCH_DEFINE = "CMAKE_PROJECT_onnxruntime_INCLUDE=/opt/recipe/pch/pch.cmake"
 
 
@@ -147,7 +144,7 @@ class Recipe:
     @property
     def toolkit(self) -> Toolkit:
         """MIGraphX's image holds ROCm too, so the last provider's serves both."""
-        return TOOLKITS[split_providers(self.provider)[-1]]
+        return ALL_TOOLKITS[split_providers(self.provider)[-1]]
 
     @property
     def debian_toolkit(self) -> DebianToolkit | None:
@@ -162,12 +159,28 @@ class Recipe:
         return self.options.base_image or str(by_version(self.toolkit.base_images, self.version))
 
     @property
+    def cuda_version(self) -> str | None:
+        """Where the image is known to have it."""
+        if self.debian_toolkit:
+            return self.debian_toolkit.cuda
+        found = re.search(r"nvidia/cuda:(\d+\.\d+)", self.base_image)
+        return found[1] if found and "cuda" in self.built_providers else None
+
+    @property
+    def _debian_library(self) -> DebianLibrary | None:
+        return DEBIAN_LIBRARIES.get(self.provider) if self.options.dependencies == "system" else None
+
+    @property
     def packages(self) -> list[str]:
         compiler = [self.options.compiler.replace("gcc", "g++")] if self.options.compiler else []
         # Without LLVM's archiver, CMake drops link-time optimization with only a warning.
-        clang = self.options.compiler or ("clang-19" if self.provider == "cpu" or self.debian_toolkit else "")
+        vendors_image = hardware_of(self.provider).needs and not self.debian_toolkit
+        clang = self.options.compiler or ("" if vendors_image else "clang-19")
         archiver = [clang.replace("clang", "llvm")] if "--enable_lto" in self.options.flags and "clang" in clang else []
-        return sorted({*self.options.packages, *compiler, *archiver})
+        toolkit = None if self.options.base_image else by_version(self.toolkit.packages, self.version)
+        library = self._debian_library.package if self._debian_library else None
+        named = [*filter(None, [toolkit, library]), *compiler, *archiver, *self.options.packages]
+        return sorted({each.partition("=")[0]: each for each in named}.values())  # the user's version counts
 
     @property
     def digest(self) -> str:
@@ -183,61 +196,27 @@ class Recipe:
         return digest_of(replace(self, source=source, version=None).digest, self.options.base_image)
 
     def why_impossible(self) -> str | None:
-        asked = [name for name in TOOLKITS if f"--use_{name}" in self.options.flags]
-        if self.flavor == "training-apis" and {"--build_wheel", "--enable_pybind"} & set(self.options.flags):
-            return "the training-apis flavor has no Python module: CMake refuses --build_wheel and --enable_pybind"
-        flags = {*FLAVORS[self.flavor].flags, *self.options.flags}
-        if self.makes_wheel and "--enable_training_apis" in flags and "--enable_training" not in flags:
-            return "CMake refuses --enable_training_apis beside this flavor's wheel: use the flavor training-apis"
-        reason = self._not_in_this_version([*split_providers(self.provider), *asked]) or self._not_so_small()
-        if not reason and self.debian_toolkit and not within(self.version, self.debian_toolkit.versions):
-            return (
-                f"Debian's toolkit for {self.provider} serves only versions {self.debian_toolkit.versions}: "
-                "use `dependencies: upstream`, or name a `base_image`"
-            )
-        return reason
-
-    def _not_so_small(self) -> str | None:
-        if self.provider != "cpu" and (self.models or self.options.minimal or self.is_cross):
-            return "`models`, `minimal` and another `platform` are for the cpu provider"
-        if self.is_minimal and self.flavor == "training":
-            return "the full training flavor has no minimal build: use the flavor training-apis"
-        if self.is_cross and (
-            self.options.compiler or (self.base_image != DEBIAN_IMAGE and not self.options.base_image)
-        ):
-            return "another `platform` is compiled with clang 19 on Debian, which takes version 1.19 or later"
-        return None
-
-    def _not_in_this_version(self, providers: list[str]) -> str | None:
-        parts = {f"the {self.flavor} flavor": FLAVORS[self.flavor].versions}
-        parts |= {f"the {name} provider": TOOLKITS[name].versions for name in providers}
-        lacking = ((part, versions) for part, versions in parts.items() if not within(self.version, versions))
-        return next((f"{part} exists only in versions {versions}" for part, versions in lacking), None)
-
-    @property
-    def _implies_rocm(self) -> bool:
-        return self.provider == "migraphx" and within(self.version, MIGRAPHX_IMPLIES_ROCM)
+        return next(obstacles(self), None)
 
     def notes(self) -> list[str]:
-        notes = []
-        if self._implies_rocm:
-            notes.append("at this version --use_migraphx also builds the ROCm provider")
-        training_on_cuda = self.provider == "cuda" and self.flavor != "inference"
-        if training_on_cuda and within(self.version, CUDA_TRAINING_IN_DOUBT):
-            notes.append("CUDA training is reported not to compile at this version")
-        if hardware_of(self.provider).name == "amd" and self.flavor != "inference":
-            notes.append("it trains only on the CPU, as upstream's AMD providers have no AdamW kernel")
-        return notes
+        return list(remarks(self))
 
     @property
-    def _built_providers(self) -> list[str]:
-        return [*split_providers(self.provider), *(["rocm"] if self._implies_rocm else [])]
+    def implies_rocm(self) -> bool:
+        return self.provider == "migraphx" and within(self.version, MIGRAPHX_IMPLIES_ROCM)
+
+    @property
+    def built_providers(self) -> list[str]:
+        """The cell's own, and those that come with them."""
+        own = split_providers(self.provider)
+        helpers = [helper for name in own if (helper := provider_named(name).leaves_rest_to)]
+        return [*own, *helpers, *(["rocm"] if self.implies_rocm else [])]
 
     def cures(self) -> list[Cure]:
         return [
             cure
             for cure in CURES
-            if (not cure.providers or set(cure.providers) & {self.provider, *self._built_providers})
+            if (not cure.providers or set(cure.providers) & {self.provider, *self.built_providers})
             and (not cure.flavors or self.flavor in cure.flavors)
             and cure.dependencies in ("", self.options.dependencies)
             and within(self.version, cure.versions)
@@ -245,10 +224,10 @@ class Recipe:
 
     def flags(self) -> list[str]:
         flavor, system = FLAVORS[self.flavor], self.options.dependencies == "system"
-        providers = [TOOLKITS[name] for name in split_providers(self.provider)]
+        providers = [ALL_TOOLKITS[name] for name in split_providers(self.provider)]
         switches = [flag for provider in providers for flag in provider.flags]
-        if self._implies_rocm:
-            switches += [flag for flag in TOOLKITS["rocm"].flags if "_home=" in flag]
+        if self.implies_rocm:
+            switches += [flag for flag in ALL_TOOLKITS["rocm"].flags if "_home=" in flag]
         return [
             *("--config", self._config),
             *flavor.flags,
@@ -298,7 +277,8 @@ class Recipe:
         """One list serves a matrix with both vendors, and AMD's names are the ones that start with gfx."""
         amd = hardware_of(self.provider).name == "amd"
         own = [name for name in map(str.lower, self.options.architectures) if name.startswith("gfx") == amd]
-        return [name.removeprefix("sm_").replace(".", "") for name in own] or list(self.toolkit.architectures)
+        default = by_version(self.toolkit.architectures, self.version) or ()
+        return [name.removeprefix("sm_").replace(".", "") for name in own] or list(default)
 
     def _defines(self) -> list[str]:
         defines = self._known(COMMON_DEFINES)
@@ -307,7 +287,12 @@ class Recipe:
         if self.is_cross:
             defines.append(CROSS_DEFINE)
         if debian := self.debian_toolkit:
-            defines += [define for name in self._built_providers for define in debian.defines.get(name, ())]
+            defines += [define for name in self.built_providers for define in debian.defines.get(name, ())]
+        if library := self._debian_library:
+            defines += library.defines
+        has_ck_tile = "rocm" in self.built_providers and within(self.version, CK_TILE_VERSIONS)
+        if has_ck_tile and not any(name.startswith(CK_TILE_ARCHITECTURES) for name in self.architectures):
+            defines.append(NO_CK_TILE)
         if self.options.precompiled_headers is not False:
             defines.append(PCH_DEFINE)
         if self.toolkit.architectures_define:
@@ -315,7 +300,7 @@ class Recipe:
         return defines + self._own_flags_and_defines()[1]
 
     def environment(self) -> dict[str, str]:
-        environment = {"CXXFLAGS": f"-isystem {_SHIMS}/onnx"} if self.options.dependencies == "system" else {}
+        environment = dict(SYSTEM_ENVIRONMENT) if self.options.dependencies == "system" else {}
         if compiler := self.options.compiler:
             environment |= {"CC": compiler, "CXX": compiler.replace("clang", "clang++").replace("gcc", "g++")}
         if not self.options.share_objects:
@@ -323,14 +308,14 @@ class Recipe:
         return environment
 
     def parallel(self) -> int:
-        providers = [TOOLKITS[name] for name in split_providers(self.provider)]
+        providers = [ALL_TOOLKITS[name] for name in split_providers(self.provider)]
         fit = machine.available_memory() / 1e9 // max(provider.gigabytes_per_job for provider in providers)
         return self.options.parallel or max(1, min(len(machine.cores()), int(fit)))
 
     def describe(self, configure_only: bool = False) -> Build:
         steps = ["--update"] if configure_only else ["--update", "--build"]
         # build.py would otherwise give each job as many nvcc threads as it thinks fit.
-        threads = ["--nvcc_threads", "1"] if self.provider == "cuda" else []
+        threads = ["--nvcc_threads", "1"] if "cuda" in self.built_providers else []
         run = ["--build_dir", "/work/build", *steps, "--cmake_generator", "Ninja", "--parallel", str(self.parallel())]
         return Build(
             flags=self.flags(),

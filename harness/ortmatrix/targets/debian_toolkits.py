@@ -1,6 +1,39 @@
-"""The GPU toolkits that `dependencies: system` takes from Debian's packages, by the GPU's vendor."""
+"""What `dependencies: system` takes from Debian's packages: ORT's libraries, and each vendor's GPU toolkit."""
 
 from dataclasses import dataclass
+
+_SHIMS = "/opt/recipe/system"
+SYSTEM_FLAGS = ["--path_to_protoc_exe", "/usr/bin/protoc"]
+SYSTEM_ENVIRONMENT = {"CXXFLAGS": f"-isystem {_SHIMS}/onnx"}
+SYSTEM_DEFINES = [
+    "Protobuf_USE_STATIC_LIBS=OFF",  # Debian's archive is not position-independent
+    "FETCHCONTENT_TRY_FIND_PACKAGE_MODE=ALWAYS",
+    "FETCHCONTENT_FULLY_DISCONNECTED=ON",
+    f"Protobuf_DIR={_SHIMS}/protobuf",
+    f"re2_DIR={_SHIMS}/re2",
+    "safeint_SOURCE_DIR=/usr/include/safeint",
+    f"FETCHCONTENT_SOURCE_DIR_EIGEN={_SHIMS}/eigen/project",
+    f"FETCHCONTENT_SOURCE_DIR_UTF8_RANGE={_SHIMS}/utf8_range",
+    "FETCHCONTENT_SOURCE_DIR_TENSORBOARD=/work/tensorboard",
+]
+# A minimal build compiles one file of onnx itself. Debian's Python package has it.
+SYSTEM_MINIMAL_DEFINES = ["FETCHCONTENT_SOURCE_DIR_ONNX=/work/onnx"]
+
+
+@dataclass(frozen=True)
+class DebianLibrary:
+    """Takes the place of what a provider would download."""
+
+    package: str
+    defines: tuple[str, ...]
+
+
+DEBIAN_LIBRARIES = {
+    "xnnpack": DebianLibrary(
+        "libxnnpack-dev",
+        tuple(f"FETCHCONTENT_SOURCE_DIR_{name}={_SHIMS}/xnnpack" for name in ("GOOGLEXNNPACK", "PTHREADPOOL", "FXDIV")),
+    )
+}
 
 
 @dataclass(frozen=True)
@@ -9,8 +42,10 @@ class DebianToolkit:
     script: str
     disk_gigabytes: int  # while the image is made, when the engine holds the toolkit twice
     defines: dict[str, tuple[str, ...]]  # by provider
+    cuda: str | None = None
     cudnn: str = ""
     versions: str = ""  # of ORT that can use it
+    lacks: tuple[str, ...] = ()  # the providers of this vendor that it cannot build
 
 
 _ROCTX = "/usr/lib/x86_64-linux-gnu/libroctx64.so"
@@ -28,7 +63,9 @@ DEBIAN_TOOLKITS = {
                 "onnxruntime_USE_MEMORY_EFFICIENT_ATTENTION=OFF",
             )
         },
+        cuda="12.4",
         cudnn="nvidia-cudnn-cu12==9.1.0.70",
+        lacks=("tensorrt",),
     ),
     "amd": DebianToolkit(
         "debian-amd.Dockerfile",

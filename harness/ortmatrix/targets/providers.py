@@ -30,6 +30,7 @@ class Provider:
     c_options: str | None = None
     drivers: tuple[str, ...] = ("python", "c")
     compiles_subgraphs: bool = False  # so its kernels do not say which operators it runs
+    leaves_rest_to: str | None = None  # the provider that is built with it, for the nodes that it does not take
     opens: tuple[str, ...] = ()  # libraries of its package that it loads by name, so that no ELF header lists them
     package: str | None = None  # a binary that has it, and the plugin that brings it, for `doctor`
     plugin: str | None = None
@@ -50,13 +51,26 @@ def short_name(name: str) -> str:
 
 
 _ALL_DRIVERS = ("python", "c", "csharp")
+_CUDA = DeviceMemory(python="cuda", c="Cuda")
 _HIP = DeviceMemory(python="cuda", c="Hip")  # Python calls an AMD GPU "cuda" too
 _ENTRIES = (
     Provider("CPUExecutionProvider", hardware.CPU, drivers=_ALL_DRIVERS),
+    # Before CUDA's: a reference that has both runs on the last.
+    Provider(
+        "TensorrtExecutionProvider",
+        hardware.NVIDIA,
+        _CUDA,
+        # Given no option, it would take its precision from the environment. It has none for TF32: see --tf32.
+        options={"trt_fp16_enable": "False"},
+        c_options="TensorRT",
+        drivers=("python",),
+        compiles_subgraphs=True,
+        leaves_rest_to="cuda",
+    ),
     Provider(
         "CUDAExecutionProvider",
         hardware.NVIDIA,
-        DeviceMemory(python="cuda", c="Cuda"),
+        _CUDA,
         # The default search times several algorithms at load, and may pick another in each process.
         options={"cudnn_conv_algo_search": "HEURISTIC"},
         c_options="CUDA",
@@ -96,6 +110,8 @@ _ENTRIES = (
         opens=("libopenvino_intel_cpu_plugin.so",),
         package="onnxruntime-openvino==1.24.1",
     ),
+    # It rewrites nodes into operators of its own. Its thread pool takes the size of ORT's.
+    Provider("XnnpackExecutionProvider", hardware.CPU, c_name="XNNPACK", compiles_subgraphs=True),
 )
 PROVIDERS = {entry.name: entry for entry in _ENTRIES}
 CPU = PROVIDERS["cpu"]

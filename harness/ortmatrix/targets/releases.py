@@ -1,7 +1,11 @@
 """ONNX Runtime's releases, and the packages that upstream publishes of them."""
 
+from typing import TypeVar
+
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
+
+T = TypeVar("T")
 
 REPOSITORY = "https://github.com/microsoft/onnxruntime.git"
 DEFAULT_VERSION = "1.19.2"
@@ -40,7 +44,7 @@ def same_release(stated: str | None, found: str) -> bool:
     return stated is not None and within(found, f"=={Version(stated).base_version}")
 
 
-def by_version(table: dict[str, str], version: str | None) -> str | None:
+def by_version(table: dict[str, T], version: str | None) -> T | None:
     return next((value for versions, value in table.items() if within(version, versions)), None)
 
 

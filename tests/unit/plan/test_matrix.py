@@ -269,7 +269,7 @@ def test_option_values_as_typed(parse, typed, value):
         (["--budget", "1,000"], "not understood"),
         (["--threshold", "nan"], "not understood"),
         (["--provider", "cdua"], "Did you mean 'cuda'"),
-        (["--provider", "gpu"], "The GPU providers are: cuda, rocm, migraphx, webgpu."),
+        (["--provider", "gpu"], "The GPU providers are: tensorrt, cuda, rocm, migraphx, webgpu."),
         (["--provider", "cpu", "--provider", "webgpu"], "no cell has the provider webgpu"),
         (["--across", "providers"], "Did you mean 'provider'"),
         (["--fail-on", "slower,diffr"], "Did you mean 'differ'"),

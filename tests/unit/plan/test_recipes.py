@@ -2,12 +2,13 @@
 
 import pytest
 
-from ortmatrix.plan.matrix import BuildSection
+from ortmatrix.plan.compile_cost import estimate_compile
+from ortmatrix.plan.matrix import BuildSection, Matrix
 from ortmatrix.plan.recipe import Recipe, Source
 from ortmatrix.system import machine
 from ortmatrix.targets.flavors import expected_features
-from ortmatrix.targets.releases import DEFAULT_VERSION, by_version
-from ortmatrix.targets.toolkits import TOOLKITS
+from ortmatrix.targets.releases import DEFAULT_VERSION, REPOSITORY, by_version
+from ortmatrix.targets.toolkits import ALL_TOOLKITS
 from support import ROOT
 
 
@@ -50,6 +51,14 @@ def test_rocm_and_migraphx_combine():
         (recipe(version="1.23.0", flags=["--use_rocm"]), False),
         (recipe("training-apis", version="1.13.1"), False),
         (recipe("training-apis", flags=["--build_wheel"]), False),
+        (recipe(provider="tensorrt", dependencies="system"), False),
+        (recipe(provider="tensorrt", dependencies="system", base_image="mine"), True),
+        (recipe(provider="cuda", version="1.26.0", architectures=["70", "sm_120"]), True),
+        (recipe(provider="cuda", version="1.27.0", architectures=["70"]), False),
+        (recipe(provider="cuda", version="1.27.0", architectures=["70"], base_image="nvidia/cuda:12.8.1-x"), True),
+        (recipe(provider="tensorrt", version="1.21.0", architectures=["120"]), False),
+        (recipe(provider="cuda", version="1.21.0", architectures=["100"], dependencies="system"), False),
+        (recipe(provider="cuda", architectures=["all", "90a-real"]), True),
     ],
 )
 def test_cells_that_cannot_exist(cell, possible):
@@ -57,10 +66,11 @@ def test_cells_that_cannot_exist(cell, possible):
 
 
 def test_a_flag_is_given_only_to_versions_that_know_it():
-    old, new = recipe(version="1.14.1").flags(), recipe(version="1.29.0").flags()
+    old, new = recipe(version="1.14.1").flags(), recipe(version="1.30.0").flags()
     assert not {"--no_telemetry", "--allow_running_as_root", "--compile_no_warning_as_error"} & set(old)
     assert {"--no_telemetry", "--allow_running_as_root", "--compile_no_warning_as_error"} <= set(new)
     assert "CMAKE_POLICY_VERSION_MINIMUM=3.5" in old
+    assert "onnxruntime_USE_TELEMETRY=OFF" in recipe(version="1.29.0").flags()
 
 
 def test_the_users_settings_reach_the_command():
@@ -97,7 +107,7 @@ def test_a_shared_library_is_expected_to_drop_torch_interop():
     assert expected_features("training", "1.15.1", False) - wheel == {"legacy_trainer"}
 
 
-@pytest.mark.parametrize("provider", TOOLKITS.values(), ids=TOOLKITS)
+@pytest.mark.parametrize("provider", ALL_TOOLKITS.values(), ids=ALL_TOOLKITS)
 def test_each_dockerfile_defaults_to_the_tables_base_image(provider):
     text = (ROOT / "containers" / provider.dockerfile).read_text()
     assert f"ARG BASE={by_version(provider.base_images, DEFAULT_VERSION)}\n" in text
@@ -113,6 +123,9 @@ def reasons(*arguments, **options):
         ("onnxruntime_training", ("training-apis", "migraphx"), ("training", "migraphx")),
         ("onnxruntime_training", ("training-ops", "rocm"), ("training-ops", "cuda")),
         ("undeclared member", ("inference", "migraphx", "1.19.2"), ("inference", "migraphx", "1.21.0")),
+        ("its own stream", ("inference", "migraphx", "1.20.2"), ("inference", "migraphx", "1.22.0")),
+        ("_tpause", ("inference", "cpu", "1.24.1"), ("inference", "cpu", "1.22.1")),
+        ("MIGraphX library too", ("inference", "rocm+migraphx", "1.19.0"), ("inference", "rocm+migraphx", "1.18.0")),
         ("MIGraphX library too", ("inference", "rocm+migraphx", "1.20.1"), ("inference", "rocm+migraphx", "1.21.0")),
         ("MIGraphX library too", ("inference", "rocm+migraphx", "1.19.2"), ("inference", "rocm", "1.19.2")),
         ("hipify", ("inference", "migraphx", "1.18.0"), ("inference", "migraphx", "1.19.2")),
@@ -135,3 +148,63 @@ def test_migraphx_from_1_24_gets_rocm_7_1_or_is_refused():
         "`dependencies: upstream`"
         in recipe(provider="migraphx", version="1.24.1", dependencies="system").why_impossible()
     )
+
+
+@pytest.mark.parametrize(
+    ("provider", "version", "image"),
+    [
+        ("rocm", "1.18.2", "22.04:6.0."),
+        ("rocm", "1.19.2", "22.04:6.1."),
+        ("migraphx", "1.20.2", "22.04:6.1."),
+        ("rocm+migraphx", "1.21.0", "24.04:6.2."),
+        ("migraphx", "1.23.0", "24.04:6.4."),
+        ("cuda", "1.17.3", "-cudnn8-"),
+        ("cuda", "1.26.0", "cuda:12.8."),
+        ("tensorrt", "1.27.0", "cuda:13.0."),
+    ],
+)
+def test_a_release_gets_the_toolkit_of_its_time(provider, version, image):
+    assert image in recipe(provider=provider, version=version).base_image
+
+
+def test_cuda_training_is_refused_only_for_a_source_that_is_known_not_to_compile():
+    def of(version, ref, flavor="training-apis", provider="cuda"):
+        return Recipe(flavor, provider, version, Source("git", REPOSITORY, ref), BuildSection())
+
+    assert "do not compile" in of("1.25.0", "v1.25.0").why_impossible()
+    assert "do not compile" in of("1.30.0", "v1.30.0", provider="tensorrt").why_impossible()
+    assert not of("1.24.4", "v1.24.4").why_impossible() and not of("1.25.0", "v1.25.0", "inference").why_impossible()
+    branch = of("1.28.0", "mended")
+    assert not branch.why_impossible() and "reported not to compile" in branch.notes()[0]
+
+
+def test_the_default_cuda_build_keeps_ptx_for_newer_gpus():
+    assert "CMAKE_CUDA_ARCHITECTURES=75;80;90" in recipe(provider="cuda", version="1.22.0").flags()
+    assert "CMAKE_CUDA_ARCHITECTURES=75;80;90;90-virtual" in recipe(provider="cuda", version="1.23.0").flags()
+
+
+@pytest.mark.parametrize(("architectures", "off"), [(["gfx1100"], True), (["gfx90a:xnack-"], False), ([], False)])
+def test_rocms_attention_kernels_are_left_out_where_no_gpu_has_them(architectures, off):
+    flags = recipe(provider="rocm", architectures=architectures).flags()
+    assert ("onnxruntime_USE_COMPOSABLE_KERNEL_CK_TILE=OFF" in flags) == off
+
+
+def test_tensorrt_is_a_cuda_build_with_its_releases_library():
+    cuda, tensorrt = recipe(provider="cuda"), recipe(provider="tensorrt")
+    assert set(tensorrt.describe().command) ^ set(cuda.describe().command) == {"--use_tensorrt", "--tensorrt_home"}
+    assert any("cuda code for 80" in part for part in estimate_compile(tensorrt, "").seconds)
+    assert tensorrt.packages == ["libnvinfer-dev=10.2.0.19-1+cuda12.5"]
+    assert recipe(provider="tensorrt", packages=["libnvinfer-dev=10.9"]).packages == ["libnvinfer-dev=10.9"]
+    assert recipe(provider="tensorrt", base_image="mine").packages == []
+
+
+def test_xnnpack_is_downloaded_or_debians():
+    upstream, system = (recipe(provider="xnnpack", dependencies=each) for each in ("upstream", "system"))
+    assert "--use_xnnpack" in upstream.flags() and not upstream.packages
+    assert system.packages == ["libxnnpack-dev"]
+    (shim,) = (flag.partition("=/opt/")[2] for flag in system.flags() if "GOOGLEXNNPACK" in flag)
+    assert (ROOT / "containers" / shim / "CMakeLists.txt").is_file()
+
+
+def test_neither_joins_the_default_matrix():
+    assert Matrix().providers == ["cpu", "cuda", "rocm", "migraphx"]
