@@ -4,8 +4,14 @@ import os
 import signal
 import sys
 
-from ortmatrix.cli.pipes import outlast_closed_pipes
+from ortmatrix.cli.pipes import Streams
 from ortmatrix.errors import Exit
+
+HOW_TO_GO_ON = {
+    **dict.fromkeys(["run", "compare", "shrink"], "--resume"),
+    **dict.fromkeys(["bisect", "build"], "the same command"),
+    "slurm": "--resume, with the --batch that was printed,",
+}
 
 
 class Interrupted(BaseException):
@@ -13,8 +19,9 @@ class Interrupted(BaseException):
 
 
 def main() -> None:
+    _leave_ascii()
     received: list[int] = []
-    outlast_closed_pipes()
+    streams = Streams()
 
     def interrupt(number: int, frame: object) -> None:
         received.append(number)
@@ -30,11 +37,26 @@ def main() -> None:
         from ortmatrix.cli.app import run_command
 
         run_command()
-    except BaseException:  # a library may have turned the interruption into an error of its own
-        if not received:
-            raise
-        print("ortmatrix: interrupted. What was finished is kept; --resume goes on from there.", file=sys.stderr)
-        sys.exit(Exit.INTERRUPTED)
+    except BaseException as ending:  # a library may have turned the interruption into an error of its own
+        if received:
+            print(f"ortmatrix: {_interruption(sys.argv[1:])}", file=sys.stderr)
+            sys.exit(Exit.INTERRUPTED)
+        if isinstance(ending, SystemExit) and (fault := streams.output_fault()):
+            cure = "Send it to a file that you can write to, on a disk with room."
+            print(f"ortmatrix: cannot write to standard output: {fault.strerror}. {cure}", file=sys.stderr)
+            sys.exit(Exit.FAILED)
+        raise
     finally:
         for number in (signal.SIGINT, signal.SIGTERM):  # nothing is left to clean up, or to catch one
             signal.signal(number, signal.SIG_DFL)
+
+
+def _leave_ascii() -> None:
+    """In the C locale Python can be left with ASCII for every path and file. Only a new start changes that."""
+    if sys.getfilesystemencoding() == "ascii" and os.environ.get("PYTHONUTF8") != "1":
+        os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | {"PYTHONUTF8": "1"})
+
+
+def _interruption(arguments: list[str]) -> str:
+    way = HOW_TO_GO_ON.get(arguments[0]) if arguments else None
+    return f"interrupted. What was finished is kept; {way} goes on from there." if way else "interrupted."
