@@ -1,8 +1,11 @@
 """What a binary under test, an archive or a name can reach."""
 
+import base64
+import http.server
 import io
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -10,13 +13,13 @@ import tarfile
 import tempfile
 import zipfile
 from pathlib import Path
+from urllib.parse import unquote
 
 import pytest
 
 from ortmatrix.binaries import archives
 from ortmatrix.errors import Failed
-from ortmatrix.system.secrets import redact
-from support import INFERENCE, QUICK, needs
+from support import INFERENCE, QUICK, needs, serving
 from truths import SESSION, altered_wheel
 
 MLP = ("--workload", "mlp", "--mode", "inference", *QUICK)
@@ -37,21 +40,39 @@ def test_a_worker_gets_only_the_allowed_environment(cli):
     assert "'ORT_DISABLE_TELEMETRY': '1'" in log and "'CUDA_VISIBLE_DEVICES': '7'" in log and "hunter" not in log
 
 
-@pytest.mark.parametrize(
-    ("text", "shown"),
-    [
-        ("fetch https://me:p@ss@host/x.git failed", "fetch https://***@host/x.git failed"),
-        ("https://ghp_token@host/x", "https://***@host/x"),
-        ("https://me:it's@host/x", "https://***@host/x"),
-        (
-            '{"a":"https://host/x?sig=1&b=2#sha256=3","b":"cpu@1.2"}',
-            '{"a":"https://host/x?***#sha256=3","b":"cpu@1.2"}',
-        ),
-        ("hf://owner/name@revision/model.onnx", "hf://owner/name@revision/model.onnx"),
-    ],
-)
-def test_credentials_are_taken_out_of_urls(text, shown):
-    assert redact(text) == shown
+@pytest.mark.parametrize("password", ["hun/ter2", "hun@ter2", "h/u#n?t e'r%2F2é"])
+def test_only_the_server_gets_a_urls_credentials(cli, password):
+    asked = []
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append((base64.b64decode(self.headers["Authorization"].split()[1]).decode(), self.path))
+            self.send_error(404)
+
+    with serving(http.server.HTTPServer(("127.0.0.1", 0), Handler)) as server:
+        place, checksum = f"127.0.0.1:{server.server_port}/ort.tgz", f"#sha256={'0' * 64}"
+        url = f"HTTP://me:{password}@{place}?sig=it's-signed{checksum}"
+        done = cli("compare", f"onnxruntime @ {url}", f"--plugin={url}", *MLP, "--json", status=1)
+    assert asked == [(f"me:{unquote(password)}", "/ort.tgz?sig=it's-signed")]
+    assert done.json["cells"][0]["binary"] == f"HTTP://***@{place}?***{checksum}"
+    stored = "".join(path.read_text() for path in cli.folder.glob("results/**/*") if path.is_file())
+    assert "404" in stored and not re.search("ter2|me:h|signed", stored + done.out + done.err)
+
+
+def test_what_is_published_has_no_private_path_and_can_still_be_repeated(cli):
+    home, cache = cli.folder / "home-of-someone", os.path.realpath(os.environ["ORTMATRIX_CACHE"])
+    (home / "project").mkdir(parents=True)
+    dies = f"\nInferenceSession.run = lambda *_: (print(__file__, {str(home)!r}, flush=True), os.abort())\n"
+    wheel = altered_wheel(INFERENCE, home, {SESSION: dies})
+    cli.folder, cli.env = home / "project", {"HOME": str(home)}
+    done = cli("compare", wheel, *MLP, "--json", f"--results={home}/results", status=1)
+    cli("report", "--results", home / "results")
+    published = b"".join(path.read_bytes() for path in home.glob("results/**/*") if path.is_file()).decode("latin-1")
+    assert "$ORTMATRIX_CACHE/environments/" in published
+    assert "home-of-someone" not in published and cache not in published
+    again = cli(*done.json["run"]["command"][1:], "--only", wheel, status=1)
+    assert again.json["cells"][0]["id"] == done.json["cells"][0]["id"] == f"~/{wheel.relative_to(home)}"
+    assert len(list(home.glob("results/*/run.jsonl"))) == 2
 
 
 def test_a_git_urls_password_is_not_printed_or_stored(cli):

@@ -5,18 +5,18 @@ import platform
 import re
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote, unquote_to_bytes, urlsplit
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from ortmatrix.errors import Failed, Skipped
-from ortmatrix.system.cache import cached
+from ortmatrix.system.cache import cached, entry_path, is_complete
 from ortmatrix.system.digests import file_digest
-from ortmatrix.system.index import NETWORK_CURE, PIP, ca_bundle, pip_settings, published_versions
-from ortmatrix.system.progress import say
-from ortmatrix.system.secrets import redact
-from ortmatrix.system.tools import ToolError, run_tool
+from ortmatrix.system.index import NETWORK_CURE, ca_bundle, listing, pip_settings, run_pip
+from ortmatrix.system.progress import say, warn
+from ortmatrix.system.secrets import with_credentials
+from ortmatrix.system.tools import ToolError
 
 
 class NoWheel(Skipped):
@@ -32,22 +32,27 @@ def download_wheel(requirement: str, python: str) -> tuple[Path, str]:
         cure = f"Check its name. {NETWORK_CURE}"
         options = ["--no-deps", "--only-binary=:all:", "--no-cache-dir", f"--python-version={python}", "--retries=2"]
         try:
-            run_tool([*PIP, "download", *options, "--dest", folder, pinned], f"download {pinned}", cure)
+            run_pip(["download", *options, "--dest", folder, pinned], f"download {pinned}", cure)
         except ToolError as error:
             if _index_lacks(pinned, python):
                 raise _no_wheel(pinned, python) from error
             raise
         (folder / "sha256").write_text(file_digest(next(folder.glob("*.whl"))))
 
-    folder = cached("wheels", (pinned, python, platform.machine()), pinned, download)
+    folder = cached("wheels", _key(pinned, python), pinned, download)
     return next(folder.glob("*.whl")), (folder / "sha256").read_text()
+
+
+def _key(pinned: str, python: str) -> object:
+    return pinned, python, platform.machine()
 
 
 def _index_lacks(pinned: str, python: str) -> bool:
     """False also where the index does not answer, or does not know the package at all."""
     requirement = Requirement(pinned)
     with suppress(ToolError):
-        return not any(requirement.specifier.filter(published_versions(requirement.name, python)))
+        listed = listing(requirement.name, python)
+        return not listed.date and not any(requirement.specifier.filter(listed.versions))
     return False
 
 
@@ -58,10 +63,18 @@ def _pin(text: str, python: str) -> str:
         # In one spelling, which the cache knows it by.
         version = re.sub(r"^v?(\d+\.\d+)$", r"\1.0", found[1]).removeprefix("v")
         return f"{canonicalize_name(requirement.name)}=={version}"
-    matching = list(requirement.specifier.filter(published_versions(requirement.name, python)))
-    if not matching:
-        raise _no_wheel(text, python)
-    return f"{requirement.name}=={matching[-1]}"
+    listed = listing(name := canonicalize_name(requirement.name), python)
+    matching = [f"{name}=={version}" for version in requirement.specifier.filter(listed.versions)]
+    if not listed.date:
+        if not matching:
+            raise _no_wheel(text, python)
+        return matching[-1]
+    at_hand = [pinned for pinned in matching if is_complete(entry_path("wheels", _key(pinned, python)))]
+    if not at_hand:
+        raise Failed(f"the index does not answer, and no wheel of {text} is cached", NETWORK_CURE)
+    newest = "the newest" if at_hand[-1] == matching[-1] else f"although {matching[-1]} was the newest"
+    warn(f"The index does not answer: {text} is the cached {at_hand[-1]}, {newest} on {listed.date}.")
+    return at_hand[-1]
 
 
 def _no_wheel(requirement: str, python: str) -> NoWheel:
@@ -74,10 +87,10 @@ def download_url(url: str) -> tuple[Path, str]:
     name = PurePosixPath(unquote(urlsplit(address).path)).name.strip(".") or "download"
 
     def download(folder: Path) -> None:
-        say(f"Downloading {redact(address)}")
-        found = _stream(address, folder / name)
+        say(f"Downloading {address}")
+        found = _stream(url, folder / name)
         if found != wanted.lower():
-            cause = f"the checksum of {redact(address)} is {found}, not {wanted}"
+            cause = f"the checksum of {address} is {found}, not {wanted}"
             raise Failed(
                 cause, "Run again in case the download was damaged; correct #sha256= only if you trust the file."
             )
@@ -85,14 +98,21 @@ def download_url(url: str) -> tuple[Path, str]:
     return cached("downloads", (wanted.lower(), name), address, download) / name, wanted.lower()
 
 
-def _stream(address: str, target: Path) -> str:
+def _stream(url: str, target: Path) -> str:
     import requests
     import urllib3
 
+    address, whole = url.rpartition("#sha256=")[0], urlsplit(with_credentials(url))
+    # Left in the URL, a token without a password would be dropped, and a password could be Latin-1 only.
+    login = (unquote_to_bytes(whole.username or ""), unquote_to_bytes(whole.password or ""))
+    auth = requests.auth.HTTPBasicAuth(*login) if any(login) else None
     digest, proxy = hashlib.sha256(), pip_settings().get("proxy")
     proxies = {"http": proxy, "https": proxy} if proxy else None
     try:
-        with requests.get(address, stream=True, timeout=60, verify=ca_bundle() or True, proxies=proxies) as response:
+        verify = ca_bundle() or True
+        with requests.get(
+            whole.geturl(), auth=auth, stream=True, timeout=60, verify=verify, proxies=proxies
+        ) as response:
             response.raise_for_status()
             with target.open("wb") as file:
                 # As sent: a server may call a .tgz "gzip-encoded", and its checksum is that of the .tgz.
@@ -101,8 +121,8 @@ def _stream(address: str, target: Path) -> str:
                     file.write(chunk)
     except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
         if "IncompleteRead" in repr(error):
-            raise Failed(f"the download of {redact(address)} was cut off", "Run again.") from error
+            raise Failed(f"the download of {address} was cut off", "Run again.") from error
         # The library's own message would repeat the URL's query, and with it a token.
         why = getattr(getattr(error, "response", None), "status_code", None) or type(error).__name__
-        raise Failed(f"could not download {redact(address)} ({why})", f"Check the URL. {NETWORK_CURE}") from error
+        raise Failed(f"could not download {address} ({why})", f"Check the URL. {NETWORK_CURE}") from error
     return digest.hexdigest()

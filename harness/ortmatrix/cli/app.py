@@ -10,6 +10,7 @@ import typer
 
 from ortmatrix.cli import bisecting, doctor, fleet, housekeeping, measuring, planning, results, shrinking
 from ortmatrix.cli.console import complain, show_progress
+from ortmatrix.cli.options import arguments
 from ortmatrix.cli.repeats import StrictCommand
 from ortmatrix.errors import DISK_FULL_CURE, Exit, OrtmatrixError, is_disk_full
 
@@ -43,7 +44,7 @@ app.add_typer(housekeeping.cache, name="cache")
 def run_command() -> None:
     try:
         with show_progress():
-            app(prog_name="ortmatrix")
+            app(arguments(), prog_name="ortmatrix")
     except OrtmatrixError as error:
         complain(str(error))
         sys.exit(error.exit_status)

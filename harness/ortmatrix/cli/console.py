@@ -16,7 +16,6 @@ from rich.text import Text
 
 from ortmatrix.report.table import Table
 from ortmatrix.system.progress import LOGGER
-from ortmatrix.system.secrets import redact
 
 PIPED_WIDTH = 120
 NAME_SHARE = 0.2  # of a line
@@ -36,8 +35,8 @@ def _console(stderr: bool = False) -> Console:
 
 
 def _text(text: str, style: str = "") -> Text:
-    """Users' text stays text: no markup, no escape codes, no credentials."""
-    return Text(_CONTROL.sub("?", redact(text)), style)
+    """Users' text stays text: no markup, no escape codes."""
+    return Text(_CONTROL.sub("?", text), style)
 
 
 def show(text: str = "", style: str = "") -> None:
@@ -85,7 +84,7 @@ def _style(cell: str) -> str:
 
 
 def show_json(data: str | dict[str, Any]) -> None:
-    print(redact(json.dumps(json.loads(data) if isinstance(data, str) else data, indent=2)))
+    print(json.dumps(json.loads(data) if isinstance(data, str) else data, indent=2))
 
 
 def tell(message: str, style: str = "") -> None:

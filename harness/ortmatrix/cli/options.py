@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import inspect
+import os
 import re
 import sys
 from collections.abc import Callable, Iterable
@@ -19,8 +20,9 @@ from ortmatrix.plan import spelling, sweeps
 from ortmatrix.plan.pairs import AXES
 from ortmatrix.plan.plan import Options
 from ortmatrix.records import Settings
+from ortmatrix.system.private_paths import without_home
 from ortmatrix.system.progress import warn
-from ortmatrix.system.secrets import redact
+from ortmatrix.system.secrets import withhold
 from ortmatrix.targets.settings import SETTINGS, SettingValue
 
 Parsed = TypeVar("Parsed")
@@ -300,5 +302,13 @@ def refuse_given(group: object, command: str, *names: str) -> None:
         raise InputError(f"`ortmatrix {command}` does not take --{name.replace('_', '-')}", "Leave it out.")
 
 
+def arguments() -> list[str]:
+    """As the commands get them: without credentials, and with the ~ of a stored command read as a shell would."""
+    words = map(withhold, sys.argv[1:])
+    return [
+        re.sub(r"^(--[\w-]+=)?~(?=/)", lambda found: (found[1] or "") + os.path.expanduser("~"), each) for each in words
+    ]
+
+
 def typed_command() -> list[str]:
-    return ["ortmatrix", *map(redact, sys.argv[1:])]
+    return ["ortmatrix", *map(without_home, arguments())]

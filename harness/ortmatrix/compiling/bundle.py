@@ -13,8 +13,8 @@ from ortmatrix.system import engine
 from ortmatrix.system.cache import LABEL, cached
 from ortmatrix.system.digests import digest_of, file_digest
 from ortmatrix.system.files import beside, write_file
+from ortmatrix.system.private_paths import without_private_paths
 from ortmatrix.system.progress import say
-from ortmatrix.system.secrets import redact
 
 SUFFIX = ".cell.json"
 
@@ -41,7 +41,8 @@ def _image_file(image: str) -> str:
 def export_build(cell: str, built: Path | Setback, out: Path) -> None:
     """A build that did not come about travels too, with its reason."""
     if isinstance(built, Setback):
-        note = Note(cell=cell, status=built.status, reason=str(built), log=built.log)
+        reason, log = map(without_private_paths, (str(built), built.log))
+        note = Note(cell=cell, status=built.status, reason=reason, log=log)
     else:
         archive, image = out / f"{built.name}.build.tar", str(read_manifest(built).build.image)
         # A tar keeps what a CI's artifact store loses: modes and hidden files.
@@ -50,7 +51,7 @@ def export_build(cell: str, built: Path | Setback, out: Path) -> None:
         if not (out / _image_file(image)).exists():
             _save_image(image, out / _image_file(image))
         note = Note(cell=cell, archive=archive.name, sha256=file_digest(archive))
-    write_file(out / _note_name(cell), redact(note.model_dump_json()))
+    write_file(out / _note_name(cell), note.model_dump_json())
 
 
 def _save_image(image: str, path: Path) -> None:

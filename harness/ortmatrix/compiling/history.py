@@ -6,7 +6,7 @@ from pathlib import Path
 from ortmatrix.errors import InputError
 from ortmatrix.system.cache import locked, working_folder
 from ortmatrix.system.progress import say
-from ortmatrix.system.secrets import redact
+from ortmatrix.system.secrets import with_credentials
 from ortmatrix.system.tools import ToolError, run_tool
 
 
@@ -23,7 +23,7 @@ class Repository:
 
     @property
     def folder(self) -> Path:
-        return working_folder("history", redact(self.location), redact(self.location))
+        return working_folder("history", self.location, self.location)
 
     def first_parents(self, good: str, bad: str) -> list[str]:
         """From GOOD to BAD. GOOD may be the later one."""
@@ -68,14 +68,14 @@ class Repository:
         return tree
 
     def _fetch(self, *refs: str) -> list[str]:
-        shown, is_local = redact(self.location), Path(self.location).is_dir()
-        with locked(self.folder.with_name(f"{self.folder.name}-fetch"), shown):
+        is_local = Path(self.location).is_dir()
+        with locked(self.folder.with_name(f"{self.folder.name}-fetch"), self.location):
             run_tool(["git", "init", "--bare", self.folder / "git"], "make a repository")
             # A checkout is asked itself, since only it knows what HEAD~3 or origin/main is.
             known = [self._resolve(["git", "-C", self.location], ref) for ref in refs] if is_local else []
             wanted = [f"{commit}:refs/bisect/{commit}" for commit in known]
             everything = ["refs/heads/*:refs/heads/*", "refs/tags/*:refs/tags/*", "HEAD:refs/heads/remote-head"]
-            say(f"Fetching {shown}")
+            say(f"Fetching {self.location}")
             try:
                 fetch = [
                     "fetch",
@@ -85,7 +85,7 @@ class Repository:
                     "--update-shallow",
                     "--update-head-ok",
                 ]
-                self._git(*fetch, "--", self.location, *(wanted or everything))
+                self._git(*fetch, "--", with_credentials(self.location), *(wanted or everything))
             except ToolError as error:
                 raise InputError(error.cause, "Check --source and the network.") from error
             self._git("symbolic-ref", "HEAD", "refs/heads/remote-head")
@@ -96,8 +96,8 @@ class Repository:
             return run_tool([*git, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}"], "read").strip()
         except ToolError as error:
             cure = "Name a commit, tag or branch of that git repository."
-            raise InputError(f"{redact(self.location)} has no commit '{ref}'", cure) from error
+            raise InputError(f"{self.location} has no commit '{ref}'", cure) from error
 
     def _git(self, *arguments: str) -> str:
         command = ["git", f"--git-dir={self.folder / 'git'}", *arguments]
-        return run_tool(command, f"read {redact(self.location)}", env={"GIT_TERMINAL_PROMPT": "0"})
+        return run_tool(command, f"read {self.location}", env={"GIT_TERMINAL_PROMPT": "0"})

@@ -19,6 +19,7 @@ from ortmatrix.system.cache import cached, entry_path, locked
 from ortmatrix.system.digests import digest_of, file_digest, files_in
 from ortmatrix.system.index import ca_bundle
 from ortmatrix.system.progress import say, tick
+from ortmatrix.system.secrets import redact
 from ortmatrix.system.shipped import shipped
 from ortmatrix.targets.platforms import MACHINES
 
@@ -129,7 +130,7 @@ def _build(tag: str, arguments: dict[str, str], context: Mapping[str, Path], scr
                 decode=True,
             )
             for event in events:
-                lines += (event.get("stream") or event.get("error") or "").splitlines()
+                lines += redact(event.get("stream") or event.get("error") or "").splitlines()
                 if "error" in event:
                     cause, cure = diagnose(lines)
                     raise Failed(f"the image could not be made: {cause}", cure, "\n".join(lines))

@@ -7,6 +7,7 @@ import shutil
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 from ortmatrix.binaries.archives import unpack
@@ -17,7 +18,7 @@ from ortmatrix.system.cache import cached, discard, locked, working_folder
 from ortmatrix.system.digests import digest_of, file_digest
 from ortmatrix.system.files import write_file
 from ortmatrix.system.progress import say, warn
-from ortmatrix.system.secrets import redact
+from ortmatrix.system.secrets import redact, with_credentials
 from ortmatrix.system.tools import ToolError, run_tool
 from ortmatrix.targets.toolkits import DEBIAN_IMAGE, DEBIAN_SOURCE_SHA256, DEBIAN_SOURCE_VERSION
 
@@ -31,6 +32,7 @@ cd /out && apt-get source --download-only --tar-only onnxruntime
 chown "$0" ./*
 """
 SETTLED_SECONDS = 2  # a file as young as this may change again without its time changing
+_RELEASE_OR_COMMIT = re.compile(r"v\d+\.\d+\.\d+|[0-9a-f]{7,40}")  # any other ref may move
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,14 @@ def fetch_source(source: Source, scratch: Path) -> Tree:
     sha256 = DEBIAN_SOURCE_SHA256
     folder = cached("sources", sha256, "Debian's source", lambda target: _from_debian(target, scratch))
     return Tree(folder / "tree", sha256)
+
+
+def present_digest(source: Source) -> str | None:
+    """What a build must have been made from to stand for the source today. None for a source that cannot change."""
+    if source.kind == "path":
+        return tree_digest(Path(source.location))
+    moves = source.kind == "git" and not _RELEASE_OR_COMMIT.fullmatch(source.ref)
+    return _present_commit(source) if moves else None
 
 
 def _clean_commit(tree: str) -> str | None:
@@ -86,46 +96,55 @@ def tree_digest(tree: Path) -> str:
 
 
 def _from_git(source: Source) -> Tree:
-    shown = redact(source.location)
-    store = working_folder("git", shown, shown)
+    store = _store(source)
     try:
-        return _through_store(source, store)
+        return _through_store(source)
     except ToolError:
         if _is_sound(store):
             raise
     discard(store)
-    return _through_store(source, working_folder("git", shown, shown))
+    return _through_store(source)
 
 
-def _through_store(source: Source, store: Path) -> Tree:
-    shown = redact(source.location)
+def _store(source: Source) -> Path:
+    return working_folder("git", source.location, source.location)
+
+
+def _through_store(source: Source) -> Tree:
+    commit = _present_commit(source)
+
+    def check_out(folder: Path) -> None:
+        (folder / "tree").mkdir()
+        git = ["git", f"--git-dir={_store(source)}", f"--work-tree={folder / 'tree'}"]
+        index = {"GIT_INDEX_FILE": str(folder / "index")}
+        run_tool([*git, "read-tree", "-u", "--reset", commit], "check out", env=index)
+
+    return Tree(cached("sources", commit, str(source), check_out) / "tree", commit, commit)
+
+
+def _present_commit(source: Source) -> str:
+    store, name = _store(source), digest_of(source.ref)[:16]
     run_tool(["git", "init", "--bare", store], "make a repository")
-    git, local_ref = ["git", f"--git-dir={store}"], f"refs/ortmatrix/{digest_of(source.ref)[:16]}"
+    git, local_ref, stamp = ["git", f"--git-dir={store}"], f"refs/ortmatrix/{name}", store / f"fetched-{name}"
 
     def commit() -> str | None:
         with suppress(ToolError):
             return run_tool([*git, "rev-parse", "--verify", f"{local_ref}^{{commit}}"], "read the ref").strip()
         return None
 
-    with locked(store.with_name(f"{store.name}-fetch"), shown):
+    with locked(store.with_name(f"{store.name}-fetch"), source.location):
         for stale in store.rglob("*.lock"):  # git's own, left by a fetch that was killed
             stale.unlink()
-        # A release's tag or a commit does not move. Anything else is asked for again.
-        if not (re.fullmatch(r"v\d+\.\d+\.\d+|[0-9a-f]{40}", source.ref) and commit()):
+        if not (_RELEASE_OR_COMMIT.fullmatch(source.ref) and commit()):
             try:
                 _fetch(git, source, local_ref)
+                stamp.touch()
             except ToolError as error:
-                if not commit() or "couldn't find remote ref" in error.log:
+                if not (stamp.exists() and commit()) or "couldn't find remote ref" in error.log:
                     raise
-                warn(f"{error.cause}; building the copy that was fetched before.")
-        wanted = str(commit())
-
-    def check_out(folder: Path) -> None:
-        (folder / "tree").mkdir()
-        index = {"GIT_INDEX_FILE": str(folder / "index")}
-        run_tool([*git, f"--work-tree={folder / 'tree'}", "read-tree", "-u", "--reset", wanted], "check out", env=index)
-
-    return Tree(cached("sources", wanted, str(source), check_out) / "tree", wanted, wanted)
+                date = datetime.fromtimestamp(stamp.stat().st_mtime)
+                warn(f"{error.cause}. Going on with {str(commit())[:12]}, which {source.ref} was on {date:%F}.")
+        return str(commit())
 
 
 def _is_sound(store: Path) -> bool:
@@ -140,14 +159,14 @@ def _fetch(git: list[str], source: Source, local_ref: str) -> None:
     # FETCH_HEAD would keep the URL, and with it any credentials.
     fetch = [*git, "fetch", "--no-tags", "--no-write-fetch-head", "--force"]
     doing, cure = f"fetch {source}", "Check the URL, the ref and the network; `source: debian` needs only apt."
-    quiet = {"GIT_TERMINAL_PROMPT": "0"}
+    url, quiet = with_credentials(source.location), {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
     try:
-        run_tool([*fetch, "--depth=1", "--", source.location, f"{source.ref}:{local_ref}"], doing, cure, quiet)
+        run_tool([*fetch, "--depth=1", "--", url, f"{source.ref}:{local_ref}"], doing, cure, quiet)
     except ToolError:
         if not re.fullmatch("[0-9a-f]{7,40}", source.ref):
             raise
         # A server finds no commit by a short name, so that takes the whole history.
-        run_tool([*fetch, "--depth=2147483647", "--", source.location, "refs/heads/*:refs/all/*"], doing, cure, quiet)
+        run_tool([*fetch, "--depth=2147483647", "--", url, "refs/heads/*:refs/all/*"], doing, cure, quiet)
         run_tool([*git, "update-ref", local_ref, source.ref], doing, cure)
 
 
@@ -167,7 +186,7 @@ def _from_debian(folder: Path, scratch: Path) -> None:
     command = ["sh", "-c", DEBIAN_FETCH, engine.own_user()]
     container = engine.start_container(image.id, command, scratch, {}, {folder: "/out"}, **as_root)
     try:
-        log = "\n".join(engine.follow(container, doing))
+        log = redact("\n".join(engine.follow(container, doing)))
         if engine.exit_status(container, doing):
             raise Failed(f"could not {doing}: {log.rpartition(chr(10))[2]}", "Check the network and the proxy.", log)
     finally:

@@ -7,8 +7,9 @@ from importlib.resources import files
 from pathlib import Path
 
 from ortmatrix.errors import InputError
-from ortmatrix.system.secrets import redact
+from ortmatrix.system.secrets import withhold
 from ortmatrix.system.shipped import shipped
+from ortmatrix.system.urls import HIDDEN
 from ortmatrix.targets.releases import DEFAULT_VERSION, PACKAGES, published_requirement
 
 WORKFLOW = Path(".github/workflows/ortmatrix-nightly.yml")
@@ -18,7 +19,7 @@ def workflow_text(matrix: Path, hardware: Sequence[str], install: str | None) ->
     if not matrix.resolve().is_relative_to(Path.cwd().resolve()):
         cure = "Run this in the repository's top folder, with a matrix inside it."
         raise InputError(f"the runners will not have {matrix}", cure)
-    if install and redact(install.replace("ssh://git@", "")) != install.replace("ssh://git@", ""):
+    if install and HIDDEN in withhold(install):
         cure = "Leave them out, and put the whole URL into the repository secret ORTMATRIX_INSTALL."
         raise InputError("--install holds credentials, and the workflow will be committed", cure)
     values = {

@@ -11,6 +11,7 @@ from urllib.request import url2pathname
 
 from ortmatrix.errors import Setback
 from ortmatrix.system.tools import run_tool
+from ortmatrix.system.urls import parse_url
 
 
 def own_requirement(repository: Path) -> str | None:
@@ -33,10 +34,8 @@ def requirement_from(direct_url: dict[str, Any], repository: Path) -> str | None
 
 
 def without_credentials(url: str) -> str:
-    parts = urlsplit(url)
-    # For ssh the user's name is part of the address, and the secret is a key.
-    user = f"{parts.username}@" if parts.username and parts.scheme.endswith("ssh") else ""
-    return parts._replace(netloc=user + parts.netloc.rpartition("@")[2], query="").geturl()
+    scheme, _, rest = url.partition("://")
+    return str(parse_url(f"{scheme}://", rest).masked(""))
 
 
 def _remote_of(clone: Path) -> str | None:

@@ -17,7 +17,6 @@ from ortmatrix.records import CellRecord
 from ortmatrix.store.writer import check_writable, writing_to
 from ortmatrix.system.cache import working_folder
 from ortmatrix.system.files import write_file
-from ortmatrix.system.secrets import redact
 
 
 def build(plan: Plan, configure_only: bool, out: Path | None) -> list[CellRecord]:
@@ -48,7 +47,7 @@ def _build_cell(cell: Cell, plan: Plan, launcher: Launcher, configure_only: bool
         outcome, record.status, record.reason = setback, setback.status, str(setback)
         if setback.log:
             log = working_folder("logs", cell.id, f"log of {cell.id}") / LOG
-            write_file(log, redact(setback.log))
+            write_file(log, setback.log)
             record.log = str(log)
     if out:
         with writing_to(out):

@@ -9,7 +9,7 @@ from ortmatrix.plan.compile_cost import estimate_compile
 from ortmatrix.plan.effort import Effort, likely_effort
 from ortmatrix.plan.plan import Plan
 from ortmatrix.records import CellRecord
-from ortmatrix.system.secrets import redact
+from ortmatrix.system.private_paths import without_home
 
 
 def plan_cell(cell: Cell, plan: Plan) -> CellRecord:
@@ -45,4 +45,4 @@ def mark_uncompiled(record: CellRecord, cell: Cell, plan: Plan) -> None:
 def shown_source(binary: str) -> str:
     """Results get published, so they do not say more of a path than they must."""
     path = Path(binary)
-    return str(path.relative_to(Path.cwd())) if path.is_relative_to(Path.cwd()) else redact(binary)
+    return str(path.relative_to(Path.cwd())) if path.is_relative_to(Path.cwd()) else without_home(str(binary))

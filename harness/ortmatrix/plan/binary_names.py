@@ -11,8 +11,8 @@ from packaging.version import Version
 
 from ortmatrix.errors import InputError, Setback
 from ortmatrix.plan.matrix import local_path
-from ortmatrix.system.index import published_versions
-from ortmatrix.system.secrets import redact
+from ortmatrix.system.index import last_listing, published_versions
+from ortmatrix.system.secrets import withhold
 from ortmatrix.targets.releases import PACKAGES, RELEASES
 
 FILE_ENDINGS = re.compile(r"\.(whl|so(\.\d+)*|tgz|tar(\.\w+)?|zip|nupkg|aar|deb)$", re.I)
@@ -32,7 +32,7 @@ def is_url(text: str) -> bool:
 
 
 def locate_binary(typed: str, folder: Path) -> str:
-    typed = re.sub(r"^[\w.-]+\s*@\s*(?=\w+://)", "", typed.strip())  # pip's NAME @ URL
+    typed = withhold(re.sub(r"^[\w.-]+\s*@\s*(?=\w+://)", "", typed.strip()))  # pip's NAME @ URL
     if not typed:
         raise InputError("a binary's name is empty", "Check the variable that was meant to hold it.")
     if typed.lower().startswith(DOCKER):
@@ -41,7 +41,7 @@ def locate_binary(typed: str, folder: Path) -> str:
         return DOCKER + image
     if is_url(typed):
         if not re.search(r"#sha256=[0-9a-fA-F]{64}$", typed):
-            raise InputError(f"{redact(typed)} has no checksum", "Add #sha256= and the file's 64 hexadecimal digits.")
+            raise InputError(f"{typed} has no checksum", "Add #sha256= and the file's 64 hexadecimal digits.")
         return typed
     path = local_path(typed.removeprefix("file://"), folder)
     if os.path.exists(path):
@@ -80,9 +80,9 @@ def pinned_version(binary: str) -> str | None:
 
 
 def check_release(version: str, python: str) -> None:
-    """The index is asked only about a version that the table of releases lacks."""
+    """The index is asked only about a version that neither the table of releases nor its last answer has."""
     wanted, known = Version(version), [Version(release) for release in RELEASES]
-    if wanted in known:
+    if wanted in known or wanted in map(Version, last_listing("onnxruntime", python).versions):
         return
     try:
         known += map(Version, published_versions("onnxruntime", python))

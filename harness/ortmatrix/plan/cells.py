@@ -16,8 +16,9 @@ from ortmatrix.plan.matrix import BuildSection, ExcludeSection, IncludeSection, 
 from ortmatrix.plan.recipe import Recipe, locate_source, own_version
 from ortmatrix.plan.workloads import WorkloadSpec, workload_of
 from ortmatrix.plan.yaml_file import Document, Location
+from ortmatrix.system.private_paths import without_home
 from ortmatrix.system.progress import warn
-from ortmatrix.system.secrets import redact
+from ortmatrix.system.secrets import withhold
 from ortmatrix.targets.providers import CPU, split_providers
 from ortmatrix.targets.releases import DEFAULT_VERSION, PACKAGES, published_requirement
 from ortmatrix.targets.toolkits import BUILT_PROVIDERS
@@ -39,11 +40,15 @@ class Cell:
     plugins: tuple[str, ...] = ()  # each named as a binary is
 
 
+def _id_of(typed: str) -> str:
+    return without_home(str(withhold(typed)))
+
+
 def given_cells(binaries: Sequence[str], provider: str) -> list[Cell]:
-    cells = []
+    cells, names = [], [_id_of(typed) for typed in binaries]
     for index, typed in enumerate(binaries):
-        repeat = binaries[: index + 1].count(typed)
-        name = redact(typed) + (f"#{repeat}" if repeat > 1 else "")
+        repeat = names[: index + 1].count(names[index])
+        name = names[index] + (f"#{repeat}" if repeat > 1 else "")
         binary = locate_binary(typed, Path.cwd())
         cells.append(Cell(name, provider, version=pinned_version(binary), binary=binary))
     return cells
@@ -51,7 +56,9 @@ def given_cells(binaries: Sequence[str], provider: str) -> list[Cell]:
 
 def matches(cell_id: str, pattern: str) -> bool:
     """A glob without '@' ignores the version."""
-    name, wanted = (text.strip().lower().replace("_", "-").replace("@v", "@") for text in (cell_id, pattern))
+    name, wanted = (
+        text.strip().lower().replace("_", "-").replace("@v", "@") for text in (cell_id, without_home(pattern))
+    )
     names = [name] if "@" in wanted else [name, name.rpartition("@")[0] or name]
     return any(each == wanted or fnmatch.fnmatchcase(each, wanted) for each in names)
 
@@ -107,7 +114,7 @@ class Expansion:
             added.append(
                 (
                     ("reference", index),
-                    Cell(redact(typed), _package_provider(binary) or "cpu", binary=binary, reference=True),
+                    Cell(_id_of(typed), _package_provider(binary) or "cpu", binary=binary, reference=True),
                 )
             )
         self._check_count(len(cells) + len(added), ("include",))
@@ -158,6 +165,7 @@ class Expansion:
         except ValueError as error:
             raise self.document.error((*location, "flags"), *error.args) from error
         source = locate_source(build.source, version, self.folder)
+        source = replace(source, location=withhold(source.location))
         built = provider if provider in BUILT_PROVIDERS else CPU.name  # a plugin brings the others
         # A published wheel stands in only for a plain build of a release.
         plain = BuildSection(source=build.source, dependencies=build.dependencies, parallel=build.parallel)
@@ -209,7 +217,7 @@ class Expansion:
                 name = f"{entry.flavor}-{entry.provider}@{version}"
             return [
                 Cell(
-                    name or redact(entry.binary),
+                    _id_of(name or entry.binary),
                     entry.provider,
                     entry.flavor,
                     version,

@@ -1,5 +1,7 @@
 """Reads YAML, keeping every scalar as text and every value's line."""
 
+import json
+import re
 import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -11,13 +13,15 @@ from ruamel.yaml.error import YAMLError
 from ruamel.yaml.reader import ReaderError
 
 from ortmatrix.errors import InputError
+from ortmatrix.system.secrets import withhold
 
 MAX_BYTES = 256 * 1024
 MAX_NESTING = 16
 MAX_VALUES = 50_000  # after aliases are expanded
 
 Location = tuple[str | int, ...]
-_LOOKS_PLAIN = ("Zs", "Pi", "Pf")  # Unicode's categories of spaces and quotes
+_LOOKS_PLAIN = ("Zs", "Zl", "Zp", "Cf", "Pi", "Pf")  # Unicode's categories of spaces, unseen marks and quotes
+_QUOTED_OR_NOT_ASCII = re.compile(r"""(?<!\w)(?:"[^"\n]*"|'[^'\n]*')|[^\x00-\x7f]+""")
 
 
 @dataclass
@@ -47,11 +51,31 @@ class Document:
 
 def read_yaml(path: Path, name: str, spell_key: Callable[[Location, str], str]) -> Document:
     raw = _read_bytes(path)
-    document = Document(name, text=raw.decode(errors="replace").splitlines())
     try:
-        return _Reader(document, YAML(typ="safe", pure=True).parse(raw), spell_key).read_document()
+        text = raw.decode(json.detect_encoding(raw))
+    except UnicodeDecodeError as error:
+        line = raw.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{name}:{line}: this is not plain text in UTF-8", "Save it as UTF-8.") from error
+    document, text = Document(name, text=re.split(r"\r\n?|\n", text.rstrip("\r\n"))), _as_it_looks(text)
+    try:
+        return _Reader(document, YAML(typ="safe", pure=True).parse(text), spell_key).read_document()
+    except ReaderError as error:
+        line = text.count("\n", 0, error.position) + 1
+        cause = f"the control character U+{error.character:04X} is not plain text"
+        raise document.error_on(line, cause, "Remove it, or save the file as UTF-8.") from error
     except YAMLError as error:
         raise _syntax_error(error, document) from error
+
+
+def _as_it_looks(text: str) -> str:
+    """Pasted text has no-break spaces and marks of no width. In quotes or in another script they are meant."""
+    plain = {"Zs": " ", "Zl": " ", "Zp": " ", "Cf": ""}
+
+    def seen(found: re.Match[str]) -> str:
+        kinds = [unicodedata.category(each) for each in found[0]]
+        return "".join(plain[kind] for kind in kinds) if set(kinds) <= set(plain) else found[0]
+
+    return _QUOTED_OR_NOT_ASCII.sub(seen, text)
 
 
 def _read_bytes(path: Path) -> bytes:
@@ -67,8 +91,6 @@ def _read_bytes(path: Path) -> bytes:
 
 
 def _syntax_error(error: YAMLError, document: Document) -> InputError:
-    if isinstance(error, ReaderError):
-        return InputError(f"{document.name}:1: this is not plain text in UTF-8 ({error.reason})", "Save it as UTF-8.")
     mark, opened = getattr(error, "problem_mark", None), getattr(error, "context_mark", None)
     line = min(mark.line + 1, len(document.text)) if mark else 1
     if "\t" in "".join(document.text[line - 1 : line]):
@@ -98,6 +120,14 @@ class _Reader:
     def error(self, event: Any, cause: str, cure: str) -> InputError:
         return self.document.error_on(event.start_mark.line + 1, cause, cure)
 
+    def text(self, event: Any) -> str:
+        """Credentials get no further than here. A flag with its values is several words."""
+        words = re.split(r"(\s+)", event.value) if re.match(r"--?[\w-]+\s", event.value) else [event.value]
+        try:
+            return "".join(str(withhold(word)) for word in words)
+        except InputError as error:
+            raise self.error(event, error.cause, error.cure) from error
+
     def count(self, event: Any, values: int) -> None:
         self.values += values
         if self.values > MAX_VALUES:
@@ -118,7 +148,7 @@ class _Reader:
         before = self.values
         self.count(event, 1)
         if isinstance(event, events.ScalarEvent):
-            value = None if not event.style and event.value in ("", "~", "null", "Null", "NULL") else event.value
+            value = None if not event.style and event.value in ("", "~", "null", "Null", "NULL") else self.text(event)
         elif isinstance(event, events.SequenceStartEvent):
             value = [self.read(item, (*location, index)) for index, item in enumerate(self.children())]
         else:
@@ -136,9 +166,9 @@ class _Reader:
         for event in self.children():
             if not isinstance(event, events.ScalarEvent):
                 raise self.error(event, "a key must be plain text", "Write `key: value`.")
-            key = self.spell_key(location, event.value)
+            key = self.spell_key(location, self.text(event))
             if key in own:
-                cause = f"duplicate key '{event.value}', first on line {self.document.lines[(*location, key)]}"
+                cause = f"duplicate key '{self.text(event)}', first on line {self.document.lines[(*location, key)]}"
                 raise self.error(event, cause, "Keep one, or join their values.")
             self.document.lines[(*location, key)] = event.start_mark.line + 1
             own[key] = self.read(next(self.stream), (*location, key))

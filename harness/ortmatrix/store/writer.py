@@ -9,13 +9,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
+
+from pydantic_core import to_json
 
 from ortmatrix.errors import OrtmatrixError, PrerequisiteError, is_disk_full
 from ortmatrix.records import AnyRecord, RunRecord, SetRecord
 from ortmatrix.store.reader import RUN_FILE, read_run
 from ortmatrix.system.digests import digest_of
 from ortmatrix.system.files import write_file
+from ortmatrix.system.private_paths import without_home, without_private_paths
 from ortmatrix.system.secrets import redact
+
+# The fields that are only read. Any other may be a name, which has to stay the same from any folder.
+_PROSE = {"reason", "notes", "evidence", "refusal", "source", "model"}
 
 
 @contextmanager
@@ -25,7 +32,7 @@ def writing_to(folder: Path) -> Iterator[None]:
         yield
     except OSError as error:
         if is_disk_full(error):
-            cure = "Free some space and run again. What was there is kept, and --resume goes on from it."
+            cure = "Free some space and run again. What was there is kept."
             raise OrtmatrixError(f"the disk that holds {folder} is full", cure) from error
         cure = "Make it a folder that you can write to, or name another with --results or --out."
         raise PrerequisiteError(f"cannot write to {folder}: {error.strerror}", cure) from error
@@ -39,6 +46,20 @@ def check_writable(folder: Path) -> None:
 
 def new_run_id() -> str:
     return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
+
+
+def _line(record: AnyRecord) -> bytes:
+    return to_json(_publishable(record.model_dump(mode="json")), inf_nan_mode="null")
+
+
+def _publishable(value: Any, field: str = "") -> Any:
+    if isinstance(value, dict):
+        return {name: _publishable(each, name) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_publishable(each, field) for each in value]
+    if isinstance(value, str):
+        return without_private_paths(value) if field in _PROSE else without_home(value)
+    return value
 
 
 class RunWriter:
@@ -73,7 +94,7 @@ class RunWriter:
             self.file.truncate(sum(len(line) for line in file if line.endswith(b"\n")))
 
     def append(self, record: AnyRecord) -> None:
-        line = memoryview(redact(record.model_dump_json()).encode() + b"\n")
+        line = memoryview(_line(record) + b"\n")
         with writing_to(self.folder):
             while line:
                 line = line[self.file.write(line) :]
@@ -85,7 +106,7 @@ class RunWriter:
         path = f"logs/{re.sub(r'[^A-Za-z0-9.@+-]+', '_', name)[-80:].lstrip('.-')}-{digest_of(name)[:6]}.log"
         with writing_to(self.folder):
             (self.folder / "logs").mkdir(exist_ok=True)
-            write_file(self.folder / path, redact(text))
+            write_file(self.folder / path, without_private_paths(redact(text)))
         return path
 
     def discard(self) -> None:
