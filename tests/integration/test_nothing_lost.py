@@ -1,5 +1,7 @@
 """The cache, written files and cores, under faults."""
 
+import json
+import os
 import resource
 import subprocess
 import sys
@@ -10,8 +12,9 @@ import pytest
 from ortmatrix.errors import PrerequisiteError
 from ortmatrix.system.cache import cached
 from ortmatrix.system.cores import claim_cores
-from support import ROOT
+from support import INFERENCE, QUICK, ROOT
 
+STORED = ("--results", ROOT / "tests" / "stored")
 FILES = {"a": b"first", "inner/b": b"second"}
 
 
@@ -49,6 +52,39 @@ def test_a_report_that_does_not_fit_leaves_the_old_one(tmp_path):
     )
     assert done.returncode and "too large" in done.stderr and "Traceback" not in done.stderr
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"report.md": "the old one"}
+
+
+@pytest.mark.parametrize(
+    "command", [("report", *STORED, "--format", "bmf"), ("plan", "--json"), ("init",), ("--help",)]
+)
+def test_output_that_cannot_be_written_is_a_failure(cli, command):
+    with open("/dev/full", "w") as full:
+        assert "cannot write to standard output: No space left" in cli(*command, stdout=full, status=1).err
+
+
+def test_a_closed_output_is_a_failure_and_a_closed_pipe_is_not(cli):
+    assert "cannot write to standard output" in cli("--version", preexec_fn=lambda: os.close(1), status=1).err
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "w") as pipe:
+        assert cli("--version", stdout=pipe).err == ""
+
+
+def test_a_report_to_standard_output_by_name_keeps_what_was_there(cli):
+    with cli.write("log", "earlier\n").open("a") as log:
+        cli("report", *STORED, "--format", "csv", "--out", "/dev/stdout", stdout=log)
+    first, header, *rows = (cli.folder / "log").read_text().splitlines()
+    assert first == "earlier" and "cell" in header and rows
+
+
+def test_names_in_any_script_work_in_the_c_locale(cli, inference_wheel):
+    cli.env |= {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    (cli.folder / "größe.so").symlink_to(inference_wheel.library)
+    cells = [{"id": "基线", "binary": INFERENCE}, {"binary": "größe.so"}]
+    cli.write("mätrix.yaml", json.dumps({"flavors": [], "include": cells, "workloads": "mlp", "modes": "inference"}))
+    done = cli("run", "--matrix", "mätrix.yaml", "--results", "résultats", *QUICK, "--json")
+    assert {row["cell"] for row in done.rows(status="ok")} == {"基线", "größe.so"}
+    assert "größe.so" in (cli.folder / "résultats" / "index.html").read_text()
 
 
 def test_two_runs_get_different_cores_or_know_that_they_do_not():

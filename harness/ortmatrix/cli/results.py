@@ -1,5 +1,6 @@
 """The commands that work on stored runs: report and merge."""
 
+import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -40,12 +41,20 @@ def report(
     from ortmatrix.report.exports import export
 
     content = export(results, format, run).encode(errors="replace")
-    if out:
-        with writing_to(out.parent):
-            out.parent.mkdir(parents=True, exist_ok=True)
-            write_file(out, content)
-    else:
+    if out is None or _is_standard_output(out):
         sys.stdout.buffer.write(content)
+        return
+    with writing_to(out.parent):
+        out.parent.mkdir(parents=True, exist_ok=True)
+        if out.exists() and not out.is_file():  # a device or a pipe
+            out.write_bytes(content)
+        else:
+            write_file(out.resolve(), content)  # a link that the user names is meant to be followed
+
+
+def _is_standard_output(path: Path) -> bool:
+    """Replacing the file behind /dev/stdout would lose what `>>` was to keep."""
+    return path.exists() and os.path.samestat(path.stat(), os.fstat(sys.stdout.fileno()))
 
 
 def merge(

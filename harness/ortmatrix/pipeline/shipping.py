@@ -1,7 +1,10 @@
 """Writes a build into a folder with all that a program needs to use it, and the matrix that builds it again."""
 
+import filecmp
 import io
-from collections.abc import Iterator
+import os
+import shutil
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +13,7 @@ from ruamel.yaml import YAML
 
 from ortmatrix.binaries.size import ALWAYS_THERE
 from ortmatrix.compiling.builds import built_binary
+from ortmatrix.errors import InputError
 from ortmatrix.launch.launcher import Launcher
 from ortmatrix.measure.artifact_maker import makers
 from ortmatrix.measure.conversion import Converter, without_avx512
@@ -21,15 +25,16 @@ from ortmatrix.plan.recipe import OPERATOR_LIST, Recipe
 from ortmatrix.plan.sweeps import show_shape
 from ortmatrix.plan.workloads import WorkloadSpec
 from ortmatrix.store.writer import writing_to
-from ortmatrix.system.files import copy_file, write_file
+from ortmatrix.system.files import together
 from ortmatrix.system.machine import has_avx512
-from ortmatrix.system.secrets import redact
+from ortmatrix.system.private_paths import without_home
 from ortmatrix.targets.drivers import TRAINING
 from ortmatrix.workloads.artifacts import FILES, training_artifacts
 from ortmatrix.workloads.model_file import open_model
 from ortmatrix.workloads.workload import prepare_workload
 
-LIBRARY = "libonnxruntime.so"
+LIBRARY, MATRIX = "libonnxruntime.so", "matrix.yaml"
+MATRIX_HEADING = "# `ortmatrix build --matrix` with this file builds the library beside it again.\n"
 HEADERS = ("include/onnxruntime/core/session/onnxruntime_*.h", "include/onnxruntime/core/providers/cpu/*.h")
 TRAINING_HEADERS = "orttraining/orttraining/training_api/include/*.h"
 MODEL_FILES = ("*.onnx", "*.ort", "*/*.onnx", "*/*.ort")
@@ -59,14 +64,7 @@ def ship(cell: Cell, plan: Plan, out: Path) -> Shipment:
         ]
         files = {LIBRARY: binary.library, **models, **{f"include/{path.name}": path for path in headers}}
         files |= {OPERATOR_LIST: recipe.operator_list} if recipe.operator_list else {}
-        for name, path in files.items():
-            (out / name).parent.mkdir(parents=True, exist_ok=True)
-            copy_file(path, out / name)
-        # A program asks for the library under the name that it was linked with, which depends on the release.
-        for link in (out / f"{LIBRARY}.1", out / f"{LIBRARY}.{recipe.version}"):
-            link.unlink(missing_ok=True)
-            link.symlink_to(LIBRARY)
-        write_file(out / "matrix.yaml", _matrix(cell.id, recipe, specs, plan))
+        deliver(files, str(recipe.version), _matrix(cell.id, recipe, specs, plan), out)
     kernels = recipe.operator_list.read_text() if recipe.operator_list else ""
     lacks_blocks = recipe.is_minimal and recipe.machine == "x86_64" and has_avx512() and not without_avx512()
     notes = [PLAIN_CONVOLUTIONS] if lacks_blocks and "Conv" in kernels else []
@@ -75,10 +73,40 @@ def ship(cell: Cell, plan: Plan, out: Path) -> Shipment:
         notes.append(f"Also in the folder, and not checked with this build: {', '.join(others)}.")
     return Shipment(
         folder=out,
-        files=[*files, "matrix.yaml"],
+        files=[*files, MATRIX],
         needs=sorted(name for name in binary.build.needed_libraries or {} if not ALWAYS_THERE.fullmatch(name)),
         notes=notes,
     )
+
+
+def holds_a_shipment(out: Path) -> bool:
+    """Refuses a folder in which a matrix of the user's would be lost."""
+    matrix = out / MATRIX
+    if matrix.exists() and not (matrix.is_file() and matrix.read_bytes().startswith(MATRIX_HEADING.strip().encode())):
+        raise InputError(f"{out} has a {MATRIX} that shrink did not write", "Name another folder with --out.")
+    return matrix.exists()
+
+
+def deliver(files: Mapping[str, Path], version: str, matrix: str, out: Path) -> None:
+    """An earlier result stays as it is until this one is whole."""
+    if not holds_a_shipment(out):
+        for name in (name for name in files if name != LIBRARY and not name.startswith("include/")):
+            if (out / name).is_file() and not filecmp.cmp(files[name], out / name, shallow=False):
+                raise InputError(
+                    f"shrink would replace {out / name}, which it did not write", "Name another folder with --out."
+                )
+    # A program asks for the library under the name that it was linked with, which depends on the release.
+    links = {f"{LIBRARY}.1", f"{LIBRARY}.{version}"}
+    with together(out) as staged:
+        for name, path in files.items():
+            (staged / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, staged / name)
+        for name in links:
+            (staged / name).symlink_to(LIBRARY)
+        (staged / MATRIX).write_text(MATRIX_HEADING + matrix, "utf-8")
+    for link in out.glob(f"{LIBRARY}.*"):  # an earlier release's name must not lead to this library
+        if link.name not in links and link.is_symlink() and os.readlink(link) == LIBRARY:
+            link.unlink()
 
 
 def _model_files(spec: WorkloadSpec, recipe: Recipe, trains: bool, launcher: Launcher) -> Iterator[tuple[str, Path]]:
@@ -99,7 +127,7 @@ def _model_files(spec: WorkloadSpec, recipe: Recipe, trains: bool, launcher: Lau
 
 
 def _matrix(name: str, recipe: Recipe, specs: list[WorkloadSpec], plan: Plan) -> str:
-    """Its paths are whole, since it does not lie where the user's matrix did."""
+    """Its paths are whole or start with ~, since it does not lie where the user's matrix did."""
     build = recipe.options.model_dump(mode="json", exclude_unset=True, exclude={"source", "models"})
     build["flags"] = [recipe.on_this_machine(word) for word in recipe.options.flags]
     source = recipe.source
@@ -119,8 +147,16 @@ def _matrix(name: str, recipe: Recipe, specs: list[WorkloadSpec], plan: Plan) ->
         "modes": plan.modes,
     }
     text = io.StringIO()
-    YAML().dump(matrix, text)
-    return f"# `ortmatrix build --matrix` with this file builds the library beside it again.\n{redact(text.getvalue())}"
+    YAML().dump(_portable(matrix), text)
+    return text.getvalue()
+
+
+def _portable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: each if key == "defines" else _portable(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_portable, value))
+    return without_home(str(value)) if isinstance(value, str) else value
 
 
 def _workload(spec: WorkloadSpec) -> str | dict[str, Any]:

@@ -5,9 +5,8 @@ from pathlib import Path
 from ortmatrix.analysis.result import Summary
 from ortmatrix.analysis.rungs import rungs_of, smallest_right
 from ortmatrix.compiling.builds import find_build
-from ortmatrix.errors import InputError
 from ortmatrix.pipeline.run import RunOptions, run
-from ortmatrix.pipeline.shipping import Shipment, ship
+from ortmatrix.pipeline.shipping import Shipment, holds_a_shipment, ship
 from ortmatrix.plan.compile_cost import estimate_compile
 from ortmatrix.plan.plan import Plan
 from ortmatrix.report.rungs import rungs_headline
@@ -22,8 +21,7 @@ class Shrunk(Summary):
 
 
 def shrink(plan: Plan, out: Path, run_options: RunOptions) -> Shrunk:
-    if (out / "matrix.yaml").exists() and not (out / "libonnxruntime.so").exists():
-        raise InputError(f"{out} has a matrix.yaml that shrink did not write", "Name another folder with --out.")
+    holds_a_shipment(out)  # a refusal comes before the compiles
     check_writable(out)
     _announce_compiles(plan)
     summary = run(plan, run_options)

@@ -53,9 +53,9 @@ def _results_folders(source: Path) -> Iterator[Path]:
 
 
 def _free_name(results: Path, run_id: str) -> Path:
-    """A damaged run of the same name is left as it is."""
+    """A damaged run of the same name is left as it is, and so is a link."""
     target = results / re.sub(r"[^\w-]", "_", run_id)[:100]
-    while (target / RUN_FILE).exists():
+    while target.is_symlink() or target.is_file() or (target / RUN_FILE).exists():
         target = target.with_name(f"{target.name}_")
     return target
 
@@ -76,6 +76,10 @@ def _copy_logs(source: Path, target: Path) -> None:
     for path in source.glob("logs/[!.]*"):
         copy = target / "logs" / path.name
         inside = path.is_file() and path.resolve().is_relative_to(source.resolve())
-        if inside and not (copy.exists() and copy.stat().st_size >= path.stat().st_size):
+        if (
+            inside
+            and not copy.parent.is_symlink()
+            and not (copy.exists() and copy.stat().st_size >= path.stat().st_size)
+        ):
             copy.parent.mkdir(exist_ok=True)
             copy_file(path, copy)

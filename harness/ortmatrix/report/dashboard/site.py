@@ -6,12 +6,14 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from ortmatrix.errors import InputError
 from ortmatrix.store.writer import writing_to
 from ortmatrix.system.files import write_file
 
 FIRST_PAGE = "index.html"
 FOLDER = "dashboard"
 _LIST, _LOCK = ".written", ".lock"
+_OWN_TITLE = b"ortmatrix</title>"
 
 
 class Site:
@@ -36,11 +38,26 @@ class Site:
         write_file(listing, "\n".join(sorted(self.written)))
 
 
+def _refuse_anothers_site(out: Path) -> None:
+    """Hidden files, such as the list, may have been lost on the way through a CI's artifacts."""
+    page, folder = out / FIRST_PAGE, out / FOLDER
+    if page.exists():
+        foreign = None if _OWN_TITLE in page.read_bytes() or not page.stat().st_size else page
+    else:
+        foreign = folder if any(folder.glob("[!.]*")) and not (folder / _LIST).exists() else None
+    if foreign:
+        cure = "Move it away, or write the dashboard elsewhere with `ortmatrix report --out DIR`."
+        raise InputError(f"the dashboard would replace {foreign}, which ortmatrix did not write", cure)
+
+
 @contextmanager
 def open_site(out: Path) -> Iterator[Site]:
     site = Site(out)
     with writing_to(out):
+        _refuse_anothers_site(out)
         site.folder.mkdir(parents=True, exist_ok=True)
         with FileLock(site.folder / _LOCK):
+            if not (site.folder / _LIST).exists():
+                write_file(site.folder / _LIST, "")  # from here on the folder is known to be ours
             yield site
             site.remove_stale_files()
