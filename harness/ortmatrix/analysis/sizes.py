@@ -1,7 +1,7 @@
 """Sets two binaries' sizes against each other, like with like."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from ortmatrix.analysis.finding import Finding, fact
 from ortmatrix.binaries.cuda import cuda_versions
@@ -34,6 +34,37 @@ class SizeChange:
     @property
     def ratio(self) -> float:
         return self.bytes / self.baseline_bytes
+
+
+class LoadedSize(NamedTuple):
+    bytes: int
+    kind: Literal["module", "library"]
+
+
+def loaded_sizes(cell: CellRecord) -> dict[str, LoadedSize]:
+    """What a process loads through the Python module and through the library, as far as the cell has them."""
+    if cell.size is None:
+        return {}
+    roles = {file.role for file in _files(cell)}
+    if "module" not in roles:
+        return {"library": LoadedSize(cell.size.runtime_bytes, "library")}
+    found = {"module": LoadedSize(cell.size.runtime_bytes, "module")}
+    if "library" in roles:
+        found["library"] = LoadedSize(sum(file.bytes for file in _compared_files(cell, True)), "library")
+    return found
+
+
+def like_sizes(cells: list[CellRecord]) -> dict[str, LoadedSize]:
+    """One figure for each cell's id, to stand side by side. Beside a bare library, the others' libraries count."""
+    sizes = {cell.id: loaded_sizes(cell) for cell in cells if cell.size}
+    wanted = "module" if all("module" in each for each in sizes.values()) else "library"
+    found: dict[str, LoadedSize] = {}
+    for provider in dict.fromkeys(cell.provider for cell in cells):
+        column = {cell.id: sizes[cell.id] for cell in cells if cell.provider == provider and cell.id in sizes}
+        shared = (kind for kind in (wanted, "module") if all(kind in each for each in column.values()))
+        kind = next(shared, wanted)
+        found |= {name: each.get(kind) or each["module"] for name, each in column.items()}
+    return found
 
 
 def size_changes(cells: list[CellRecord], against_first: bool = False) -> list[SizeChange]:
@@ -102,7 +133,7 @@ def _files(cell: CellRecord) -> list[NativeFile]:
 
 def _compared_files(cell: CellRecord, by_library: bool) -> list[NativeFile]:
     if by_library:
-        return [file for file in _files(cell) if file.role == "library" or (file.loaded and file.role == "provider")]
+        return [file for file in _files(cell) if file.role == "library" or (file.loaded and file.role != "module")]
     return [file for file in _files(cell) if file.loaded]
 
 

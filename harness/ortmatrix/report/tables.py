@@ -6,7 +6,7 @@ from collections import defaultdict
 from ortmatrix.analysis.findings import mismatches
 from ortmatrix.analysis.kernel_changes import KernelChange, kernel_changes
 from ortmatrix.analysis.result import Result, Summary
-from ortmatrix.analysis.sizes import SizeChange, largest_parts, size_changes
+from ortmatrix.analysis.sizes import SizeChange, largest_parts, like_sizes, loaded_sizes, size_changes
 from ortmatrix.analysis.uncompiled import uncompiled
 from ortmatrix.records import CellRecord, Feature
 from ortmatrix.report import kernel_tables, names
@@ -23,6 +23,7 @@ from ortmatrix.report.use_cases import use_case_outcomes
 from ortmatrix.targets.flavors import FEATURES
 
 MOST_CELL_COLUMNS = 6
+SIZE_KINDS = {"module": "Python module", "library": "library"}
 
 
 def cell_state(cell: CellRecord, results: list[Result]) -> str:
@@ -64,31 +65,53 @@ def to_compile(summary: Summary) -> list[str]:
     return [f"{cells} a compile, which takes {cost} on this machine: `{found.command}`"]
 
 
+def grid_sizes(summary: Summary) -> tuple[str, dict[str, str]]:
+    """What the grid's sizes are, and each cell's. Where they cannot all be of one kind, each says its own."""
+    sizes = like_sizes([cell for line in grid(summary).values() for cell in line.values()])
+    kinds = {each.kind for each in sizes.values()}
+    texts = {
+        name: show_bytes(each.bytes) + (f" ({SIZE_KINDS[each.kind]})" if len(kinds) > 1 else "")
+        for name, each in sizes.items()
+    }
+    return "library size" if kinds == {"library"} else "runtime size", texts
+
+
 def glance(summary: Summary) -> Table:
+    what, sizes = grid_sizes(summary)
+
     def state(cell: CellRecord | None) -> str:
-        size = f", {show_bytes(cell.size.runtime_bytes)}" if cell and cell.size else ""
+        size = f", {sizes[cell.id]}" if cell and cell.id in sizes else ""
         return cell_state(cell, summary.results) + size if cell else ""
 
     providers = grid_providers(summary)
     rows = [[name, *(state(cells.get(provider)) for provider in providers)] for name, cells in grid(summary).items()]
-    return Table("Matrix (state, runtime size)", ["", *providers], rows, notes=to_compile(summary))
+    return Table(f"Matrix (state, {what})", ["", *providers], rows, notes=to_compile(summary))
 
 
 def sizes(summary: Summary, changes: list[SizeChange]) -> Table:
+    """A Python module and a library never share a column."""
     changed = {change.cell.id: change for change in changes}
+    loaded = {cell.id: loaded_sizes(cell) for cell in summary.cells}
+    mixed = len({"module" in each for each in loaded.values() if each}) > 1
     rows = []
     for cell in summary.cells:
         if size := cell.size:
             change = changed.get(cell.id)
-            against = (
-                f"{show_change(change.ratio)}{' (library)' if change.basis == 'library' else ''}" if change else ""
-            )
-            figures = (size.library_bytes, size.installed_bytes, size.package_bytes)
-            rows.append([cell.id, show_bytes(size.runtime_bytes), against, *map(show_bytes, figures)])
+            against = show_change(change.ratio) + (f" ({_basis(change)})" if mixed else "") if change else ""
+            by_kind = [each.bytes if (each := loaded[cell.id].get(kind)) else None for kind in SIZE_KINDS]
+            figures = by_kind if mixed else [size.runtime_bytes]
+            others = [*([] if mixed else [size.library_bytes]), size.installed_bytes, size.package_bytes]
+            rows.append([cell.id, *map(show_bytes, figures), against, *map(show_bytes, others)])
+    header = ["runtime, in Python", "runtime, as a library", "change"] if mixed else ["runtime", "change", "library"]
     note = "Runtime is what one process loads. A package is compressed and may hold two runtimes, so its size misleads."
-    return Table(
-        "Size", ["cell", "runtime", "change", "library", "installed", "package"], rows, (1, 2, 3, 4, 5), [note]
-    )
+    return Table("Size", ["cell", *header, "installed", "package"], rows, (1, 2, 3, 4, 5), [note])
+
+
+def _basis(change: SizeChange) -> str:
+    modules = ["module" in loaded_sizes(each) for each in (change.cell, change.baseline)]
+    if change.basis == "library" or not any(modules):
+        return "library"
+    return "Python" if all(modules) else "module and library"
 
 
 def native_files(summary: Summary) -> Table:

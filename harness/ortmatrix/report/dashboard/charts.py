@@ -14,12 +14,14 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from ortmatrix.analysis.history import Point, Series
 from ortmatrix.analysis.result import Result
+from ortmatrix.analysis.sizes import loaded_sizes
 from ortmatrix.records import CellRecord
 from ortmatrix.report import names
 from ortmatrix.report.dashboard.drawing import COLOURS
+from ortmatrix.report.tables import SIZE_KINDS
 from ortmatrix.report.units import listed, show_bytes, show_change, show_seconds
 
-WIDTH, LINE_HEIGHT, CHARACTER_WIDTH = 8.0, 0.26, 0.066  # inches
+WIDTH, LINE_HEIGHT, CHARACTER_WIDTH = 8.0, 0.26, 0.072  # inches
 LONGEST_LABEL, MOST_RATIOS, MOST_MARKERS, MOST_NAMED_BREAKS = 72, 24, 60, 4
 _MARKS = {"slower": (">", "bad"), "faster": ("<", "good"), "same": ("o", "ink"), "inconclusive": ("D", "soft")}
 
@@ -60,10 +62,14 @@ def sizes(title: str, cells: list[CellRecord]) -> Figure:
     groups = list(dict.fromkeys(bar[:2] for bar in bars))
     shades = [COLOURS[("good", "soft")[groups.index(bar[:2]) % 2]] for bar in bars]
     drawn = axes.barh(range(len(bars)), [bar.bytes / scales[bar.provider] for bar in bars], 0.62, color=shades)
+    for at in (at for at in range(1, len(bars)) if bars[at].provider != bars[at - 1].provider):
+        axes.axhline(at - 0.5, color=COLOURS["soft"], linewidth=0.8)
     mixed = len({bar.kind for bar in bars}) > 1
     axes.bar_label(drawn, [show_bytes(bar.bytes) + (f", {bar.kind}" if mixed else "") for bar in bars], padding=4)
     axes.set(
-        xlim=(0, 1.6 if mixed else 1.2), xticks=[], xlabel="Each provider has its own scale" if len(scales) > 1 else ""
+        xlim=(0, 1.6 if mixed else 1.2),
+        xticks=[],
+        xlabel="Each provider, between two lines, has its own scale" if len(scales) > 1 else "",
     )
     axes.spines["bottom"].set_visible(False)
     return figure
@@ -71,14 +77,11 @@ def sizes(title: str, cells: list[CellRecord]) -> Figure:
 
 def _bars(cells: list[CellRecord]) -> Iterator[_Bar]:
     """Like beside like: where a build has only a library, the others' libraries are shown too."""
-    sized = [(cell, cell.size) for cell in cells if cell.size]
-    modules = {cell.id: sum(file.bytes for file in size.files if file.role == "module") for cell, size in sized}
-    with_bare_library = {cell.provider for cell, _ in sized if not modules[cell.id]}
-    for cell, size in sized:
-        module = modules[cell.id]
-        yield _Bar(cell.provider, "Python module" if module else "library", cell.id, size.runtime_bytes)
-        if module and size.library_bytes and cell.provider in with_bare_library:
-            yield _Bar(cell.provider, "library", cell.id, size.runtime_bytes - module + size.library_bytes)
+    sized = [(cell, loaded_sizes(cell)) for cell in cells if cell.size]
+    with_bare_library = {cell.provider for cell, found in sized if "module" not in found}
+    for cell, found in sized:
+        for size in found.values() if cell.provider in with_bare_library else [found["module"]]:
+            yield _Bar(cell.provider, SIZE_KINDS[size.kind], cell.id, size.bytes)
 
 
 def ratios(title: str, rows: list[Result], threshold: float) -> Figure:
