@@ -27,10 +27,12 @@ def test_an_environment_is_measured_and_left_as_it_was(cli, inference_wheel):
     subprocess.run(["cp", "-r", *source.glob("onnxruntime*"), *source.glob("numpy*"), site], check=True)
     subprocess.run(["find", site, "-name", "*.pyc", "-delete"], check=True)
     (site / "onnxruntime_gpu-1.18.0.dist-info").mkdir()
+    (site / "onnxruntime/capi/libonnxruntime.so.1.18.0").write_bytes(inference_wheel.library.read_bytes() + b"older")
     before, model = state_of(venv), save(cli.folder, classifier())
     done = cli("compare", "service", "service/bin/python", "--model", model, *QUICK, "--json")
     first, second = done.json["cells"]
     assert (first["version"], first["sha256"]) == ("1.19.2", second["sha256"])
+    assert first["size"]["library_bytes"] == inference_wheel.library.stat().st_size
     assert "onnxruntime-1.19.2 and onnxruntime_gpu-1.18.0 are installed over each other" in first["notes"][0]
     assert done.rows()[1]["outputs"] == "agree" and state_of(venv) == before
 

@@ -1,12 +1,16 @@
 """`inspect` reads what it cannot run."""
 
+import re
 import shutil
 import subprocess
 import sys
 import zipfile
 
 import pytest
+from uv import find_uv_bin
 
+from models import classifier, make_model, node, normal, save, tensor
+from ortmatrix.binaries.environments import site_packages
 from ortmatrix.binaries.obtain import obtain
 from ortmatrix.binaries.strings import TELLING_STRINGS, read_feature
 from support import INFERENCE, TRAINING
@@ -84,3 +88,43 @@ def test_symbols_split_a_difference_by_operator(cli):
     ]
     assert 50000 < split["by_operator"]["Conv"] < 50100 and split["by_symbol"]["Conv::table"] == 50000
     assert sum(split["by_operator"].values()) == sum(split["by_symbol"].values()) == added
+
+
+def test_two_builds_for_another_processor_are_listed(cli, arm_wheel):
+    with zipfile.ZipFile(arm_wheel) as wheel, zipfile.ZipFile(cli.folder / "two.zip", "w") as two:
+        for config in ("Debug", "Release"):
+            library = wheel.read("onnxruntime/capi/libonnxruntime.so.1.19.2")
+            two.writestr(f"{config}/libonnxruntime.so", library + config.encode())
+    assert "Debug/libonnxruntime.so, Release/libonnxruntime.so" in cli("inspect", "two.zip", status=2).err
+
+
+def test_a_binary_for_a_newer_system_says_all_that_it_needs(cli, inference_wheel):
+    def for_newer(path):
+        return path.read_bytes().replace(b"GLIBCXX_3.4.21", b"GLIBCXX_3.4.99").replace(b"GLIBC_2.27", b"GLIBC_2.99")
+
+    deep = cli.folder / ("a" * 200) / ("b" * 200)
+    subprocess.run([find_uv_bin(), "venv", "--quiet", "--python", inference_wheel.python.resolve(), deep], check=True)
+    source, site = site_packages(inference_wheel.python), site_packages(deep / "bin" / "python")
+    shutil.copytree(source / "onnxruntime", site / "onnxruntime")
+    (site / "numpy").symlink_to(source / "numpy")
+    (site / "numpy.libs").symlink_to(source / "numpy.libs")
+    for path in (inference_wheel.module, inference_wheel.library):
+        (site / path.relative_to(source)).write_bytes(for_newer(path))
+    library = site / inference_wheel.library.relative_to(source)
+    for cell in cli("inspect", deep, library, "--json", status=1).json["cells"]:
+        assert re.search(r"version `GLIBC\S+99' not found .*GLIBC_2\.99, GLIBCXX_3\.4\.99", cell["reason"])
+
+
+def test_a_training_wheel_s_missing_kernels_are_found_by_loading_the_model(cli):
+    nodes = [
+        node("MatMul", ["x", "w"], ["a"]),
+        node("Unheard", ["a"], ["b"], domain="mine"),
+        node("GatherBlockQuantized", ["b", "x", "x"], ["y"], domain="com.microsoft"),
+    ]
+    lacking = make_model(nodes, [tensor("x", [2])], [tensor("y", [2])], {"w": normal(2, 2)})
+    expected = [(lacking, ["com.microsoft::GatherBlockQuantized", "mine::Unheard"]), (classifier(), [])]
+    for number, (model, missing) in enumerate(expected):
+        path = save(cli.folder, model, save_as_external_data=True, location=f"w{number}", size_threshold=0)
+        assert cli("inspect", TRAINING, "--model", path, "--json").json["cells"][0]["missing_kernels"] == {
+            "cpu": missing
+        }

@@ -5,10 +5,12 @@ import lzma
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
 from ortmatrix.errors import Failed
+from ortmatrix.system.cache import made_from
 
 MAX_UNPACKED_BYTES = 16 * 2**30
 MAX_MEMBERS = 200_000
@@ -17,14 +19,24 @@ DAMAGE = (tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, EOFError, zlib
 _CURE = "Download or build it again."
 
 
+def unpacked(archive: Path, sha256: str) -> Path:
+    return made_from("unpacked", archive, sha256, lambda folder: unpack(archive, folder))
+
+
 def unpack(archive: Path, folder: Path) -> None:
-    try:
+    with reading(archive):
         if zipfile.is_zipfile(archive) and not tarfile.is_tarfile(archive):
             check_zip(archive)
             with zipfile.ZipFile(archive) as zipped:
                 zipped.extractall(folder)
         else:
             _unpack_tar(archive, folder)
+
+
+@contextmanager
+def reading(archive: Path) -> Iterator[None]:
+    try:
+        yield
     except DAMAGE as error:
         reason = str(error).splitlines()[0].rstrip(":")
         raise Failed(f"{archive.name} is damaged, cut off or not an archive ({reason})", _CURE) from error

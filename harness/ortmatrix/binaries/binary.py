@@ -3,13 +3,16 @@
 import mmap
 import platform
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ortmatrix.records import Build
+from ortmatrix.system.digests import file_digest
 
 LIBRARY_NAME = re.compile(r"libonnxruntime\.so(\.\d+)*")
 PROVIDER_PREFIX = "libonnxruntime_providers_"
+RUNTIME_PACKAGE = r"(?:onnxruntime|ort_nightly)(?!_extensions|_genai|_ep_|_tools)\w*"
 ELF_MACHINES = {"x86_64": 62, "aarch64": 183}
 
 
@@ -39,6 +42,11 @@ class Binary:
     installed: Installation | None = None
     linked_symbols: Path | None = None  # of a built cell
     dependencies: Path | None = None  # the libraries that a cross build needs, where its image cannot run
+    digests: dict[Path, str] = field(default_factory=dict)  # of the files that its stored hashes stand for
+
+    def __post_init__(self) -> None:
+        if not self.digests:
+            self.digests.update(digests_of(self.files))
 
     @property
     def image(self) -> str | None:
@@ -70,6 +78,14 @@ class Binary:
         return {name: path for name, path in found.items() if name != "shared"} | self.plugins
 
 
+def digests_of(files: Iterable[Path]) -> dict[Path, str]:
+    return {path: file_digest(path) for path in files}
+
+
+def with_providers(library: Path) -> list[Path]:
+    return [library, *sorted(library.parent.glob(f"{PROVIDER_PREFIX}*.so"))]
+
+
 def elf_machine(path: Path) -> int | None:
     with path.open("rb") as file:
         header = file.read(20)
@@ -90,15 +106,18 @@ def distinct_files(folder: Path) -> list[Path]:
     """Each file once, however many links lead to it, without Python's byte code and the cache's label."""
     files: dict[Path, Path] = {}
     for path in sorted(folder.rglob("*"), key=lambda each: (each.is_symlink(), each)):
-        if path.is_file() and "__pycache__" not in path.parts and not path.name.startswith(".ortmatrix"):
+        if path.is_file() and "__pycache__" not in path.parts and ".ortmatrix" not in path.name:
             files.setdefault(path.resolve(), path)
     return list(files.values())
 
 
+def libraries_in(files: Iterable[Path]) -> list[Path]:
+    return [path for path in files if LIBRARY_NAME.fullmatch(path.name) and runs_here(path)]
+
+
 def find_library(files: list[Path]) -> Path | None:
-    """A NuGet package holds one for each platform, Android's among them."""
-    found = [path for path in files if LIBRARY_NAME.fullmatch(path.name) and runs_here(path)]
-    return min(found, key=lambda path: ("android" in path.parent.parent.name, len(path.parts)), default=None)
+    """Among the files of one package. For anything that may hold several, see `choices`."""
+    return min(libraries_in(files), key=lambda path: len(path.parts), default=None)
 
 
 def find_module(files: list[Path]) -> Path | None:

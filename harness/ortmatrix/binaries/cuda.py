@@ -27,7 +27,7 @@ def cuda_requirements(needs: list[str]) -> list[str]:
 def cuda_library_folders(binary: Binary, provider: str, python: str) -> list[Path]:
     """None for a provider whose library does not link to CUDA."""
     library = binary.provider_libraries.get(provider)
-    requirements = cuda_requirements(elf_facts(library, binary).needs) if library else []
+    requirements = cuda_requirements(elf_facts(library).needs) if library else []
     if not requirements:
         return []
     if binary.installed:  # it is measured with what it has

@@ -12,7 +12,6 @@ from packaging.version import Version
 from pydantic import BaseModel
 
 from ortmatrix.binaries import device_code
-from ortmatrix.binaries.binary import Binary
 from ortmatrix.binaries.kernels import kernel_classes
 from ortmatrix.errors import Failed
 from ortmatrix.records import Platform
@@ -35,9 +34,9 @@ class ElfFacts(BaseModel):
     kernel_classes: list[str]  # from its symbols
 
 
-def elf_facts(path: Path, binary: Binary) -> ElfFacts:
-    """Cached, because a provider's library takes seconds to hash."""
-    key = binary.sha256, path.parts[-3:], path.stat().st_size, list(ElfFacts.model_fields)
+def elf_facts(path: Path) -> ElfFacts:
+    """Cached, because a large library takes seconds to read."""
+    key = file_digest(path), list(ElfFacts.model_fields)
     folder = cached("sizes", key, path.name, lambda into: (into / "elf.json").write_text(_read(path).model_dump_json()))
     return ElfFacts.model_validate_json((folder / "elf.json").read_text())
 
@@ -49,6 +48,14 @@ def exports(path: Path, symbol: str) -> bool:
             return any(table.get_symbol(symbol) for table in tables)
     except ELFError as error:
         raise _damaged(path, error) from error
+
+
+def newest_versions(path: Path) -> list[str]:
+    """Of the C and C++ libraries that it needs, such as GLIBC_2.38 and GLIBCXX_3.4.32."""
+    with path.open("rb") as file:
+        found = (re.fullmatch(r"(GLIBC|GLIBCXX|CXXABI)_([\d.]+)", name) for name in _needed_versions(ELFFile(file)))
+        newest = {each[1]: each[0] for each in sorted(filter(None, found), key=lambda each: Version(each[2]))}
+    return [newest[family] for family in sorted(newest)]
 
 
 def _damaged(path: Path, error: ELFError) -> Failed:
@@ -80,10 +87,13 @@ def _read(path: Path) -> ElfFacts:
         raise _damaged(path, error) from error
 
 
-def _platform(elf: Any, needs: list[str]) -> Platform:
+def _needed_versions(elf: Any) -> list[str]:
     tables = elf.iter_sections("SHT_GNU_verneed")
-    versions = [each.name for table in tables for _, needed in table.iter_versions() for each in needed]
-    glibc = [name.removeprefix("GLIBC_") for name in versions if name.startswith("GLIBC_2")]
+    return [each.name for table in tables for _, needed in table.iter_versions() for each in needed]
+
+
+def _platform(elf: Any, needs: list[str]) -> Platform:
+    glibc = [name.removeprefix("GLIBC_") for name in _needed_versions(elf) if name.startswith("GLIBC_2")]
     return Platform(
         machine=MACHINES.get(elf["e_machine"], str(elf["e_machine"]).removeprefix("EM_").lower()),
         os="android" if elf.get_section_by_name(".note.android.ident") or "liblog.so" in needs else "linux",

@@ -3,15 +3,24 @@
 import platform
 from pathlib import Path
 
-from ortmatrix.binaries.archives import unpack
-from ortmatrix.binaries.binary import LIBRARY_NAME, Binary, distinct_files, elf_machine, find_module
+from ortmatrix.binaries.archives import unpack, unpacked
+from ortmatrix.binaries.binary import (
+    LIBRARY_NAME,
+    Binary,
+    digests_of,
+    distinct_files,
+    elf_machine,
+    find_module,
+    with_providers,
+)
+from ortmatrix.binaries.choices import different_builds, only_one
 from ortmatrix.binaries.installed import interpreter_of
-from ortmatrix.binaries.obtain import fetch
+from ortmatrix.binaries.obtain import fetch, refuse_other_systems
 from ortmatrix.binaries.requirements import platform_of
 from ortmatrix.errors import Failed
 from ortmatrix.plan.binary_names import is_url
-from ortmatrix.system.cache import cached
-from ortmatrix.system.digests import digest_of, file_digest
+from ortmatrix.system.cache import made_from
+from ortmatrix.system.digests import digest_of
 from ortmatrix.system.progress import warn
 from ortmatrix.system.tools import run_tool
 
@@ -23,21 +32,28 @@ def foreign_binaries(named: str, python: str) -> tuple[list[Binary], bool]:
     path, sha256 = (Path(named), "") if Path(named).is_dir() else fetch(named, python)
     if path.suffix == ".whl" and "linux" in path.name and platform.machine() in path.name:
         return [], True
-    binaries = _by_processor(_files(path, sha256), path if path.is_file() and elf_machine(path) is None else None)
+    folder, files = _files(path, sha256)
+    binaries = _by_processor(files, path if path.is_file() and elf_machine(path) is None else None)
     binaries = [each for each in binaries if not binaries[1:] or _is_readable(each)]
     foreign = [each for each in binaries if path.suffix == ".deb" or not _can_run(each)]
-    return foreign, len(foreign) < len(binaries) or not binaries
+    runs = len(foreign) < len(binaries) or not binaries
+    return _one_for_each_platform(foreign, folder, path), runs
 
 
-def _files(path: Path, sha256: str) -> list[Path]:
+def _files(path: Path, sha256: str) -> tuple[Path, list[Path]]:
+    """And, first, the folder that they are in."""
     if path.is_dir():
-        return distinct_files(path)
+        return path, distinct_files(path)
     if elf_machine(path) is not None:
-        return [path, *sorted(path.parent.glob("libonnxruntime_providers_*.so"))]
+        return path.parent, with_providers(path)
+    refuse_other_systems(path, [path])
     if ".so" in path.suffixes:
-        return []
-    extract = _unpack_deb if path.suffix == ".deb" else unpack
-    return distinct_files(cached("unpacked", sha256, path.name, lambda folder: extract(path, folder)))
+        return path.parent, []
+    if path.suffix == ".deb":
+        folder = made_from("unpacked", path, sha256, lambda into: _unpack_deb(path, into))
+    else:
+        folder = unpacked(path, sha256)
+    return folder, distinct_files(folder)
 
 
 def _unpack_deb(package: Path, folder: Path) -> None:
@@ -54,11 +70,25 @@ def _by_processor(files: list[Path], package: Path | None) -> list[Binary]:
     binaries = []
     for folder in folders:
         beside = [path for path in native if path.parent == folder]
-        library = next((path for path in beside if LIBRARY_NAME.fullmatch(path.name)), None)
+        libraries: list[Path | None] = [path for path in beside if LIBRARY_NAME.fullmatch(path.name)]
         own = [path for path in files if path.is_relative_to(folder) or not folders[1:]]
-        sha256 = digest_of([file_digest(path) for path in beside])
-        binaries.append(Binary(sha256, own, find_module(beside), library, package))
+        digests = digests_of(beside)
+        sha256 = digest_of(list(digests.values()))
+        binaries += [
+            Binary(sha256, own, find_module(beside), each, package, digests=digests) for each in libraries or [None]
+        ]
     return binaries
+
+
+def _one_for_each_platform(binaries: list[Binary], folder: Path, named: Path) -> list[Binary]:
+    by_platform: dict[str, dict[Path, Binary]] = {}
+    for binary in binaries:
+        needed = platform_of(binary)
+        by_platform.setdefault(f"{needed.os} {needed.machine}", {})[binary.library or binary.main] = binary
+    return [
+        found[only_one(different_builds(list(found)), f"builds for {name}", folder, named)]
+        for name, found in by_platform.items()
+    ]
 
 
 def _is_readable(binary: Binary) -> bool:

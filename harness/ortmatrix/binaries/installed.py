@@ -7,10 +7,18 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from ortmatrix.binaries.archives import unpack
-from ortmatrix.binaries.binary import Binary, Installation, distinct_files, find_library, find_module
+from ortmatrix.binaries.binary import (
+    RUNTIME_PACKAGE,
+    Binary,
+    Installation,
+    digests_of,
+    distinct_files,
+    find_library,
+    find_module,
+)
 from ortmatrix.errors import Failed, PrerequisiteError, Skipped
 from ortmatrix.system.cache import cached
-from ortmatrix.system.digests import digest_of, file_digest
+from ortmatrix.system.digests import digest_of
 from ortmatrix.system.tools import run_tool
 
 PACKAGE = "onnxruntime"
@@ -21,7 +29,7 @@ spec = importlib.util.find_spec("{PACKAGE}")
 site = spec and spec.origin and os.path.dirname(os.path.dirname(spec.origin))
 print("\\nfound:", json.dumps(dict(python=sys.executable, site=site, beside=os.listdir(site) if site else [])))
 """
-_RUNTIMES = re.compile(r"((?:onnxruntime|ort_nightly)(?!_extensions|_genai|_ep_|_tools)\w*-[^-]+)\.dist-info")
+_RUNTIMES = re.compile(rf"({RUNTIME_PACKAGE}-[^-]+)\.dist-info")
 
 
 class Found(BaseModel):
@@ -91,6 +99,21 @@ def _binary(found: Found, site: Path, image: str | None) -> Binary:
         raise Failed(f"the {PACKAGE} package in {found.site} has no native module", "Install it again.")
     packages = sorted(each[1] for name in found.beside if (each := _RUNTIMES.fullmatch(name)))
     notes = (f"warning: {' and '.join(packages)} are installed over each other",) if packages[1:] else ()
-    sha256 = digest_of({str(path.relative_to(site)): file_digest(path) for path in files})
-    installed = Installation(site, image, notes)
-    return Binary(sha256, files, module, find_library(files), python=found.python, site=found.site, installed=installed)
+    digests = digests_of(files)
+    return Binary(
+        digest_of({str(path.relative_to(site)): sha256 for path, sha256 in digests.items()}),
+        files,
+        module,
+        _own_library(files, site / PACKAGE),
+        python=found.python,
+        site=found.site,
+        installed=Installation(site, image, notes),
+        digests=digests,
+    )
+
+
+def _own_library(files: list[Path], package: Path) -> Path | None:
+    """A package that was installed over another finds that one's library still there."""
+    stated = re.search(rb'__version__ = "(\d+\.\d+\.\d+)', (package / "__init__.py").read_bytes())
+    endings = (".so", f".so.{stated[1].decode()}") if stated else ""
+    return find_library([path for path in files if path.name.endswith(endings)])

@@ -8,12 +8,12 @@ from ortmatrix.records import Platform
 
 
 def platform_of(binary: Binary) -> Platform:
-    main, *providers = (elf_facts(path, binary).platform for path in (binary.main, *binary.provider_libraries.values()))
+    main, *providers = (elf_facts(path).platform for path in (binary.main, *binary.provider_libraries.values()))
     versions = [each.glibc for each in (main, *providers) if each.glibc]
     return main.model_copy(update={"glibc": max(versions, key=Version, default=None)})
 
 
 def gpu_architectures(binary: Binary) -> list[str] | None:
     """Empty for a binary without device code; None where it cannot be read."""
-    found = [elf_facts(path, binary).gpu_architectures for path in (binary.main, *binary.provider_libraries.values())]
+    found = [elf_facts(path).gpu_architectures for path in (binary.main, *binary.provider_libraries.values())]
     return None if None in found else list(dict.fromkeys(name for names in found for name in names or []))

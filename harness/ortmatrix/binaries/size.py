@@ -25,7 +25,7 @@ def measure_size(binary: Binary, provider: str) -> Size:
         ):
             role = _role(path, binary)
             components = _with_remainder(binary.components[role], path) if role in binary.components else None
-            facts = elf_facts(path, binary).model_dump(include=set(NativeFile.model_fields))
+            facts = elf_facts(path).model_dump(include=set(NativeFile.model_fields))
             files.append(NativeFile(name=path.name, role=role, loaded=path in loaded, components=components, **facts))
     return Size(
         runtime_bytes=sum(file.bytes for file in files if file.loaded),
@@ -70,7 +70,7 @@ def _with_needed(paths: list[Path], binary: Binary) -> tuple[list[Path], list[st
     """These files and the package's libraries that load with them; and the needed libraries that it lacks."""
     packaged, found, lacking = {path.name: path for path in binary.files}, list(paths), []
     for path in found:  # which grows
-        for name in (name for name in elf_facts(path, binary).needs if not ALWAYS_THERE.fullmatch(name)):
+        for name in (name for name in elf_facts(path).needs if not ALWAYS_THERE.fullmatch(name)):
             if name not in packaged:
                 lacking.append(name)
             elif packaged[name] not in found:

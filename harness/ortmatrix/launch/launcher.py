@@ -48,6 +48,7 @@ class Launch:
     environment: dict[str, str] = field(default_factory=dict)
     supervisors_python: str = "python3"  # in its image
     forks: bool = False  # whether its workers may be copies of one that has not loaded the runtime yet
+    digests: Mapping[Path, str] = field(default_factory=dict)  # that the binary's files must keep
 
 
 def default_driver(binary: Binary) -> str:
@@ -82,6 +83,7 @@ def prepare_launch(
         environment={**(device or {}), **_code_cache(binary, provider.hardware)},
         supervisors_python=str(binary.python or "python3"),
         forks=driver in (PYTHON.name, C.name) and provider.hardware is CPU.hardware and not binary.is_foreign,
+        digests=binary.digests,
     )
 
 
@@ -164,12 +166,15 @@ class Launcher:
                 "libraries": launch.libraries,
                 "max_memory": limit if launch.hardware is CPU.hardware else None,
             }
-            with Worker(self.supervisor(launch), start, folder, self.settings.timeout) as worker:
+            with Worker(self.supervisor(launch), start, folder, self.settings.timeout, launch.digests) as worker:
                 yield worker
 
     @contextmanager
     def forked(self, original: Worker) -> Iterator[Worker]:
-        with self.folder() as folder, Worker(original.supervisor, original, folder, original.timeout) as worker:
+        with (
+            self.folder() as folder,
+            Worker(original.supervisor, original, folder, original.timeout, original.watch.digests) as worker,
+        ):
             yield worker
 
     @contextmanager

@@ -1,46 +1,21 @@
 """The harness's handle on one worker process."""
 
 import os
-import re
-import signal
 import socket
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any, Self
 
-from ortmatrix.errors import CutOff, Failed, Setback, Unsupported
+from ortmatrix.errors import CutOff, Failed, Setback
 from ortmatrix.launch.channel import Channel, Message
+from ortmatrix.launch.failures import explain as explain
+from ortmatrix.launch.failures import explain_death
 from ortmatrix.launch.supervisors import SupervisorLink
+from ortmatrix.launch.watch import Watch
 from ortmatrix.worker.arrays import to_array
 from ortmatrix.worker.values import Values, read_values
 
-_UNKNOWN_OPERATOR = "this binary does not know the operator {}. If it is a custom one, add --custom-ops."
-# What the runtime says where this binary can never run the model, and how the report says it.
-_UNSUPPORTED = {
-    r"IR version: (\d+), max supported IR version: (\d+)": "the model has IR version {}; this binary reads up to {}",
-    r"(?s)Opset (\d+) is under development.*domain (\S+) is till opset (\d+)": (
-        "the model has opset {0} of {1}, and this binary supports up to {2}"
-    ),
-    r"Could not find an implementation for (?:the node \S*:)?(\w+)\((\d+)\)": (
-        "this binary has no kernel for the operator {} as of opset {}, with these types"
-    ),
-    r"Could not find an implementation for (?:the node \S*:)?(\w+)": "this binary has no kernel for the operator {}",
-    r"Failed to find kernel for (?:\S*\.)?(\w+)": "this binary has no kernel for the operator {}",
-    r"(\w+)\(-?\d+\) is not a registered function/op": _UNKNOWN_OPERATOR,
-    r"No Op registered for (\w+)": _UNKNOWN_OPERATOR,
-    r"gradient builder has not been registered:? *(\w+)": "the operator {} has no gradient",
-    r"/(\w+)\.(?:cc|h):\d+ .*Unsupported data type": "its {} kernel was built without this model's types",
-    r"ortmatrix cannot read (.*)": "ortmatrix cannot read {}",
-    r"Unknown provider name": "the C API does not take this provider by its name",
-    r"NOT_IMPLEMENTED : (.{1,300})": "not implemented in this binary: {}",
-}
-_OUT_OF_MEMORY = re.compile(r"bad_alloc|Failed to allocate memory|MemoryError|Unable to allocate|[Oo]ut of memory")
-_NO_LIBRARY = re.compile(r"(?<!\S)(lib[^\s/]+): cannot open shared object file")
-# The file, line and C++ signature that ORT puts before a message. The log keeps them.
-_WHERE_IN_THE_SOURCE = re.compile(
-    r"\[ONNXRuntimeError] : \d+ : |/\S+\.(cc|h):\d+ [^(]{0,200}\([^)]*\)( const)?( \[.*?])?"
-)
 _DOING = {
     "preload": "starting",
     "fork": "starting",
@@ -50,33 +25,25 @@ _DOING = {
     "outputs": "taking a step",
     "clock": "taking a step",
 }
-
+# After these the files are checked: the first two read them, and a library stays mapped until the last.
+_CHECKED = ("hello", "load", "close")
 
 REFUSED_A_STEP = f"error while {_DOING['outputs']}"
 
 
-def _unsupported(message: str) -> Unsupported | None:
-    matches = ((re.search(pattern, message), sentence) for pattern, sentence in _UNSUPPORTED.items())
-    return next((Unsupported(sentence.format(*found.groups())) for found, sentence in matches if found), None)
-
-
-def explain(message: str, doing: str) -> Setback:
-    if unsupported := _unsupported(message):
-        return unsupported
-    text = " ".join(_WHERE_IN_THE_SOURCE.sub("", message).split())
-    text = text if len(text) <= 500 else f"{text[:200]} ... {text[-300:]}"
-    if _OUT_OF_MEMORY.search(message):
-        return Failed(f"out of memory while {doing}: {text}", "Use smaller inputs, or a machine with more memory.")
-    lacking = _NO_LIBRARY.search(message)
-    cure = f"Install {lacking[1]}, or add its folder to LD_LIBRARY_PATH." if lacking else ""
-    return Failed(f"error while {doing}: {text}", cure)
-
-
 class Worker:
-    def __init__(self, supervisor: SupervisorLink, origin: "Message | Worker", folder: Path, timeout: float) -> None:
+    def __init__(
+        self,
+        supervisor: SupervisorLink,
+        origin: "Message | Worker",
+        folder: Path,
+        timeout: float,
+        digests: Mapping[Path, str],
+    ) -> None:
         """`origin` is a request to start a process, or the worker to fork."""
         self.supervisor, self.folder, self.timeout = supervisor, folder, timeout
         self.doing, self.paused = "starting", False
+        self.watch, self.request = Watch(digests), ""
         self.ending: Message | None = None
         ours, theirs = socket.socketpair()
         self.channel = Channel(ours)
@@ -106,15 +73,33 @@ class Worker:
         return self.receive()
 
     def send(self, do: str, descriptors: Sequence[int] = (), /, **arguments: Any) -> None:
-        self.doing = _DOING.get(do, f"answering '{do}'")
+        self.request, self.doing = do, _DOING.get(do, f"answering '{do}'")
+        self.watch.add(arguments.get("job"))
         try:
             self.channel.send({"do": do, **arguments}, descriptors)
         except OSError as error:
+            self._check_files()
             raise self._death() from error
 
     def receive(self, patience: float = 0) -> Message:
         """The reply. After any error the worker is gone, and the setback holds what it printed."""
-        timeout = max(self.timeout, patience)
+        try:
+            reply = self._reply(max(self.timeout, patience))
+        except Setback:
+            self._check_files()  # a file that was changed under the worker is the better explanation
+            raise
+        if self.request in _CHECKED:
+            self._check_files()
+        return reply
+
+    def _check_files(self) -> None:
+        try:
+            self.watch.check()
+        except CutOff:
+            self.end()
+            raise
+
+    def _reply(self, timeout: float) -> Message:
         try:
             reply = self.channel.receive(timeout)
         except TimeoutError as error:
@@ -123,7 +108,7 @@ class Worker:
         except OSError as error:
             raise self._death() from error
         if "error" in reply:
-            setback = explain(reply["error"], self.doing)
+            setback = explain(reply["error"], self.doing, self.end()["output"])
             setback.log = self.end()["output"]
             raise setback
         return reply
@@ -166,14 +151,6 @@ class Worker:
         status, output = self.end()["status"], self.end()["output"]
         if status is None:
             return CutOff(self.supervisor.lost)
-        if status == -signal.SIGABRT and (unsupported := _unsupported(output)):  # a build without exceptions
-            unsupported.log = output
-            return unsupported
-        if status >= 0:
-            last = output.strip().rpartition("\n")[2][:300]
-            return Failed(f"exited with status {status} while {self.doing}{f': {last}' if last else ''}", log=output)
-        name = next((each.name for each in signal.Signals if each == -status), f"signal {-status}")
-        starved = name == "SIGKILL" or _OUT_OF_MEMORY.search(output)
-        return Failed(
-            f"crashed with {name} while {self.doing}", "It may have run out of memory." if starved else "", output
-        )
+        setback = explain_death(status, self.doing, output)
+        setback.log = output
+        return setback

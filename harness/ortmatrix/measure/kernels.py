@@ -4,15 +4,20 @@ import json
 from collections import defaultdict
 from pathlib import Path
 
+import onnx
+
 from ortmatrix.binaries.binary import Binary
 from ortmatrix.binaries.elf import elf_facts
 from ortmatrix.binaries.kernels import operator_name, operators_by_provider
 from ortmatrix.errors import Setback, Skipped
-from ortmatrix.launch.launcher import Launcher, prepare_launch
+from ortmatrix.launch.failures import NoKernel
+from ortmatrix.launch.launcher import Launcher, default_driver, prepare_launch
 from ortmatrix.records import Kernels
 from ortmatrix.system.cache import cached
 from ortmatrix.system.devices import has_hardware
 from ortmatrix.targets.providers import provider_named, short_name
+from ortmatrix.workloads.model_file import ModelFile
+from ortmatrix.workloads.needed_operators import without_operator
 
 NO_NAMES = "its files are stripped of the kernels' names"
 
@@ -55,9 +60,7 @@ def _from_names(binary: Binary) -> tuple[str, dict[str, list[str]]]:
     if binary.kernel_classes:
         return "the link map", operators_by_provider(binary.kernel_classes)
     paths = [binary.main, *binary.provider_libraries.values()]
-    return "its symbols", operators_by_provider(
-        name for path in paths for name in elf_facts(path, binary).kernel_classes
-    )
+    return "its symbols", operators_by_provider(name for path in paths for name in elf_facts(path).kernel_classes)
 
 
 def _from_module(binary: Binary, providers: list[str], launcher: Launcher) -> dict[str, list[str]]:
@@ -78,3 +81,27 @@ def _from_module(binary: Binary, providers: list[str], launcher: Launcher) -> di
     for provider, domain, op_type in json.loads((folder / "kernels.json").read_text()):
         operators[short_name(provider)].add(operator_name(domain, op_type))
     return {provider: sorted(names) for provider, names in operators.items()}
+
+
+def missing_by_loading(binary: Binary, model: ModelFile, launcher: Launcher) -> list[str]:
+    """On the CPU. The runtime names only the first operator that it lacks, so it is asked again without that."""
+    assert model.model
+    missing, rest, path = set[str](), model.model, model.path
+    launch = prepare_launch(binary, default_driver(binary))
+    with launcher.folder() as folder:
+        while True:
+            try:
+                with launcher.worker(launch) as worker:
+                    worker.ask("signature", job=launcher.job(model=path))
+                break
+            except NoKernel as lacking:
+                names, rest = without_operator(rest, lacking.operator)
+                missing |= names or {operator_name("", lacking.operator)}
+                if not names:  # it stands in the definition of another
+                    break
+                onnx.save(rest, path := folder / "rest.onnx")
+            except Setback as setback:
+                if setback.resumable or not missing:
+                    raise
+                break  # the cut may have broken the model
+    return sorted(missing)

@@ -141,13 +141,15 @@ def _with_plugins(
     record: CellRecord, binary: Binary, sources: Sequence[str], python: str, launcher: Launcher
 ) -> Binary:
     paths: dict[str, Path] = {}
+    digests = dict(binary.digests)
     for source in dict.fromkeys(sources):
         library = obtain_library(PLUGIN, source, python, for_container=bool(binary.image))
         plugin = probe_plugin(shown_source(source), library, binary, str(record.version), launcher)
         record.plugins.append(plugin)
         _add_providers(record, plugin.providers)
         paths |= dict.fromkeys(map(short_name, plugin.providers), library.path)
-    return replace(binary, plugins=paths)
+        digests[library.path] = library.file_sha256
+    return replace(binary, plugins=paths, digests=digests)
 
 
 def _with_custom_ops(record: CellRecord, binary: Binary, sources: Sequence[str], launcher: Launcher) -> Binary:
@@ -155,7 +157,8 @@ def _with_custom_ops(record: CellRecord, binary: Binary, sources: Sequence[str],
         python = launcher.greeting(worker)["python"]
     libraries = {source: obtain_library(CUSTOM_OPS, source, python, bool(binary.image)) for source in sources}
     record.custom_ops = [CustomOps(source=shown_source(name), sha256=each.sha256) for name, each in libraries.items()]
-    return replace(binary, custom_ops=tuple(each.path for each in libraries.values()))
+    digests = binary.digests | {each.path: each.file_sha256 for each in libraries.values()}
+    return replace(binary, custom_ops=tuple(each.path for each in libraries.values()), digests=digests)
 
 
 def _probe(record: CellRecord, binary: Binary, launcher: Launcher) -> None:

@@ -10,7 +10,7 @@ from ortmatrix.binaries.strings import is_minimal, read_feature
 from ortmatrix.errors import InputError, Setback, file_failure
 from ortmatrix.launch.launcher import Launcher
 from ortmatrix.measure.inspected import Inspected
-from ortmatrix.measure.kernels import kernels_by_their_names
+from ortmatrix.measure.kernels import kernels_by_their_names, missing_by_loading
 from ortmatrix.pipeline.inspection import inspect_cell, refuse_unknown_providers
 from ortmatrix.pipeline.planning import plan_cell
 from ortmatrix.pipeline.size_splits import add_size_splits
@@ -21,25 +21,25 @@ from ortmatrix.records import CellRecord
 from ortmatrix.report.headline import concluded
 from ortmatrix.targets.flavors import FEATURES, flavor_with
 from ortmatrix.targets.providers import CPU, PROVIDERS
-from ortmatrix.workloads.model_file import open_model
+from ortmatrix.workloads.model_file import ModelFile, open_model
 from ortmatrix.workloads.needed_operators import missing_kernels
 
 
 def inspect(plan: Plan, model: str | None = None, all_providers: bool = False) -> Summary:
     """With `all_providers`, a binary's size counts those that it has, and not those of the plan."""
-    graph = open_model(model).model if model else None
-    if model and graph is None:
+    file = open_model(model) if model else None
+    if file and file.model is None:
         raise InputError(f"the operators of {model} cannot be read from the .ort format", "Name its .onnx file.")
     with workspace(plan.settings) as launcher:
-        cells = [each for cell in plan.cells for each in _inspect(cell, plan, launcher, all_providers)]
+        cells = [each for cell in plan.cells for each in _inspect(cell, plan, launcher, all_providers, file)]
     refuse_unknown_providers(cells)
     add_size_splits(cells, against_first=True)
-    for record in (cell.record for cell in cells):
-        record.missing_kernels = missing_kernels(graph, record.kernels) if graph and record.kernels else None
     return concluded(Summary(cells=[cell.record for cell in cells], settings=plan.settings))
 
 
-def _inspect(cell: Cell, plan: Plan, launcher: Launcher, all_providers: bool) -> list[Inspected]:
+def _inspect(
+    cell: Cell, plan: Plan, launcher: Launcher, all_providers: bool, file: ModelFile | None
+) -> list[Inspected]:
     try:
         foreign, runs = foreign_binaries(str(cell.binary), plan.python)
         read = [_read(plan_cell(cell, plan), each, several=runs or len(foreign) > 1) for each in foreign]
@@ -47,7 +47,22 @@ def _inspect(cell: Cell, plan: Plan, launcher: Launcher, all_providers: bool) ->
         setback = error if isinstance(error, Setback) else file_failure(error)
         return [Inspected(plan_cell(cell, plan).model_copy(update={"status": setback.status, "reason": str(setback)}))]
     probed = [inspect_cell(cell, plan, launcher, lambda name, text: None, all_providers=all_providers)] if runs else []
+    if file and file.model:
+        for record in (each.record for each in [*probed, *read]):
+            record.missing_kernels = missing_kernels(file.model, record.kernels) if record.kernels else None
+        for each in probed:
+            _try_loading(each, file, launcher)
     return [*probed, *read]
+
+
+def _try_loading(cell: Inspected, file: ModelFile, launcher: Launcher) -> None:
+    """Where the binary has no list of its kernels."""
+    missing, on_cpu = cell.record.missing_kernels, (cell.record.kernels or {}).get(CPU.name)
+    if missing and on_cpu and on_cpu.operators is None and cell.binary and not cell.loads_only_ort:
+        try:
+            missing[CPU.name] = missing_by_loading(cell.binary, file, launcher)
+        except Setback as setback:
+            on_cpu.evidence += f"; and it does not load the model: {setback.cause}"
 
 
 def _read(record: CellRecord, binary: Binary, several: bool) -> Inspected:
@@ -56,7 +71,7 @@ def _read(record: CellRecord, binary: Binary, several: bool) -> Inspected:
         record.id += f":{record.platform.os}-{record.platform.machine}"
     record.providers = [name for name in PROVIDERS if name == CPU.name or name in binary.provider_libraries]
     record.provider = "+".join(record.providers[1:]) or CPU.name
-    marked = elf_facts(binary.library or binary.main, binary).version
+    marked = elf_facts(binary.library or binary.main).version
     record.version = marked or (version_in(binary.package.name) if binary.package else None)
     record.sha256, record.size = binary.sha256, measure_size(binary, record.provider)
     record.extent = "minimal" if is_minimal(binary) else None

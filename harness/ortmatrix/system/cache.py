@@ -9,20 +9,19 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import filterfalse
 from pathlib import Path
 
 import platformdirs
 from filelock import FileLock, Timeout
 
 from ortmatrix.errors import PrerequisiteError, is_disk_full
-from ortmatrix.system.digests import digest_of
+from ortmatrix.system.digests import Seal, digest_of, require_unchanged, seal_of
 from ortmatrix.system.files import reach_the_disk, write_file
 from ortmatrix.system.progress import say, warn
 from ortmatrix.system.secrets import redact
 
 LABEL = ".ortmatrix-entry"  # its text describes the entry, and its time is the last use
-CONTENTS = ".ortmatrix-contents"  # the size of each of its files
+CONTENTS = ".ortmatrix-contents"  # the seal of each of its files
 PARTIAL = ".partial-"
 
 
@@ -50,14 +49,39 @@ def entry_path(kind: str, key: object) -> Path:
 
 
 def is_complete(path: Path) -> bool:
-    """Whether the entry was finished, and still has each of its files at its size."""
-    try:
-        sizes = json.loads((path / CONTENTS).read_bytes())
-        return (path / LABEL).exists() and all(
-            os.lstat(f"{path}/{name}").st_size == size for name, size in sizes.items()
-        )
-    except (OSError, ValueError):
+    """Whether the entry was finished, and each of its files still has the digest that it had then."""
+    sealed = _read_seals(path)
+    if sealed is None or not (path / LABEL).exists():
         return False
+    try:
+        found = {name: _seal_of(f"{path}/{name}", seal) for name, seal in sealed.items()}
+    except OSError:
+        return False
+    if any(found[name].sha256 != seal.sha256 for name, seal in sealed.items()):
+        return False
+    if found != sealed:  # a restored cache has new stamps, and so has a file that uv has linked to again
+        with suppress(OSError):
+            write_file(path / CONTENTS, json.dumps(found))
+    return True
+
+
+def damaged_entry(file: Path) -> Path | None:
+    """The entry that holds this file, if it is no longer as it was made."""
+    root = cache_root()
+    entry = next((folder for folder in file.parents if folder.parent.parent == root), None)
+    return entry if entry and (entry / CONTENTS).exists() and not is_complete(entry) else None
+
+
+def _read_seals(entry: Path) -> dict[str, Seal] | None:
+    try:
+        return {name: Seal(*seal) for name, seal in json.loads((entry / CONTENTS).read_bytes()).items()}
+    except (OSError, ValueError, TypeError):
+        return None
+
+
+def _seal_of(path: str, earlier: Seal | None = None) -> Seal:
+    """A link counts by its text: it may lead out of the entry, as to an environment's Python."""
+    return Seal(os.readlink(path), None) if os.path.islink(path) else seal_of(path, earlier)
 
 
 @contextmanager
@@ -79,6 +103,16 @@ def cached(kind: str, key: object, label: str, make: Callable[[Path], object]) -
     return fill(entry_path(kind, key), label, make)
 
 
+def made_from(kind: str, source: Path, sha256: str, make: Callable[[Path], object]) -> Path:
+    """What `make` makes of a file, under that file's digest. The file may be the user's, who may be rebuilding it."""
+
+    def checked(folder: Path) -> None:
+        make(folder)
+        require_unchanged({source: sha256})
+
+    return cached(kind, sha256, source.name, checked)
+
+
 def working_folder(kind: str, key: object, label: str) -> Path:
     """A folder whose content changes, so that whoever uses it must cope with damage."""
     path = cache_folder(kind) / entry_path(kind, key).name
@@ -98,7 +132,7 @@ def fill(path: Path, label: str, make: Callable[[Path], object]) -> Path:
 
 
 def _make_beside(path: Path, label: str, make: Callable[[Path], object]) -> None:
-    if (path / CONTENTS).exists():
+    if _read_seals(path):
         warn(f"The cached copy of {label} is damaged, and is made again.")
     for leftover in [path, *path.parent.glob(f"{path.name}{PARTIAL}*")]:
         discard(leftover)
@@ -116,9 +150,14 @@ def _seal(folder: Path, label: str) -> None:
     # Python writes its byte code when it likes.
     walked = ((inner, names) for inner, _, names in os.walk(folder) if os.path.basename(inner) != "__pycache__")
     paths = [os.path.join(inner, name) for inner, names in walked for name in names if name not in (LABEL, CONTENTS)]
+
+    def written(path: str) -> tuple[str, Seal]:
+        if not os.path.islink(path):
+            reach_the_disk(path)
+        return os.path.relpath(path, folder), _seal_of(path)
+
     with ThreadPoolExecutor(32) as pool:  # the file system writes at once what is waited for at once
-        list(pool.map(reach_the_disk, filterfalse(os.path.islink, paths)))
-    write_file(folder / CONTENTS, json.dumps({os.path.relpath(each, folder): os.lstat(each).st_size for each in paths}))
+        write_file(folder / CONTENTS, json.dumps(dict(pool.map(written, paths))))
     write_file(folder / LABEL, redact(label))
 
 

@@ -7,7 +7,7 @@ import onnx
 from ortmatrix.binaries.kernels import operator_name
 from ortmatrix.records import Kernels
 from ortmatrix.targets.providers import provider_named
-from ortmatrix.workloads.graphs import subgraphs
+from ortmatrix.workloads.graphs import all_nodes, float_tensor, keep, subgraphs
 
 BECOMES_A_WEIGHT = "ai.onnx::Constant"
 
@@ -52,3 +52,28 @@ def _definition(node: onnx.NodeProto, opsets: dict[str, int]) -> Iterable[onnx.N
     floats = onnx.helper.make_tensor_type_proto(onnx.TensorProto.FLOAT, None).SerializeToString()
     body = schema.get_context_dependent_function(node.SerializeToString(), [floats] * len(node.input))  # type: ignore[attr-defined]
     return onnx.FunctionProto.FromString(body).node  # type: ignore[no-any-return]
+
+
+def without_operator(model: onnx.ModelProto, op_type: str) -> tuple[set[str], onnx.ModelProto]:
+    """Its full names, and a model without its nodes. Their outputs become inputs, as do external weights."""
+    rest = onnx.shape_inference.infer_shapes(model)
+    graph, names = rest.graph, set[str]()
+    types = {each.name: each.type for each in (*graph.input, *graph.value_info, *graph.output)}
+
+    def stays(node: onnx.NodeProto) -> bool:
+        inner = [node, *(each for graph in subgraphs(node) for each in all_nodes(graph))]
+        found = {operator_name(each.domain, op_type) for each in inner if each.op_type == op_type}
+        names.update(found)
+        for name in filter(None, node.output if found else []):
+            known = name in types and types[name].WhichOneof("value")
+            graph.input.append(onnx.helper.make_value_info(name, types[name]) if known else float_tensor(name, None))
+        return not found
+
+    keep(graph.node, stays)
+    outside = {each.name: each for each in graph.initializer if each.data_location == onnx.TensorProto.EXTERNAL}
+    keep(graph.input, lambda each: each.name not in outside)
+    graph.input.extend(
+        onnx.helper.make_tensor_value_info(name, each.data_type, each.dims) for name, each in outside.items()
+    )
+    keep(graph.initializer, lambda each: each.name not in outside)
+    return names, rest
