@@ -1,8 +1,10 @@
 """Which workloads a run has, and what each is called."""
 
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
+from urllib.parse import unquote
 
 from ortmatrix.errors import InputError, suggest
 from ortmatrix.plan.matrix import INTEROP_WORKLOAD, FinetuneSection, WorkloadSection, local_path
@@ -59,8 +61,8 @@ def workload_of(section: WorkloadSection, folder: Path, train: bool) -> Workload
     if section.model is None:
         return WorkloadSpec(str(section.name), only_mode="ortmodule" if section.name == INTEROP_WORKLOAD else None)
     from_hub = section.model.startswith("hf://")
-    parts = section.model.removeprefix("hf://").split("/")
-    name = parts[1] if from_hub and len(parts) > 1 else PurePosixPath(section.model.replace("\\", "/")).stem
+    repository = re.match(r"hf://[^/]+/([^/@]+(@(refs/\w+/)?[^/]+)?)", section.model)  # with its revision
+    name = unquote(repository[1]) if repository else PurePosixPath(section.model.replace("\\", "/")).stem
     return WorkloadSpec(
         name=section.name or name,
         model=section.model if from_hub else str(local_path(section.model, folder)),

@@ -1,6 +1,5 @@
 """Finds the user's model, says what is wrong with it, and copies it where every worker can read it."""
 
-import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -11,7 +10,6 @@ from google.protobuf.message import DecodeError
 from ortmatrix.errors import InputError
 from ortmatrix.system.cache import cached
 from ortmatrix.system.digests import digest_of, file_digest
-from ortmatrix.system.progress import say
 from ortmatrix.workloads import ort_format
 from ortmatrix.workloads.graphs import all_tensors
 
@@ -31,8 +29,13 @@ class ModelFile:
         return [each.name for each in self.model.graph.output]
 
 
-def _locate(named: str) -> Path:
-    return _from_hub(named) if named.startswith("hf://") else Path(named)
+def _locate(named: str, external_data: str | None = None) -> Path:
+    if not named.startswith("hf://"):
+        return _beside(Path(named), external_data) if external_data else Path(named)
+    from ortmatrix.workloads import hub  # its client is slow to import
+
+    model = hub.resolve(named)
+    return hub.fetch(model.beside(external_data) if external_data else model)
 
 
 def is_ort_format(named: str) -> bool:
@@ -44,24 +47,18 @@ def input_names(named: str) -> list[str]:
     return ort_format.input_names(path) if is_ort_format(named) else [each.name for each in _parse(path).graph.input]
 
 
+def read_graph(named: str) -> onnx.ModelProto | None:
+    """Without external data; None for the .ort format."""
+    return None if is_ort_format(named) else _parse(_locate(named))
+
+
 def open_model(named: str) -> ModelFile:
     path = _locate(named)
-    model = None if is_ort_format(named) else _parse(path)
-    external = _external_data(model) if model is not None else {}
-    sources = {}
-    for location, needed in external.items():
-        if location.startswith("/") or ".." in PurePosixPath(location).parts:
-            cause = f"{path.name} keeps its weights outside its folder, in {location}"
-            raise InputError(cause, "Save the model again, with its external data beside it.")
-        on_hub = named.startswith("hf://")
-        source = _from_hub(f"{named.rpartition('/')[0]}/{location}") if on_hub else _beside(path, location)
-        _check_readable(source, f"the external data of {path.name}")
-        if source.stat().st_size < needed:
-            cause = f"the external data {source} is cut off: it has {source.stat().st_size:,} of {needed:,} bytes"
-            raise InputError(cause, "Download or export it again.")
-        sources[location] = source
-    own = file_digest(path)
-    sha256 = digest_of(own, {name: file_digest(source) for name, source in sources.items()}) if sources else own
+    _check_readable(path, "the model")
+    own, model = file_digest(path), read_graph(named)
+    sources = weight_files(named, model)
+    digests = {location: file_digest(source) for location, source in sources.items()}
+    sha256 = digest_of(own, digests) if sources else own
     name = f"{own[:8]}.onnx" if model is not None else "model.ort"
 
     def copy(folder: Path) -> None:
@@ -69,35 +66,36 @@ def open_model(named: str) -> ModelFile:
         for location, source in {name: path, **sources}.items():
             (folder / location).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(source, folder / location)
+            if file_digest(source) != digests.get(location, own):
+                raise InputError(f"{source} changed while it was read", "Let whatever writes to it finish.")
 
     has_links = bool(sources) and any(each.is_symlink() for each in (path, *sources.values()))
     size = sum(each.stat().st_size for each in (path, *sources.values()))
     return ModelFile(cached("models", sha256, path.name, copy) / name, sha256, model, path.absolute(), has_links, size)
 
 
+def weight_files(named: str, model: onnx.ModelProto | None) -> dict[str, Path]:
+    """Its external data, by the names that the model has for them."""
+    path = _locate(named)
+    external = _external_data(model) if model is not None else {}
+    sources = {}
+    for location, needed in external.items():
+        if location.startswith("/") or ".." in PurePosixPath(location).parts:
+            cause = f"{path.name} keeps its weights outside its folder, in {location}"
+            raise InputError(cause, "Save the model again, with its external data beside it.")
+        source = _locate(named, location)
+        _check_readable(source, f"the external data of {path.name}")
+        if source.stat().st_size < needed:
+            cause = f"the external data {source} is cut off: it has {source.stat().st_size:,} of {needed:,} bytes"
+            raise InputError(cause, "Download or export it again.")
+        sources[location] = source
+    return sources
+
+
 def _beside(model: Path, location: str) -> Path:
     """Beside the model as it was named or, failing that, beside what its link leads to."""
     linked = model.resolve().parent / location
     return linked if linked.exists() and not (model.parent / location).exists() else model.parent / location
-
-
-def _from_hub(named: str) -> Path:
-    import huggingface_hub
-
-    parts = re.fullmatch(r"hf://([^/]+/[^/@]+)(?:@([^/]+))?(?:/(?:(?:blob|resolve)/main/)?(.*))?", named)
-    if not parts:
-        raise InputError(f"{named} names no model", "Write hf://OWNER/NAME/FILE.")
-    repository, revision, file = parts[1], parts[2], parts[3] or "onnx/model.onnx"
-    # A cached copy stands, so that a warm run needs no network and every night gets the same bytes.
-    local = huggingface_hub.try_to_load_from_cache(repository, file, revision=revision)
-    if isinstance(local, str):
-        return Path(local)
-    say(f"Downloading {named}")
-    try:
-        return Path(huggingface_hub.hf_hub_download(repository, file, revision=revision))
-    except Exception as error:  # the hub's client raises its HTTP library's errors too
-        cause = f"could not download {named}: {str(error).strip().partition(chr(10))[0] or type(error).__name__}"
-        raise InputError(cause, "Check the name and the network; a private model needs HF_TOKEN.") from error
 
 
 def _check_readable(path: Path, what: str) -> bytes:
