@@ -19,7 +19,8 @@ from ortmatrix.cli.options import (
 )
 from ortmatrix.errors import Exit, InputError
 from ortmatrix.fleet.shards import build_job, describe_jobs
-from ortmatrix.pipeline.planning import plan_cell, planned_effort
+from ortmatrix.pipeline.planning import plan_cell
+from ortmatrix.plan.effort import likely_effort
 from ortmatrix.plan.plan import Plan, plan_matrix
 from ortmatrix.plan.sweeps import gathered
 from ortmatrix.records import FORMAT, CellRecord
@@ -29,6 +30,8 @@ from ortmatrix.system.devices import has_hardware
 from ortmatrix.system.progress import warn
 from ortmatrix.targets.providers import hardware_of
 
+MOST_CELLS_SHOWN = 200
+
 
 @with_option_groups
 def plan(source: FromMatrix, common: Common, measuring: Measuring, hardware: Hardware = None) -> None:
@@ -37,19 +40,20 @@ def plan(source: FromMatrix, common: Common, measuring: Measuring, hardware: Har
     With --hardware, show the builds and shards that a fleet would run instead.
     """
     planned = plan_matrix(plan_options(common, measuring, source))
+    _check_files(planned, on_runners=bool(hardware))
     if hardware:
         _show_jobs(planned, hardware_kinds(hardware), common.json)
         return
-    cells, effort = [plan_cell(cell, planned) for cell in planned.cells], planned_effort(planned)
-    files = (path for each in planned.workloads for path in (each.model, each.inputs) if path)
-    for path in dict.fromkeys(path for path in files if Path(path).is_absolute() and not Path(path).exists()):
-        warn(f"{path} does not exist on this machine, so `run` would stop here.")
+    cells = [plan_cell(cell, planned) for cell in planned.cells]
+    effort = likely_effort(
+        planned, [cell for cell, its in zip(planned.cells, cells, strict=True) if its.status == "ok"]
+    )
     if common.json:
         _show_cells_as_json(cells, **effort._asdict())
         return
-    show_table(
-        Table("Cells", ["cell", "status", "what would happen"], [[c.id, c.status, _intent(c, planned)] for c in cells])
-    )
+    rows = [[cell.id, cell.status, _intent(cell, planned)] for cell in cells[:MOST_CELLS_SHOWN]]
+    more = [f"And {len(cells) - len(rows):,} more, which --json lists."] if cells[len(rows) :] else []
+    show_table(Table("Cells", ["cell", "status", "what would happen"], rows, notes=more))
     rows = [[each.name, each.model or "built in", ", ".join(planned.modes_of(each))] for each in planned.workloads]
     show_table(Table("Workloads", ["workload", "model", "modes"], rows))
     values = gathered((name, [value]) for each in planned.sweep for name, value in each)
@@ -64,6 +68,20 @@ def plan(source: FromMatrix, common: Common, measuring: Measuring, hardware: Har
         variables = [f"{name}={shlex.quote(value)}" for name, value in cell.build.environment.items()]
         show(f"\n{cell.id}: {cell.build.source}, on {cell.build.base_image}", "bold")
         show(" ".join([*variables, shlex.join(cell.build.command)]))
+
+
+def _check_files(planned: Plan, on_runners: bool) -> None:
+    """A fleet's runners may have files, or memory, that the machine which plans for them lacks."""
+    if not any(each.model for each in planned.workloads):
+        return
+    from ortmatrix.workloads.checks import check_workloads
+
+    try:
+        check_workloads(planned.workloads, rivals=planned.across == "model")
+    except InputError as error:
+        if not on_runners:
+            raise
+        warn(f"On this machine, `run` would stop: {error}")
 
 
 def _show_jobs(planned: Plan, hardware: list[str], as_json: bool) -> None:

@@ -1,5 +1,6 @@
 """How many rows a plan has, and how long they take, as far as that is known before any binary is probed."""
 
+import functools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
@@ -44,9 +45,10 @@ def _variants(plan: Plan, cells: Sequence[Cell], workloads: list[str], mode: str
     several = len({name for cell in cells for name in _timed_providers(cell, plan)}) > 1
     asked = plan.drivers or [PYTHON.name]
     drivers = dict.fromkeys(name for each in asked for name in (driver_beneath(mode, each), each) if name)
+    sweep_on = functools.cache(lambda provider: sweep_for(provider, plan.sweep, several))
     for cell in able if any(not cell.reference for cell in able) else ():
         for workload, provider, driver in product(workloads, _timed_providers(cell, plan), drivers):
-            for settings in sweep_for(provider, plan.sweep, several):
+            for settings in sweep_on(provider):
                 yield Variant(cell.id, workload, mode, provider, driver, settings)
 
 

@@ -1,7 +1,9 @@
 """Which row is set against which."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 
 from ortmatrix.plan.sweeps import without_provider_options
 from ortmatrix.records import Variant
@@ -22,30 +24,47 @@ class Pairing:
 
     def baselines(self, variants: Sequence[Variant]) -> dict[Variant, Variant]:
         """Each variant's baseline: itself, if it is one."""
-        return {variant: self._baseline(variant, variants) for variant in variants}
+        rows, axis = _Rows(variants), AXES[self.across]
+        named = _Rows([variant for variant in variants if variant.cell == self.named])
+        plain = _Rows([variant for variant in variants if not driver_beneath(variant.mode, variant.driver)])
 
-    def _baseline(self, variant: Variant, variants: Sequence[Variant]) -> Variant:
-        drivers = _differing_in(variant, variants, "driver")
-        if beneath := driver_beneath(variant.mode, variant.driver):
-            return next((other for other in drivers if other.driver == beneath), variant)
-        first = self._first_on_axis(variant, variants)
-        if first != variant or not self.across_drivers:
-            return first
-        return next(other for other in drivers if not driver_beneath(other.mode, other.driver))
+        def first_on_axis(variant: Variant) -> Variant:
+            first = rows.first_like(variant, axis) or variant
+            if self.across == "provider":  # the CPU's rows have no provider options
+                on_cpu = variant._replace(provider=CPU.name, settings=without_provider_options(variant.settings))
+                return min(first, on_cpu, key=lambda each: rows.places.get(each, len(variants)))
+            if self.across != "binary":
+                return first
+            # A named baseline also serves the cells of a provider that it does not have.
+            return named.first_like(variant, "cell") or named.first_like(variant, "cell", "provider") or first
 
-    def _first_on_axis(self, variant: Variant, variants: Sequence[Variant]) -> Variant:
-        peers = _differing_in(variant, variants, AXES[self.across])
-        if self.across == "provider":  # the CPU's rows have no provider options
-            plain = variant._replace(provider=CPU.name, settings=without_provider_options(variant.settings))
-            peers = [other for other in variants if other in peers or other == plain]
-        if self.across != "binary":
-            return peers[0]
-        # A named baseline also serves the cells of a provider that it does not have.
-        wider = _differing_in(variant, variants, "cell", "provider")
-        return next((other for other in [*peers, *wider] if other.cell == self.named), peers[0])
+        def baseline(variant: Variant) -> Variant:
+            if beneath := driver_beneath(variant.mode, variant.driver):
+                other = variant._replace(driver=beneath)
+                return other if other in rows.places else variant
+            first = first_on_axis(variant)
+            if first != variant or not self.across_drivers:
+                return first
+            return plain.first_like(variant, "driver") or variant
+
+        return {variant: baseline(variant) for variant in variants}
 
 
-def _differing_in(variant: Variant, variants: Sequence[Variant], *parts: str) -> list[Variant]:
-    """Those that are like this variant in all but these parts, itself among them."""
-    own = {part: getattr(variant, part) for part in parts}
-    return [other for other in variants if other._replace(**own) == variant]
+class _Rows:
+    """Finds a variant's peers without going through all of them each time."""
+
+    def __init__(self, variants: Sequence[Variant]) -> None:
+        self.places = {variant: at for at, variant in enumerate(variants)}
+        self.firsts: dict[tuple[str, ...], dict[object, Variant]] = {}
+
+    def first_like(self, variant: Variant, *but_for: str) -> Variant | None:
+        """The first that is like this variant in all but these parts."""
+        rest = _all_but(but_for)
+        if but_for not in self.firsts:
+            self.firsts[but_for] = {rest(each): each for each in reversed(self.places)}
+        return self.firsts[but_for].get(rest(variant))
+
+
+@functools.cache
+def _all_but(parts: tuple[str, ...]) -> Callable[[Variant], object]:
+    return attrgetter(*(name for name in Variant._fields if name not in parts))

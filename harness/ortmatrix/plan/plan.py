@@ -1,5 +1,6 @@
 """Joins a matrix, or a list of binaries, with the options into a plan."""
 
+import math
 import os
 import shlex
 from collections.abc import Mapping, Sequence
@@ -30,6 +31,8 @@ from ortmatrix.system.progress import warn
 from ortmatrix.system.shipped import shipped
 from ortmatrix.targets.providers import CPU, split_providers
 from ortmatrix.targets.settings import SettingValue
+
+MAX_ROWS = 10_000  # a day of measuring, at the default budget
 
 
 @dataclass(frozen=True)
@@ -87,8 +90,10 @@ class Plan:
         """The workloads that are measured together. Models are compared size by size."""
         if self.across != "model":
             return [[spec] for spec in self.workloads]
-        sizes = dict.fromkeys(tuple(spec.sizes.items()) for spec in self.workloads)
-        return [[spec for spec in self.workloads if tuple(spec.sizes.items()) == each] for each in sizes]
+        by_size: dict[object, list[WorkloadSpec]] = {}
+        for spec in self.workloads:
+            by_size.setdefault(tuple(spec.sizes.items()), []).append(spec)
+        return list(by_size.values())
 
     @property
     def tasks(self) -> list[tuple[list[WorkloadSpec], str]]:
@@ -170,7 +175,7 @@ def _plan(cells: list[Cell], matrix: Matrix, document: Document, folder: Path, o
     ]
     sweep = sweep_of({"threads": [options.settings.threads], **matrix.settings, **options.sweep})
     workloads = chosen(for_modes(_workloads(matrix, document, folder, options), modes), modes, options.workloads)
-    return Plan(
+    plan = Plan(
         cells=[cell if cell.reference else replace(cell, plugins=cell.plugins + plugins) for cell in cells],
         sweep=sweep,
         across=_axis(cells, workloads, sweep, matrix, options),
@@ -183,6 +188,21 @@ def _plan(cells: list[Cell], matrix: Matrix, document: Document, folder: Path, o
         build=options.build,
         settings=options.settings.model_copy(update={"threads": dict(sweep[0])["threads"]}),
     )
+    _check_count(plan)
+    return plan
+
+
+def _check_count(plan: Plan) -> None:
+    factors = {
+        "cells and providers": sum(len(split_providers(cell.provider)) for cell in plan.cells),
+        "workloads and modes": sum(len(plan.modes_of(spec)) for spec in plan.workloads),
+        "settings": len(plan.sweep),
+        "drivers": len(plan.drivers) or 1,
+    }
+    if (count := math.prod(factors.values())) > MAX_ROWS:
+        product = " by ".join(f"{number:,} {name}" for name, number in factors.items() if number > 1)
+        cause = f"{product} make {count:,} rows, over the limit of {MAX_ROWS:,}"
+        raise InputError(cause, "Narrow it down with --only or --workload, or give fewer values.")
 
 
 def _axis(

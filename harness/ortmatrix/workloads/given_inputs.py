@@ -1,5 +1,6 @@
 """The user's own inputs: an .npz file, one .npy or .pb file, or a folder of ONNX's test data."""
 
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -43,9 +44,7 @@ def read_inputs(path: Path, inputs: list[Input], optional: Sequence[Input] = ())
 
 def read_expected(path: Path, outputs: list[str]) -> dict[str, Any]:
     """The output_N.pb files of a folder of test data: by the names of the model's outputs."""
-    in_order = {f"output_{at}": name for at, name in enumerate(outputs)}
-    files = sorted(path.glob("output_*.pb"), key=lambda file: (len(file.name), file.name))
-    found = dict(_tensor(file, in_order.get(file.stem, file.stem), outputs) for file in files)
+    found = _test_data(path, "output", outputs)
     if unknown := [name for name in found if name not in outputs]:
         raise InputError(f"the model has no output for {path / unknown[0]}.pb", "Name this model's own test data.")
     return found
@@ -55,11 +54,9 @@ def read_expected(path: Path, outputs: list[str]) -> dict[str, Any]:
 def _opened(path: Path, names: list[str]) -> Iterator[Mapping[str, Any]]:
     ending = path.suffix.lower()
     if path.is_dir():
-        files = sorted(path.glob("input_*.pb"), key=lambda file: (len(file.name), file.name))
-        if not files:
+        if not (found := _test_data(path, "input", names)):
             raise InputError(f"the folder {path} has no input_0.pb", "Name the one that has, such as test_data_set_0.")
-        in_order = {f"input_{at}": name for at, name in enumerate(names)}
-        yield dict(_tensor(file, in_order.get(file.stem, file.stem), names) for file in files)
+        yield found
     elif ending in (".npy", ".pb") and len(names) != 1:
         cause = f"{path} holds one array, and the model has {len(names)} inputs"
         raise InputError(cause, f"Name a folder of input_0.pb, input_1.pb and so on, or an .npz file. {_CURE}")
@@ -79,6 +76,19 @@ def _opened(path: Path, names: list[str]) -> Iterator[Mapping[str, Any]]:
     else:
         cause = f"inputs in {ending or 'this'} format are not supported: {path}"
         raise InputError(cause, f"Use .npz, .npy or ONNX's .pb. {_CURE}")
+
+
+def _test_data(folder: Path, kind: str, names: list[str]) -> dict[str, Any]:
+    """Such as input_0.pb, in any letter case. A tensor goes by its own name or, failing that, by its file's number."""
+    files: dict[str, Path] = {}
+    tensors = {}
+    for file in sorted(folder.iterdir(), key=lambda each: (len(each.name), each.name)):
+        if found := re.fullmatch(rf"(?i){kind}_(?:([0-9]+)|.*)\.pb", file.name):
+            in_order = names[int(found[1])] if found[1] and int(found[1]) < len(names) else file.stem
+            name, tensors[name] = _tensor(file, in_order, names)
+            if files.setdefault(name, file) != file:
+                raise InputError(f"both {files[name]} and {file.name} hold the {kind} '{name}'", "Keep one.")
+    return tensors
 
 
 def _tensor(path: Path, unnamed: str, names: list[str]) -> tuple[str, Any]:

@@ -46,3 +46,18 @@ def test_a_plugins_provider_joins_the_matrixs_cpu_cells(tmp_path):
     assert (own.binary, own.plugins, own.recipe.provider) == ("onnxruntime-training-cpu==1.19.2", ("p==1",), "cpu")
     (cell,) = plan_matrix(Options(tmp_path / "m.yaml", providers=["cpu", "mine"], plugins=["q==1"])).cells
     assert (cell.id, cell.provider, cell.plugins) == ("inference-cpu@1.19.2", "cpu+mine", ("q==1",))
+
+
+def test_pairing_takes_work_in_proportion_to_the_rows():
+    looks = []
+
+    class Counted(str):
+        __hash__ = str.__hash__
+
+        def __eq__(self, other):
+            looks.append(other)
+            return str(self) == str(other)
+
+    variants = [Variant(f"c{at}", Counted("w"), "inference", "cpu", "python") for at in range(500)]
+    assert {each.cell for each in Pairing(named="c7", across_drivers=True).baselines(variants).values()} == {"c7"}
+    assert len(looks) < 10 * len(variants)

@@ -1,5 +1,6 @@
 """Settings, sizes and thresholds as people type them."""
 
+import numpy as np
 import pytest
 
 from models import classifier, save
@@ -91,6 +92,33 @@ def test_plan_counts_the_rows_and_their_time(cli):
     assert "18 rows to time, in about 75 s or less." in cli(*options).out
 
 
-def test_plan_warns_of_a_model_that_is_not_there(cli):
-    assert "typo.onnx does not exist" in cli("plan", "--model", "typo.onnx").err
-    assert "does not exist" not in cli("plan", "--model", "hf://a/b/model.onnx").err
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (["--model", "typo.onnx"], "cannot read the model"),
+        (["--model", "model.onnx", "--inputs", "typo.npz"], "typo.npz do not exist"),
+        (["--model", "model.onnx", "--inputs", "other.npz"], "has no array for the input 'x'"),
+        (["--model", "model.onnx", "--shape", "m=1,2"], "the model has no input 'm'"),
+        (["--model", "model.onnx", "--shape", "x=2x9"], "The model wants x [n, 8]"),
+        (["--model", "hf://model.onnx"], "names no model"),
+    ],
+)
+def test_plan_refuses_what_run_would_and_a_fleet_s_plan_warns(cli, options, words):
+    save(cli.folder, classifier(batch="n"))
+    np.savez(cli.folder / "other.npz", z=np.zeros(2))
+    assert words in cli("plan", *options, status=2).err
+    assert words in cli("plan", *options, "--hardware", "cpu").err
+
+
+def test_plan_takes_a_sound_model_and_one_that_it_would_have_to_download(cli):
+    cli("plan", "--model", save(cli.folder, classifier(batch="n")), "--shape", "n=1,2")
+    cli("plan", "--model", "hf://a/b/model.onnx", "--shape", "x=1x8")
+
+
+@pytest.mark.parametrize(
+    "command", [["plan", "--only", "inference-cpu"], ["run", "--only", "inference-cpu"], ["compare", INFERENCE]]
+)
+def test_too_many_rows_are_refused(cli, command):
+    values = ",".join(map(str, range(1, 257)))
+    options = ["--model", save(cli.folder, classifier(batch="n")), "--shape", f"n={values}", "--set", f"a.b={values}"]
+    assert "65,536 rows, over the limit of 10,000" in cli(*command, *options, status=2).err
