@@ -77,9 +77,6 @@ class CutOff(Failed):
 
     resumable = True
 
-    def __str__(self) -> str:
-        return f"{super().__str__().rstrip('.')}. Run again with --resume."
-
 
 def setback_of(status: str) -> type[Setback]:
     return next(kind for kind in (Unsupported, Skipped, Failed) if kind.status == status)

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import AwareDatetime, BaseModel, Field, PositiveInt
 
-from ortmatrix.targets.providers import short_name
+from ortmatrix.targets.providers import short_name, waits_count
 from ortmatrix.targets.settings import SettingValue, busy_threads
 
 FORMAT = 1
@@ -17,6 +17,7 @@ EMULATED_CHECK = "under emulation"
 Status = Literal["ok", "unsupported", "skipped", "failed"]
 Extent = Literal["full", "reduced", "minimal"]  # with all kernels; with some; without the .onnx format
 Origin = Literal["published", "built", "given"]
+Agreement = Literal["agree", "differ"]
 Ending = Literal["verdict", "clock"]  # what ended the timing of a row that was looked at after each set
 
 
@@ -26,6 +27,7 @@ class Machine(BaseModel):
     cores: int
     memory_bytes: int
     gpus: list[str] = []
+    cpu_quota: float | None = None  # in cores, where a cgroup grants fewer than there are
     system: str = ""
 
 
@@ -33,6 +35,7 @@ class Settings(BaseModel):
     budget: float = 8.0
     full_budget: bool = False  # no row stops when it is decided
     awaited: list[str] = []  # the conditions of --fail-on, whose metrics must be decided too
+    allow_unchecked: bool = False
     threshold: float = 2.0
     thresholds: dict[str, float] = {}  # of the metrics for which the user gave one
     tolerance: float | None = None  # the user's, in place of each model's own
@@ -58,6 +61,7 @@ class RunRecord(BaseModel):
     batch: str | None = None  # shared by the shards of one night
     shard: str | None = None
     shards: list[str] = []  # every shard of the batch, so that a missing one shows
+    passengers: list[str] = []  # cells that no runner of the fleet can time, and that this shard only inspects
     synthetic: bool = False
 
 
@@ -120,6 +124,7 @@ class Build(BaseModel):
     machine: str | None = None  # the processor that it is for, and the one that its image runs on
     image_machine: str | None = None
     base_digest: str | None = None
+    compiler: str | None = None  # such as clang-19 or gcc
     image: str | None = None
     source_digest: str | None = None
     commit: str | None = None  # where the source was exactly that, of this repository
@@ -231,11 +236,12 @@ class OperatorProfile(BaseModel):
 
 class Divergence(BaseModel):
     output: str
-    difference: float | None  # max|a-b| / max|a|; None where no number says it
+    difference: float | None  # as a share of the values' scale; None where no number says it
     detail: str
     first_node: str | None = None
     first_op: str | None = None
-    without_optimizations: Literal["agree", "differ"] | None = None
+    without_optimizations: Agreement | None = None
+    error_without_optimizations: float | None = None
     other_outputs: dict[str, str] = {}  # the further ones that differ, and how
 
 
@@ -309,15 +315,20 @@ class Row(RowKey):
     baseline_settings: dict[str, SettingValue] | None = None
     device: Device | None = None
     clock: Clock | None = None
-    outputs: Literal["agree", "differ"] | None = None
-    output_error: float | None = None  # the largest max|a-b| / max|a| of its outputs against the baseline's
+    surroundings: str | None = None  # the Python and the C library that its workers ran under
+    steady: bool | None = None  # whether its later steps gave the first one's outputs
+    unsteadiness: Divergence | None = None
+    random_work: bool = False  # how much a step does is drawn at random
+    outputs: Agreement | None = None
+    outputs_reason: str | None = None  # why some or all of them could not be compared
+    output_error: float | None = None  # the largest difference from the baseline's, as a share of the values' scale
     divergence: Divergence | None = None
-    expected_outputs: Literal["agree", "differ"] | None = None  # against the files beside the inputs
+    expected_outputs: Agreement | None = None  # against the files beside the inputs
     expected_divergence: Divergence | None = None
     losses: list[float] | None = None
     provider_share: float | None = None  # of the nodes, those that ran on the provider
     profile: dict[str, OperatorProfile] | None = None
-    outputs_on_cpu: Literal["agree", "differ"] | None = None  # of a GPU build that is not timed, with a CPU cell's
+    outputs_on_cpu: Agreement | None = None  # of a GPU build that is not timed, with a CPU cell's
     ended_by: Ending | None = None
     checks: dict[str, str] = {}  # what else was shown to work, with the evidence
     notes: list[str] = []
@@ -355,6 +366,9 @@ class Row(RowKey):
         """Another model, such as a quantized one, is meant to differ."""
         return self.outputs == "differ" and self.axis != "model"
 
+    def has_other_surroundings(self, other: "Row") -> bool:
+        return len({self.surroundings, other.surroundings} - {None}) > 1
+
     def set_baseline(self, variant: Variant) -> None:
         self.baseline, self.baseline_workload = variant.cell, variant.workload
         self.baseline_provider, self.baseline_driver = variant.provider, variant.driver
@@ -377,7 +391,9 @@ class Process(RowKey):
     first_step_seconds: float
     peak_memory_bytes: int
     turns: list[list[PositiveInt]]  # nanoseconds, by round and sample
-    waits: list[int] = []  # nanoseconds of each turn's samples that were spent waiting for a core
+    waits: list[int] = []  # nanoseconds of each turn's samples in which another process had the core
+    own_waits: int = 0  # nanoseconds of all samples in which another of its own threads had it
+    cpu_quota: float | None = None  # where that is less than its threads can use
     single_steps: list[int] = []  # nanoseconds of steps that were timed one by one, where a sample holds several
     step_waits: list[int] = []  # as `waits`, for each of those or else for each sample
     load_wait_seconds: float = 0.0
@@ -385,6 +401,11 @@ class Process(RowKey):
     cpu_seconds: float | None = None  # of all threads, for one step
     memory_bytes: int | None = None  # resident, and allocated: what the session added to the process
     reserved_bytes: int | None = None
+
+    @property
+    def waits_are_others(self) -> bool:
+        """Whether its steps would have been shorter by their waits, had other processes left its core alone."""
+        return waits_count(self.provider, self.threads) and not self.cpu_quota
 
 
 class SetRecord(BaseModel):

@@ -5,7 +5,7 @@ from onnx import helper
 
 from models import classifier, make_model, node, normal, save, tensor
 from ortmatrix.analysis.findings import findings
-from ortmatrix.analysis.gate import violations
+from ortmatrix.analysis.gate import judge
 from ortmatrix.pipeline.run import RunOptions, run
 from ortmatrix.plan.plan import Options, plan_binaries
 from ortmatrix.records import Settings
@@ -36,7 +36,7 @@ def test_a_candidate_that_cannot_load_what_its_baseline_runs_leads_the_report_an
     summary = compare(tmp_path, ["1.24.1", INFERENCE], model)
     first = sentences(findings(summary))[0]
     assert first.level == "alert" and "1.19.2 cannot run model inference, which " in first.text
-    assert [name for name, _ in violations(summary, ["differ", "features"])] == ["differ", "features"]
+    assert [gate.outcome for gate in judge(summary, ["differ", "features", "slower"])] == ["fail", "fail", "unchecked"]
 
 
 def test_changed_labels_are_counted_and_every_differing_output_is_named(tmp_path):

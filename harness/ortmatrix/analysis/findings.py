@@ -27,14 +27,21 @@ def missing_providers(cell: CellRecord) -> list[str]:
 def findings(summary: Summary) -> list[Finding]:
     changes = size_changes(summary.cells, against_first=summary.run is None)
     return [
+        *(alert("not_steady", row=row) for row in summary.results if row.unsteadiness),
         *(alert("cannot_follow", row=row) for row in summary.results if row.cannot_follow),
         *_failures(summary),
         *_broken_promises(summary),
-        *(alert("outputs_differ", row=row) for row in summary.results if row.divergence and row.differs_unasked),
+        *(alert("outputs_differ", row=row) for row in summary.results if _differs_steadily(row)),
         *(
             alert("not_as_expected", row=row)
             for row in summary.results
             if row.expected_divergence and row.axis != "model"
+        ),
+        *(alert("not_compared", row=row) for row in summary.results if row.is_unchecked and row.outputs_reason),
+        *(fact("partly_compared", row=row) for row in summary.results if row.outputs and row.outputs_reason),
+        *(
+            fact("random_work", workload=name)
+            for name in {row.workload: 0 for row in summary.results if row.random_work}
         ),
         *sorted(_verdicts(summary), key=lambda each: not each.alert),
         *(fact("best_settings", sweep=each) for each in sweeps(summary) if len(each.rows) > 2),
@@ -47,6 +54,10 @@ def findings(summary: Summary) -> list[Finding]:
         *_unused_providers(summary),
         *_gaps(summary),
     ]
+
+
+def _differs_steadily(row: Result) -> bool:
+    return bool(row.divergence) and row.differs_unasked and not row.unsteadiness
 
 
 def _in_long_sweeps(summary: Summary) -> set[Variant]:
@@ -89,6 +100,8 @@ def _failures(summary: Summary) -> Iterator[Finding]:
     yield from (alert("rows_failed", rows=rows) for rows in alike.values())
     if unfinished := sum(row.unfinished for row in summary.results):
         yield alert("rows_unfinished", count=unfinished)
+    if summary.run and any(each.resumable for each in summary.outcomes):
+        yield alert("cut_off")
     if summary.damaged_lines:
         yield alert("damaged_lines", count=summary.damaged_lines)
 

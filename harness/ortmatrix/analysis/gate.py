@@ -1,136 +1,182 @@
-"""What --fail-on looks for, and the exit status that a summary earns."""
+"""What --fail-on looks for. Each condition says what fails it, what it could not look at, and what it saw."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from ortmatrix.analysis.finding import Finding, alert
 from ortmatrix.analysis.findings import mismatches, missing_providers
 from ortmatrix.analysis.metrics import METRICS
-from ortmatrix.analysis.result import MetricVerdict, Result, Summary
+from ortmatrix.analysis.result import Outcome, Result, Summary
 from ortmatrix.analysis.sizes import SizeChange, size_changes
 from ortmatrix.errors import Exit
+from ortmatrix.records import CellRecord
 from ortmatrix.targets.drivers import MODES
 
 METRIC_GATES = list(dict.fromkeys(each.gate for each in METRICS.values() if each.gate))
 
 
-class CellCase(NamedTuple):
-    cell: str
-    feature: str | None = None
-    provider: str | None = None
+class Case(NamedTuple):
+    """One thing that a condition has to say. report/gates.py has words for each kind."""
+
+    kind: Literal[
+        "ratio", "no_ratio", "guessed", "random_work", "answers", "uncompared", "not_run", "size", "unlike_files",
+        "feature", "unprobed", "provider", "probed", "nothing", "incomplete", "other_gate",
+    ]  # fmt: skip
+    subject: Result | CellRecord | SizeChange | None = None
+    name: str | None = None  # of a metric, a feature, a provider or a condition
 
 
-class MetricCase(NamedTuple):
-    row: Result
-    metric: str
+Judged = Iterator[tuple[Outcome, Case]]
 
 
-Case = Result | SizeChange | CellCase | MetricCase
+@dataclass
+class Gate:
+    condition: str
+    cases: dict[Outcome, list[Case]] = field(default_factory=lambda: {"fail": [], "unchecked": [], "pass": []})
+
+    @property
+    def outcome(self) -> Outcome:
+        return next((outcome for outcome, cases in self.cases.items() if cases), "pass")
 
 
-def _metrics(gate: str, verdict: MetricVerdict, summary: Summary) -> list[Case]:
-    return [
-        MetricCase(row, name)
-        for row in summary.own_rows
-        for name, each in row.metrics.items()
-        if METRICS[name].gate == gate and each.verdict == verdict
-    ]
+def is_ruled_out(interval: tuple[float, float], threshold_percent: float) -> bool:
+    """Twice the threshold, so that an interval that reaches one threshold to each side always decides."""
+    return interval[1] <= 1 + 2 * threshold_percent / 100
 
 
-def _differ(summary: Summary) -> Iterator[Case]:
-    return (row for row in summary.results if "differ" in (row.outputs, row.expected_outputs) or row.cannot_follow)
+def _absent_cells(summary: Summary) -> list[CellRecord]:
+    return [cell for cell in summary.cells if cell.status in ("skipped", "failed") and not cell.reference]
 
 
-def _features(summary: Summary) -> Iterator[Case]:
-    for cell in summary.cells:
-        yield from (CellCase(cell.id, feature=name) for name in mismatches(cell))
-        yield from (CellCase(cell.id, provider=name) for name in missing_providers(cell))
-    yield from (row for row in summary.results if row.cannot_follow)
+def _not_run(summary: Summary) -> Judged:
+    """All that was meant to be timed here and was not. A build that was never meant to train is not among that."""
+    passengers = summary.run.passengers if summary.run else []
+    absent = [cell for cell in _absent_cells(summary) if cell.id not in passengers]
+    yield from (("unchecked", Case("not_run", cell)) for cell in absent)
+    working = {cell.id for cell in summary.cells if cell.status == "ok" and not cell.reference} - {*passengers}
+    for row in (row for row in summary.results if row.cell in working and row.status != "ok"):
+        if row.status != "unsupported" or row.dropped_out or not MODES[row.mode].trains:
+            yield "unchecked", Case("not_run", row)
 
 
-def _bigger(summary: Summary) -> Iterator[Case]:
-    changes = size_changes(summary.cells, against_first=summary.run is None)
-    return (change for change in changes if change.ratio > 1 + summary.settings.threshold / 100)
+def _ratios(metrics: list[str | None], summary: Summary) -> Judged:
+    """The step is the metric without a name."""
+    rows = [row for row in summary.own_rows if row.status == "ok" and row.has_baseline]
+    for row, name in ((row, name) for row in rows for name in metrics):
+        verdict, interval, threshold = row.judged(name)
+        workload = summary.workload_of(row.workload)
+        if verdict in ("slower", "worse"):
+            yield "fail", Case("ratio", row, name)
+        elif row.random_work and name != "load":
+            yield "unchecked", Case("random_work", row)
+        elif workload and workload.guessed_inputs and name != "load":
+            yield "unchecked", Case("guessed", row)
+        elif interval is None:
+            yield "unchecked", Case("no_ratio", row, name)
+        else:
+            yield "pass" if is_ruled_out(interval, threshold) else "unchecked", Case("ratio", row, name)
+    yield from _not_run(summary)
 
 
-def _skipped(summary: Summary) -> Iterator[Case]:
-    cells = [cell.id for cell in summary.cells if cell.status == "skipped"]
-    yield from map(CellCase, cells)
-    yield from (row for row in summary.results if row.status == "skipped" and row.cell not in cells)
-
-
-def _unchecked(summary: Summary) -> Iterator[Case]:
-    """Every working binary is expected to do inference, so one that cannot leaves a pair unchecked too."""
-    working = {cell.id for cell in summary.cells if cell.status == "ok" and not cell.reference}
+def _differ(summary: Summary) -> Judged:
     for row in summary.results:
-        left_out = row.status == "unsupported" and row.cell in working and not MODES[row.mode].trains
-        if row.is_unchecked or left_out:
-            yield row
+        if "differ" in (row.outputs, row.expected_outputs) or row.steady is False:
+            yield "fail", Case("answers", row)
+        elif row.cannot_follow:
+            yield "fail", Case("not_run", row)
+        elif row.is_unchecked:
+            yield "unchecked", Case("uncompared", row)
+        elif "agree" in (row.outputs, row.expected_outputs):
+            yield "pass", Case("answers", row)
+    # A build for another processor gets no time, but its outputs are compared.
+    yield from (each for each in _not_run(summary) if not getattr(each[1].subject, "outputs", None))
 
 
-CONDITIONS: dict[str, Callable[[Summary], Iterable[Case]]] = {
-    "slower": lambda summary: summary.with_verdict("slower"),
+def _bigger(summary: Summary) -> Judged:
+    for change in size_changes(summary.cells, against_first=summary.run is None):
+        # Both sides may have their symbols, and are then alike again.
+        kinds = [each.kind for each in change.caveats]
+        if any(kinds.count(kind) == 1 for kind in ("module_beside_library", "not_stripped", "one_links_to_the_system")):
+            yield "unchecked", Case("unlike_files", change)
+        else:
+            yield "fail" if change.ratio > 1 + summary.settings.threshold / 100 else "pass", Case("size", change)
+    yield from _not_inspected(summary)
+
+
+def _not_inspected(summary: Summary) -> Judged:
+    """A cell that no runner can time is not compiled either."""
+    passengers = summary.run.passengers if summary.run else []
+    absent = (cell for cell in _absent_cells(summary) if not (cell.to_compile and cell.id in passengers))
+    return (("unchecked", Case("not_run", cell)) for cell in absent)
+
+
+def _features(summary: Summary) -> Judged:
+    for cell in (cell for cell in summary.cells if cell.features):
+        yield "pass", Case("probed", cell)
+        yield from (("fail", Case("feature", cell, name)) for name in mismatches(cell))
+        yield from (("fail", Case("provider", cell, name)) for name in missing_providers(cell))
+        unknown = (name for name, each in cell.features.items() if each.present is None)
+        yield from (("unchecked", Case("unprobed", cell, name)) for name in unknown)
+    yield from (("fail", Case("not_run", row)) for row in summary.results if row.cannot_follow)
+    yield from _not_inspected(summary)
+
+
+def _skipped(summary: Summary) -> Judged:
+    cells = {cell.id for cell in summary.cells if cell.status == "skipped"}
+    for each in (each for each in summary.outcomes if not (isinstance(each, Result) and each.cell in cells)):
+        yield "fail" if each.status == "skipped" else "pass", Case("not_run", each)
+
+
+def _inconclusive(summary: Summary) -> Judged:
+    for row in (row for row in summary.own_rows if row.has_baseline and row.verdict):
+        kind: Literal["ratio", "no_ratio"] = "ratio" if row.interval else "no_ratio"
+        yield "fail" if row.verdict == "inconclusive" else "pass", Case(kind, row)
+
+
+def _unchecked(summary: Summary) -> Judged:
+    yield from (("fail", Case("uncompared", row)) for row in summary.results if row.is_unchecked)
+    yield from (("pass", Case("answers", row)) for row in summary.results if row.outputs)
+    unrun = (case for _, case in _not_run(summary) if getattr(case.subject, "status", None) == "unsupported")
+    yield from (("fail", case) for case in unrun)
+
+
+CONDITIONS: dict[str, Callable[[Summary], Judged]] = {
+    "slower": partial(_ratios, [None]),
     "differ": _differ,
     "bigger": _bigger,
     "features": _features,
     "skipped": _skipped,
-    "inconclusive": lambda summary: summary.with_verdict("inconclusive"),
+    "inconclusive": _inconclusive,
     "unchecked": _unchecked,
-    **{gate: partial(_metrics, gate, "worse") for gate in METRIC_GATES},
+    **{gate: partial(_ratios, [name for name in METRICS if METRICS[name].gate == gate]) for gate in METRIC_GATES},
 }
 
 
-def violations(summary: Summary, fail_on: Iterable[str]) -> list[tuple[str, Case]]:
-    return [(name, case) for name in fail_on for case in CONDITIONS[name](summary)]
+def judge(summary: Summary, conditions: Iterable[str]) -> list[Gate]:
+    gates = {name: Gate(name) for name in conditions}
+    for name, gate in gates.items():
+        for outcome, case in CONDITIONS[name](summary):
+            gate.cases[outcome].append(case)
+        if not summary.finished or summary.damaged_lines:
+            gate.cases["unchecked"].append(Case("incomplete"))
+        elif not any(gate.cases.values()):
+            gate.cases["unchecked"].append(Case("nothing"))
+    if "unchecked" in gates:
+        unchecked = [name for name, gate in gates.items() if gate.outcome == "unchecked"]
+        gates["unchecked"].cases["fail"] += [Case("other_gate", name=name) for name in unchecked if name != "unchecked"]
+    return list(gates.values())
 
 
-def _unseen(condition: str, summary: Summary) -> list[Case]:
-    """What the condition could not look at."""
-    skipped, unchecked = list(_skipped(summary)), list(_unchecked(summary))
-    unrun = [row for row in summary.results if row.status == "unsupported" and (row.cannot_follow or row in unchecked)]
-    if condition == "slower":
-        unsettled = [row for row in summary.results if row.is_judged and row.verdict in (None, "inconclusive")]
-        return [*unsettled, *unrun, *skipped]
-    if condition in METRIC_GATES:
-        return [*_metrics(condition, "inconclusive", summary), *unrun, *skipped]
-    if condition == "differ":
-        differing = list(_differ(summary))
-        return [*(row for row in unchecked if row not in differing), *skipped]
-    if condition == "features":
-        probes = ((cell, name, each) for cell in summary.cells for name, each in cell.features.items())
-        unprobed = [CellCase(cell.id, name) for cell, name, each in probes if each.present is None]
-        return [*unprobed, *(case for case in skipped if isinstance(case, CellCase))]
-    return []
-
-
-def _had_something_to_judge(condition: str, summary: Summary) -> bool:
-    if condition == "bigger":
-        return bool(size_changes(summary.cells, against_first=summary.run is None))
-    if condition in ("features", "skipped") or (
-        condition == "differ" and any(row.expected_outputs for row in summary.results)
-    ):
-        return True
-    return any(row.status == "ok" and row.has_baseline for row in summary.results)
-
-
-def blind_spots(summary: Summary, fail_on: Iterable[str]) -> Iterator[Finding]:
-    """What the conditions let pass only because they could not look at it."""
-    for name in fail_on:
-        if not _had_something_to_judge(name, summary) and not any(CONDITIONS[name](summary)):
-            yield alert("nothing_to_gate", condition=name)
-        elif unseen := _unseen(name, summary):
-            others = (other for other in ("differ", "unchecked", "skipped", "inconclusive") if other not in fail_on)
-            catching = [other for other in others if any(case in unseen for case in CONDITIONS[other](summary))]
-            yield alert("not_gated", condition=name, cases=unseen, catching=catching)
-
-
-def exit_status(summary: Summary, fail_on: Iterable[str] = ()) -> Exit:
+def exit_status(summary: Summary, has_result: bool = False) -> Exit:
+    """Of a summary that has its gates. `has_result` is for a command that can do its job without timing anything."""
+    outcomes, measured = {gate.outcome for gate in summary.gates}, summary.results if summary.run else summary.cells
     if any(row.needs_inputs for row in summary.results):
         return Exit.BAD_INPUT
-    if "failed" in {cell.status for cell in summary.cells} | {row.status for row in summary.results}:
+    if any(each.status == "failed" for each in summary.outcomes):
         return Exit.FAILED
-    if violations(summary, fail_on):
+    if "fail" in outcomes:
         return Exit.GATE
-    measured = summary.results if summary.run else summary.cells
-    return Exit.DONE if any(each.status == "ok" for each in measured) else Exit.NOTHING_MEASURED
+    if not has_result and not any(each.status == "ok" for each in measured):
+        return Exit.NOTHING_MEASURED
+    return Exit.UNCHECKED if "unchecked" in outcomes and not summary.settings.allow_unchecked else Exit.DONE

@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple
 from ortmatrix.analysis.batch import Run
 from ortmatrix.analysis.metrics import METRICS
 from ortmatrix.analysis.result import Result
+from ortmatrix.analysis.sizes import loaded_sizes
 from ortmatrix.analysis.steps import find_levels
 from ortmatrix.records import CellRecord, RunRecord
 
@@ -44,6 +45,8 @@ class Conditions(NamedTuple):
     settings: tuple[object, ...] | None = None
     reference: str | None = None
     hardware: tuple[str, ...] | None = None
+    method: str | None = None
+    runtime: str | None = None  # a Python module, or a bare library
 
 
 class Commit(NamedTuple):
@@ -59,6 +62,7 @@ class Point(NamedTuple):
     binary: str | None
     conditions: Conditions
     commit: Commit | None = None
+    peak_bytes: int | None = None
 
 
 @dataclass(frozen=True)
@@ -142,8 +146,7 @@ class Series:
         settings = self.points[-1].run.settings
         if not self.key.metric:
             return settings.threshold / 100
-        metric = METRICS[self.key.metric]
-        return max(metric.threshold(settings) / 100, metric.floor / self.points[-1].value)
+        return METRICS[self.key.metric].threshold_at(self.points[-1].value, self.points[-1].peak_bytes, settings) / 100
 
 
 class History:
@@ -215,7 +218,8 @@ def _times(run: Run) -> Iterator[tuple[SeriesKey, Point]]:
             workload.inputs_sha256,
             (row.variant.settings, header.settings.tf32),
             reference=(cells[row.reference].sha256 or row.reference) if row.reference else None,
-            hardware=None if row.reference else (machine.cpu, str(machine.cores), *machine.gpus),
+            hardware=None if row.reference else (machine.cpu, f"{machine.cpu_quota or machine.cores}", *machine.gpus),
+            method="full budget" if row.reference or header.settings.full_budget else "stops early",
         )
         where = (machine.name, header.synthetic, row.workload, row.mode, row.cell, row.provider, row.driver)
         # A baseline's noise is that of its time, which says nothing about its ratio to the reference.
@@ -223,7 +227,7 @@ def _times(run: Run) -> Iterator[tuple[SeriesKey, Point]]:
         value, error = row.reference_ratio or row.seconds_per_step, noise / math.sqrt(len(row.set_seconds))
         software = row.device.name if row.device and row.on_software else ""
         key = SeriesKey(*where, "ratio" if row.reference else "seconds", software, " ".join(row.lasting_settings))
-        point = Point(header, value, error, cell.id, cell.sha256, conditions, _commit(cell))
+        point = Point(header, value, error, cell.id, cell.sha256, conditions, _commit(cell), row.peak_memory_bytes)
         yield key, point
         yield from _metrics(row, key, point)
 
@@ -243,4 +247,5 @@ def _sizes(run: Run) -> Iterator[tuple[SeriesKey, Point]]:
     for cell in run.summary.cells:
         if cell.size and cell.size.runtime_bytes and not cell.reference:
             key = SeriesKey(header.machine.name, header.synthetic, "", "", cell.id, cell.provider, "", "bytes")
-            yield key, Point(header, cell.size.runtime_bytes, 0.0, cell.id, cell.sha256, Conditions(), _commit(cell))
+            conditions = Conditions(runtime=next(iter(loaded_sizes(cell))))
+            yield key, Point(header, cell.size.runtime_bytes, 0.0, cell.id, cell.sha256, conditions, _commit(cell))

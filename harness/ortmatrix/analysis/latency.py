@@ -8,7 +8,6 @@ from pydantic import BaseModel
 
 from ortmatrix.analysis.statistics import without_waits
 from ortmatrix.records import Process, SetRecord
-from ortmatrix.targets.providers import waits_count
 
 FEWEST_STEPS = {"p50": 2, "p90": 10, "p99": 100}  # so that one lies beyond it
 
@@ -32,7 +31,7 @@ def steps_of(process: Process, record: SetRecord) -> Steps:
     one_by_one = (process.steps_per_sample or record.steps_per_sample) == 1
     own = timed = np.ravel(process.turns if one_by_one else process.single_steps) / 1e9
     waits = process.step_waits or process.waits
-    if waits_count(process.provider, process.threads) and len(waits) == len(timed):
+    if process.waits_are_others and len(waits) == len(timed):
         own = without_waits(timed, np.divide(waits, 1e9))
     return Steps(own if record.interleaved else timed, own)
 

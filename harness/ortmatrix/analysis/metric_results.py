@@ -6,7 +6,7 @@ from statistics import median
 from typing import NamedTuple
 
 from ortmatrix.analysis.latency import Steps, paired_tails, percentile
-from ortmatrix.analysis.metrics import METRICS, Metric
+from ortmatrix.analysis.metrics import METRICS, PEAK, Metric
 from ortmatrix.analysis.result import MetricResult, MetricVerdict
 from ortmatrix.analysis.statistics import Estimate, estimate
 from ortmatrix.records import Ending, Settings
@@ -34,7 +34,8 @@ def metric_results(
             result.ratio, result.interval, result.verdict = 1.0, (1.0, 1.0), "baseline"
         elif baseline and (found := metric_ratio(metric, ours, baseline, comparisons, look)):
             result.ratio, result.interval = found.ratio, found.interval
-            result.verdict = _VERDICTS.get(found.verdict(metric_threshold(metric, baseline, settings)), "inconclusive")
+            result.threshold = metric_threshold(metric, baseline, settings)
+            result.verdict = _VERDICTS.get(found.verdict(result.threshold), "inconclusive")
         if found := metric_ratio(metric, ours, reference, comparisons, look):
             result.reference_ratio = found.ratio if reference else None
             result.error = found.error
@@ -42,8 +43,7 @@ def metric_results(
 
 
 def metric_threshold(metric: Metric, baseline: Sets, settings: Settings) -> float:
-    finest = 100 * metric.floor / max(metric_value(metric, baseline) or 1, metric.floor)
-    return max(metric.threshold(settings), finest)
+    return metric.threshold_at(metric_value(metric, baseline), metric_value(PEAK, baseline), settings)
 
 
 def metric_value(metric: Metric, sets: Sets) -> float | None:
@@ -51,7 +51,7 @@ def metric_value(metric: Metric, sets: Sets) -> float | None:
         return percentile([each.steps.own for each in sets.values()], "p99")
     values = [value for each in sets.values() if (value := each.values[metric.name]) is not None]
     if values and metric.unit == "bytes":
-        return round(median(values))
+        return round(max(values) if metric is PEAK else median(values))
     return median(values) if values else None
 
 
@@ -65,5 +65,8 @@ def metric_ratio(
         values = list(paired_tails([(a.steps, b.steps) for a, b in pairs]))
     else:
         values = [(a.values[metric.name], b.values[metric.name]) for a, b in pairs]
+    if metric is PEAK and (whole := metric_value(PEAK, theirs or ours)):
+        # A forked worker is not charged for the files that its template read, so only the sides' difference counts.
+        values = [(whole + a - b, whole) for a, b in values if a and b]
     known = [(max(a, metric.floor), max(b, metric.floor)) for a, b in values if a is not None and b is not None]
     return estimate([math.log(a / b if theirs else a) for a, b in known], max(comparisons, 1) * len(METRICS), look)

@@ -72,6 +72,6 @@ def overall_results(results: list[Result], threshold: float) -> list[OverallResu
 
 def overall(results: list[Result]) -> list[Overall]:
     pairs: dict[tuple[object, ...], list[Result]] = defaultdict(list)
-    for row in (row for row in results if row.is_judged):
+    for row in (row for row in results if row.is_judged and not row.random_work):
         pairs[_sides(row)].append(row)
     return [Overall(rows) for rows in pairs.values()]

@@ -14,17 +14,29 @@ from ortmatrix.records import FORMAT, CellRecord, Row, RowKey, RunRecord, Settin
 MetricVerdict = Literal["baseline", "same", "worse", "better", "inconclusive"]
 
 
+Outcome = Literal["pass", "fail", "unchecked"]
+
+
+class GateResult(BaseModel):
+    condition: str
+    outcome: Outcome
+    text: str
+
+
 class MetricResult(BaseModel):
     value: int | float | None = None
     ratio: float | None = None
     interval: tuple[float, float] | None = None
     verdict: MetricVerdict = "inconclusive"
+    threshold: float = 0.0  # in percent, as it applies to this row
+    confounded: bool = False  # its surroundings may explain the change, so it has no verdict
     reference_ratio: float | None = None
     error: float = Field(0.0, exclude=True)  # relative, of the value or of the reference ratio
 
 
 class Result(Row):
     unfinished: bool = False  # the run stopped before it
+    dropped_out: bool = False  # nothing spoke against it beforehand, and then it could not run
     cannot_follow: str | None = None  # the baseline that runs the model, where this row does not
     seconds_per_step: float | None = None
     samples_per_second: float | None = None
@@ -38,6 +50,8 @@ class Result(Row):
     time_ratio: float | None = None
     interval: tuple[float, float] | None = None
     verdict: Verdict | None = None
+    threshold: float = 0.0  # this and the next as in a metric
+    confounded: bool = False
     budget_to_settle: float | None = None
     reference: str | None = None
     reference_ratio: float | None = None
@@ -54,6 +68,11 @@ class Result(Row):
         if self.provider_share is None or self.profile is None:
             return None
         return sorted(name for name, each in self.profile.items() if each.cpu_nodes)
+
+    def judged(self, metric: str | None) -> tuple[str | None, tuple[float, float] | None, float]:
+        """The verdict, interval and threshold of a metric or, without one, of the step."""
+        found = self if metric is None else self.metrics.get(metric, MetricResult())
+        return found.verdict, found.interval, found.threshold
 
     @property
     def telling_settings(self) -> list[str]:
@@ -115,6 +134,7 @@ class OverallResult(BaseModel):
 class Summary(BaseModel):
     format: int = FORMAT
     headline: str = ""
+    gates: list[GateResult] = []
     overall: list[OverallResult] = []
     cells: list[CellRecord]
     results: list[Result] = []
@@ -145,9 +165,6 @@ class Summary(BaseModel):
     def compares_binaries(self) -> bool:
         """False for a run of one binary that asks which provider, model or settings to use."""
         return len(self.cells) > 1 or not any(row.is_judged for row in self.results)
-
-    def with_verdict(self, verdict: Verdict) -> list[Result]:
-        return [row for row in self.own_rows if row.verdict == verdict]
 
     def workload_of(self, name: str | None) -> WorkloadRecord | None:
         return next((each for each in self.workloads if each.name == name), None)

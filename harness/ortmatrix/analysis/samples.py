@@ -18,7 +18,9 @@ from ortmatrix.analysis.statistics import (
     unstalled_times,
 )
 from ortmatrix.analysis.weighting import set_variance, weighted_estimate
-from ortmatrix.records import Ending, RowKey, SetRecord, Variant
+from ortmatrix.records import Ending, Process, RowKey, SetRecord, Variant
+
+OWN_WAITS_SHARE = 0.05
 
 
 class Digest(NamedTuple):
@@ -36,6 +38,14 @@ class Ratios(NamedTuple):
     mean: Estimate  # of all steps
 
 
+def _sustained(log_times: Any, process: Process) -> Any:
+    """Under a quota, steps run at full speed and then all stop. What can be kept up is slower by the share it lacks."""
+    if not process.cpu_quota:
+        return log_times
+    cores = min(process.threads, (process.cpu_seconds or math.inf) / math.exp(quiet_log_time(log_times)))
+    return log_times + math.log(max(cores / process.cpu_quota, 1))
+
+
 class Samples:
     def __init__(self, comparisons: int) -> None:
         """`comparisons` is how many the whole run has."""
@@ -48,10 +58,13 @@ class Samples:
             if len({len(turn) for turn in process.turns}) == 1 and process.turns[0]:
                 (samples, mean), unstalled = sample_times(process), unstalled_times(process)
                 per_step = 1e-9 / (process.steps_per_sample or record.steps_per_sample)
+                best = samples.min(axis=1)
+                if process.cpu_quota or process.own_waits > OWN_WAITS_SHARE * mean * samples.size:
+                    best, unstalled = np.full(len(best), mean), None  # its best steps only dodged what a user meets
                 self.digests[process.variant][self.sets] = Digest(
-                    np.log(samples.min(axis=1) * per_step),
+                    _sustained(np.log(best * per_step), process),
                     None if unstalled is None else np.log(unstalled * per_step),
-                    math.log(mean * per_step),
+                    float(_sustained(np.log([mean * per_step]), process)[0]),
                     process.peak_memory_bytes,
                     Readings(
                         {name: metric.read(process) for name, metric in METRICS.items() if metric.read},

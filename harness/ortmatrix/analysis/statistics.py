@@ -174,11 +174,11 @@ def estimate(log_ratios: Sequence[float], comparisons: int, ended_by: Ending | N
 
 def choose_estimate(quiet: Estimate, mean: Estimate, threshold_percent: float) -> Estimate:
     """The quiet one, unless it sees nothing where the means clearly do: a stall that hits only some steps."""
-    (low, high), margin = mean.interval, 1 + max(CONTRADICTION, threshold_percent / 100)
-    unseen = quiet.verdict(threshold_percent) in ("same", "inconclusive")
-    contradicted = low > max(quiet.ratio, 1) * margin or high < min(quiet.ratio, 1) / margin
-    return (
-        replace(mean, intermittent=True)
-        if unseen and contradicted and mean.sets >= FEWEST_SETS_TO_CONTRADICT
-        else quiet
-    )
+    low, high = mean.interval
+    excess = max(low / max(quiet.ratio, 1), min(quiet.ratio, 1) / high) - 1
+    if quiet.verdict(threshold_percent) not in ("same", "inconclusive") or excess <= threshold_percent / 100:
+        return quiet
+    if excess > CONTRADICTION and mean.sets >= FEWEST_SETS_TO_CONTRADICT:
+        return replace(mean, intermittent=True)
+    # Not enough to say which of the two is right, so the interval reaches as far as the other.
+    return replace(quiet, least_spread=abs(mean.log_ratio - quiet.log_ratio) * math.sqrt(quiet.sets) / 2)

@@ -109,7 +109,7 @@ class StoppingRule:
     def _is_in_doubt(self, metric: Metric, row: Row, baseline: Row, step: Estimate) -> bool:
         """It has no verdict yet, and the user has asked for one, or it looks changed."""
         awaited = {metric.name, metric.gate} & {*self.settings.awaited, *self.settings.thresholds}
-        if not (awaited or metric.gate):
+        if not (awaited or metric.is_news):
             return False
         ours, theirs = map(self.samples.readings, (row, baseline))
         found = metric_ratio(metric, ours, theirs, self.samples.comparisons, "verdict")

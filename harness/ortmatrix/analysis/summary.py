@@ -10,6 +10,7 @@ import numpy as np
 from ortmatrix.analysis.graph_changes import operator_changes
 from ortmatrix.analysis.latency import latency_of
 from ortmatrix.analysis.metric_results import metric_results
+from ortmatrix.analysis.metrics import METRICS, STEP_CONFOUND
 from ortmatrix.analysis.result import Result, Summary
 from ortmatrix.analysis.samples import Samples
 from ortmatrix.analysis.statistics import Estimate, choose_estimate
@@ -39,6 +40,11 @@ def summarize(run: StoredRun) -> Summary:
             if variant in measured or not run.plan:
                 results[variant] = figures.result(row, rows)
     _mark_those_that_cannot_follow(planned, results, run)
+    for result in results.values():
+        if (baseline := results.get(result.baseline_variant or result.variant)) and result.has_other_surroundings(
+            baseline
+        ):
+            _withhold_what_surroundings_explain(result, baseline)
     return Summary(
         cells=list(run.cells.values()),
         results=list(results.values()),
@@ -57,6 +63,8 @@ def _mark_those_that_cannot_follow(planned: list[Row], results: dict[Variant, Re
     rows = {row.variant: row for comparison in run.comparisons for row in comparison.rows}
     lost = {variant for variant, row in rows.items() if row.status in ("unsupported", "failed") and not row.resumable}
     references = {cell.id for cell in run.cells.values() if cell.reference}
+    for variant in lost & results.keys():
+        results[variant].dropped_out = True
     for row in (
         row for row in planned if row.variant in lost and row.has_baseline and row.baseline_driver == row.driver
     ):
@@ -64,6 +72,19 @@ def _mark_those_that_cannot_follow(planned: list[Row], results: dict[Variant, Re
         if baseline and baseline.status == "ok" and row.cell not in references:
             result.cannot_follow = baseline.cell
             result.set_baseline(baseline.variant)
+
+
+def _withhold_what_surroundings_explain(result: Result, baseline: Result) -> None:
+    step = abs((result.time_ratio or 1) - 1) * (baseline.seconds_per_step or 0)
+    if result.verdict in ("slower", "faster") and step <= STEP_CONFOUND:
+        result.verdict, result.confounded = "inconclusive", True
+    for name, ours in result.metrics.items():
+        change = abs((ours.ratio or 1) - 1) * (baseline.metrics[name].value or 0) if baseline.metrics else 0
+        if ours.verdict in ("worse", "better") and change <= METRICS[name].confound:
+            ours.verdict, ours.confounded = "inconclusive", True
+    if result.confounded or any(each.confounded for each in result.metrics.values()):
+        surroundings = f"it ran under {result.surroundings} and its baseline under {baseline.surroundings}"
+        result.notes = [*result.notes, f"{surroundings}, so a change that those could make has no verdict"]
 
 
 @dataclass
@@ -108,6 +129,9 @@ class _Figures:
         # Mostly the step decides when a row ends, so its metrics have had one look.
         look: Ending | None = "clock" if row.ended_by else None
         result.metrics = metric_results(ours, theirs, pinned, self.samples.comparisons, self.settings, look)
+        for name, each in result.metrics.items() if row.random_work or baseline.random_work else ():
+            if name != "load" and baseline is not row:
+                result.random_work, each.verdict = True, "inconclusive"
         result.load_seconds, result.first_step_seconds = (result.metrics[name].value for name in ("load", "first_step"))
 
     def _set_against_baseline(self, result: Result, row: Row, baseline: Row) -> None:
@@ -121,7 +145,8 @@ class _Figures:
             result.time_ratio, result.interval, result.noise = found.ratio, found.interval, found.spread
             if found.intermittent:
                 result.notes = [*row.notes, "its best steps are like the baseline's; this is the ratio of all steps"]
-        if not row.differs_unasked:
+        result.threshold = self.settings.threshold
+        if not (row.differs_unasked or row.random_work or baseline.random_work):
             result.verdict = found.verdict(self.settings.threshold) if found else "inconclusive"
         if found and result.verdict == "inconclusive":
             result.budget_to_settle = found.budget_to_settle(self.settings.threshold, self.spent)

@@ -1,5 +1,6 @@
 """A cached environment for each binary: every ORT package installs under the same name."""
 
+import base64
 import csv
 import os
 import shutil
@@ -12,6 +13,7 @@ from uv import find_uv_bin
 
 from ortmatrix.errors import Skipped
 from ortmatrix.system.cache import discard, entry_path, fill, is_complete, working_folder
+from ortmatrix.system.digests import file_digest
 from ortmatrix.system.index import NETWORK_CURE, ca_bundle, pip_settings
 from ortmatrix.system.progress import say
 from ortmatrix.system.tools import ToolError, run_tool
@@ -45,16 +47,19 @@ def environment(python: str, requirements: Sequence[str | Path], key: object, la
     return fill(path, label, make) / "bin" / "python"
 
 
-def recorded_files(record: Path) -> dict[str, int | None]:
-    """The files that a distribution has installed, and their sizes."""
+def recorded_files(record: Path) -> dict[str, str]:
+    """The files that a distribution has installed, and their hashes as it spells them."""
     rows = (row for row in csv.reader(record.read_text().splitlines()) if len(row) == 3)
-    return {name: int(size) if size.isdigit() else None for name, _, size in rows}
+    return {name: digest for name, digest, _ in rows}
 
 
 def _is_as_recorded(site: Path) -> bool:
+    def spelt(path: Path) -> str:
+        return "sha256=" + base64.urlsafe_b64encode(bytes.fromhex(file_digest(path))).decode().rstrip("=")
+
     try:
         files = [each for folder in site.glob("*.dist-info") for each in recorded_files(folder / "RECORD").items()]
-        return all(size in (None, (site / name).stat().st_size) for name, size in files)
+        return all(spelt(site / name) == digest for name, digest in files if digest.startswith("sha256="))
     except OSError:
         return False
 

@@ -67,7 +67,7 @@ def bisect(
             show(line, "" if at else "bold")
         if found.markdown:
             show(f"\nFor a bug report:\n\n{found.markdown}")
-    raise typer.Exit(Exit.UNCHECKED if found.unchecked else Exit.DONE)
+    raise typer.Exit(Exit.UNCHECKED if found.unchecked and not common.allow_unchecked else Exit.DONE)
 
 
 def _release(name: str, typed: str) -> str:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ortmatrix.cli.console import complain, end_progress, show_json, show_progress, show_table, tell
-from ortmatrix.cli.measuring import run_options, show_findings, show_violations, update_dashboard
+from ortmatrix.cli.measuring import run_options, show_findings, show_gates, update_dashboard
 from ortmatrix.cli.options import (
     Bundle,
     Common,
@@ -39,8 +39,10 @@ Sbatch = Annotated[
     typer.Option(metavar="[HARDWARE:]NAME=VALUE", help="An option of sbatch, like nvidia:partition=gpu. Repeatable."),
 ]
 OUTCOMES = {
+    Exit.BAD_INPUT: "needs --inputs",
     Exit.FAILED: "failed",
     Exit.GATE: "met --fail-on",
+    Exit.UNCHECKED: "unchecked",
     Exit.DONE: "measured",
     Exit.NOTHING_MEASURED: "not timed",
 }  # the first that any shard earns is the command's exit status
@@ -80,9 +82,7 @@ def slurm(
     )
     summaries = _summaries(common.results, batch)
     statuses = {
-        shard.name: exit_status(summary, common.gates())
-        if (summary := summaries.get(shard.name)) and summary.finished
-        else Exit.FAILED
+        shard.name: exit_status(summary) if (summary := summaries.get(shard.name)) and summary.finished else Exit.FAILED
         for shard in shards
     }
     # An earlier run under the same batch name must not pass for a job that stored nothing.
@@ -101,7 +101,7 @@ def _measure_on_node(options: "RunOptions", shard: Shard) -> None:
     pool = f"{options.machine or 'slurm'}-{shard.hardware}"
     with show_progress():
         try:
-            run(shard.plan, replace(options, shard=shard.name, machine=pool))
+            run(shard.plan, replace(options, shard=shard.name, machine=pool, passengers=shard.passengers))
         except OrtmatrixError as error:
             complain(str(error))
             sys.exit(error.exit_status)
@@ -110,10 +110,11 @@ def _measure_on_node(options: "RunOptions", shard: Shard) -> None:
 def _summaries(results: Path, batch: str) -> dict[str, "Summary"]:
     """The batch's newest run of each shard."""
     from ortmatrix.analysis.summary import summarize
+    from ortmatrix.report.headline import concluded
     from ortmatrix.store.reader import read_headers, read_run
 
     folders = {header.shard: folder for folder, header in read_headers(results) if header.batch == batch}
-    return {shard: summarize(read_run(folder)) for shard, folder in folders.items() if shard}
+    return {shard: concluded(summarize(read_run(folder))) for shard, folder in folders.items() if shard}
 
 
 def _show_jobs(
@@ -132,5 +133,5 @@ def _show_jobs(
         rows = [[job.shard, job.id or "", job.state.lower(), OUTCOMES[statuses[job.shard]]] for job in jobs]
         notes = [f"{job.shard}: {job.refusal or job.log}" for job in jobs if statuses[job.shard] != Exit.DONE]
         show_table(Table(f"Jobs of {batch}", ["shard", "job", "state in Slurm", "outcome"], rows, notes=notes))
-    for summary in summaries.values():
-        show_violations(summary, common)
+    for shard, summary in summaries.items():
+        show_gates(summary, f"{shard}: ")

@@ -54,15 +54,17 @@ def run(
     if hardware and shard is None:
         raise InputError("--hardware says how to shard, and no shard is named", "Add --shard, or use --provider.")
     shards = [] if shard is None else shards_of(plan, hardware_kinds(hardware))
-    plan = plan if shard is None else find_shard(shards, shard).plan
+    own = None if shard is None else find_shard(shards, shard)
     from ortmatrix.pipeline import run as pipeline
 
     options = replace(run_options(common, storing), bundle=bundle, shard=shard, shards=[each.name for each in shards])
-    summary = pipeline.run(plan, options)
+    summary = (
+        pipeline.run(own.plan, replace(options, passengers=own.passengers)) if own else pipeline.run(plan, options)
+    )
     _show_summary(summary, common)
     if dashboard:
         update_dashboard(common.results)
-    _finish(summary, common)
+    _finish(summary)
 
 
 @with_option_groups
@@ -75,7 +77,7 @@ def compare(binaries: Binaries, common: Common, measuring: Measuring, storing: S
     _show_summary(summary, common)
     assert summary.run
     draws = ["ortmatrix", "report", "--results", str(common.results), "--run", summary.run.id]
-    _finish(summary, common, last_line=f"To draw its dashboard: {shlex.join(draws)}")
+    _finish(summary, last_line=f"To draw its dashboard: {shlex.join(draws)}")
 
 
 @with_option_groups
@@ -93,7 +95,7 @@ def inspect(
 
     summary = reading.inspect(plan, model, all_providers=not common.provider)
     _show_summary(summary, common)
-    _finish(summary, common)
+    _finish(summary)
 
 
 def run_options(common: Common, storing: Storing) -> "RunOptions":
@@ -118,14 +120,11 @@ def show_findings(summary: "Summary", title: str = "Findings") -> None:
     show_list(title, [(each.text, "bold red" if each.level == "alert" else "") for each in found])
 
 
-def show_violations(summary: "Summary", common: Common) -> None:
-    from ortmatrix.analysis.gate import blind_spots, violations
-    from ortmatrix.report.sentences import in_words, violation
+def show_gates(summary: "Summary", prefix: str = "") -> None:
+    from ortmatrix.report.gates import gate_line
 
-    for each in violations(summary, common.gates()):
-        tell(f"--fail-on {violation(*each)}", "bold red")
-    for finding in blind_spots(summary, common.gates()):
-        tell(f"Warning: {in_words(finding)}", "yellow")
+    for gate in summary.gates:
+        tell(prefix + gate_line(gate), {"pass": "green", "fail": "bold red", "unchecked": "yellow"}[gate.outcome])
 
 
 def _show_summary(summary: "Summary", common: Common) -> None:
@@ -147,11 +146,10 @@ def _show_summary(summary: "Summary", common: Common) -> None:
         tell(f"Samples and logs: {summary.folder}")
 
 
-def _finish(summary: "Summary", common: Common, last_line: str = "") -> None:
+def _finish(summary: "Summary", last_line: str = "") -> None:
     from ortmatrix.analysis.gate import exit_status
 
-    show_violations(summary, common)
-    status = exit_status(summary, common.gates())
+    status = exit_status(summary)
     if status == Exit.NOTHING_MEASURED:
         lacking = any(each.status == "skipped" for each in summary.outcomes)
         cure = " `ortmatrix doctor` says what this machine lacks." if lacking else ""
@@ -160,4 +158,5 @@ def _finish(summary: "Summary", common: Common, last_line: str = "") -> None:
         complain(refusal)
     if last_line:
         tell(last_line)
+    show_gates(summary)
     raise typer.Exit(status)

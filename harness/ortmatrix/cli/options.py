@@ -13,7 +13,7 @@ from typing import Annotated, Any, TypeVar
 
 from typer import Option
 
-from ortmatrix.analysis.metrics import DEFAULT_THRESHOLD, METRICS
+from ortmatrix.analysis.metrics import METRICS
 from ortmatrix.errors import InputError
 from ortmatrix.fleet.shards import HARDWARE
 from ortmatrix.plan import spelling, sweeps
@@ -69,7 +69,7 @@ class Common:
             "--threshold",
             "[NAME=]PERCENT",
             f"The difference that is too small to matter: {DEFAULTS.threshold:g} for the step, "
-            f"{DEFAULT_THRESHOLD:g} for {', '.join(METRICS)}.",
+            f"{', '.join(f'{each.default_threshold:g} for {name}' for name, each in METRICS.items())}.",
         ),
     ] = None
     timeout: Annotated[str, Option(metavar="SECONDS", help="The longest that one load or one step may take.")] = (
@@ -78,6 +78,9 @@ class Common:
     fail_on: Annotated[
         list[str] | None, _many("--fail-on", "LIST", f"Exit 5 on any of: {', '.join(spelling.GATES)}.")
     ] = None
+    allow_unchecked: Annotated[
+        bool, Option("--allow-unchecked", help="Exit 0, and not 6, where a condition could not be checked.")
+    ] = False
 
     def __post_init__(self) -> None:
         self.gates()  # a misspelt condition is refused before the run, not after it
@@ -122,7 +125,7 @@ class Measuring:
         list[str] | None, _many("--custom-ops", "SOURCE", "A custom operator library, or a package that brings one.")
     ] = None
     tolerance: Annotated[
-        str | None, Option(metavar="X", help="The largest max|a-b| / max|a| that agrees. [default: by the model]")
+        str | None, Option(metavar="X", help="The largest difference that agrees, as a share. [default: by the model]")
     ] = None
     budget: Annotated[
         str, Option(metavar="SECONDS", help="The most that one row against its baseline takes, on average.")
@@ -258,6 +261,7 @@ def plan_options(common: Common, measuring: Measuring | None = None, source: Fro
         budget=_positive("--budget", measuring.budget, spelling.seconds, week),
         full_budget=measuring.full_budget,
         awaited=common.gates(),
+        allow_unchecked=common.allow_unchecked,
         timeout=_positive("--timeout", common.timeout, spelling.seconds, week),
         threshold=thresholds.pop("step", DEFAULTS.threshold),
         thresholds=thresholds,

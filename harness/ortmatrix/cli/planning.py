@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from ortmatrix.cli.console import end_progress, show, show_json, show_table
+from ortmatrix.cli.console import end_progress, show, show_json, show_table, tell
 from ortmatrix.cli.options import (
     Common,
     FromMatrix,
@@ -124,7 +124,7 @@ def build(
         raise InputError("--configure-only makes nothing for --out to write", "Leave out one of them.")
     warn_of_idle(common, "build", "results", "python", "threshold", "timeout", "plugin")
     if idle := [name for name in common.gates() if name != "skipped"]:
-        warn(f"`ortmatrix build` compares nothing, so --fail-on {','.join(idle)} checks nothing.")
+        tell(f"--fail-on {','.join(idle)}: unchecked: `ortmatrix build` compares nothing", "yellow")
     planned = plan_matrix(plan_options(common, source=source))
     planned = planned if job is None else build_job(planned, job)
     from ortmatrix.pipeline import building
@@ -143,7 +143,9 @@ def build(
         raise typer.Exit(Exit.FAILED)
     if "skipped" in statuses and "skipped" in common.gates():
         raise typer.Exit(Exit.GATE)
-    raise typer.Exit(Exit.DONE if "ok" in statuses else Exit.NOTHING_MEASURED)
+    if "ok" not in statuses:
+        raise typer.Exit(Exit.NOTHING_MEASURED)
+    raise typer.Exit(Exit.UNCHECKED if idle and not common.allow_unchecked else Exit.DONE)
 
 
 def _outcome(cell: CellRecord) -> str:

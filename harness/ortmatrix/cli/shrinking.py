@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from ortmatrix.cli.console import end_progress, show, show_json, show_table, tell
-from ortmatrix.cli.measuring import run_options, show_violations
+from ortmatrix.cli.measuring import run_options, show_gates
 from ortmatrix.cli.options import (
     Common,
     FromMatrix,
@@ -17,7 +17,7 @@ from ortmatrix.cli.options import (
     refuse_given,
     with_option_groups,
 )
-from ortmatrix.errors import Exit, InputError
+from ortmatrix.errors import InputError
 from ortmatrix.plan.rungs import plan_rungs
 from ortmatrix.targets.platforms import PLATFORMS
 
@@ -61,7 +61,6 @@ def shrink(
             for note in shipped.notes:
                 show(note, "yellow")
     tell(f"Samples and logs: {shrunk.folder}")
-    show_violations(shrunk, common)
-    status = exit_status(shrunk, common.gates())
+    show_gates(shrunk)
     # A build for another processor is checked and chosen without being timed.
-    raise typer.Exit(Exit.DONE if status == Exit.NOTHING_MEASURED and shrunk.chosen else status)
+    raise typer.Exit(exit_status(shrunk, has_result=bool(shrunk.chosen)))

@@ -1,12 +1,13 @@
 """Finished builds in the cache. Nothing here needs the engine."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from ortmatrix.binaries.binary import Binary, distinct_files, find_library, find_module
-from ortmatrix.compiling.source import tree_digest
+from ortmatrix.compiling.source import present_digest
 from ortmatrix.plan.recipe import Recipe
 from ortmatrix.records import Build
 from ortmatrix.system.cache import LABEL, cache_root, is_complete
@@ -32,15 +33,20 @@ def read_manifest(folder: Path) -> Manifest:
 
 
 def find_build(recipe: Recipe, check_tree: bool = True) -> Path | None:
-    """The newest build of this recipe. Of a local tree, only one of the tree as it is now."""
-    folders = [folder for folder in cache_root().glob("builds/*/") if is_complete(folder)]
-    matching = [folder for folder in folders if read_manifest(folder).follows(recipe)]
+    """The newest build of this recipe. Of a local tree or a branch, only one of it as it is now."""
+    folders = [label.parent for label in cache_root().glob(f"builds/*/{LABEL}")]
+    matching = [folder for folder in folders if _follows(folder, recipe) and is_complete(folder)]
     if matching and (files := recipe.files_digest):
         matching = [folder for folder in matching if read_manifest(folder).files == files]
-    if matching and check_tree and recipe.source.kind == "path":
-        digest = tree_digest(Path(recipe.source.location))
+    if matching and check_tree and (digest := present_digest(recipe.source)):
         matching = [folder for folder in matching if read_manifest(folder).build.source_digest == digest]
     return max(matching, key=lambda folder: (folder / MANIFEST).stat().st_mtime, default=None)
+
+
+def _follows(folder: Path, recipe: Recipe) -> bool:
+    with suppress(OSError, ValidationError):  # it is damaged, and will be made again
+        return read_manifest(folder).follows(recipe)
+    return False
 
 
 def built_binary(folder: Path) -> Binary:

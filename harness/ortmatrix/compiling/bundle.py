@@ -8,6 +8,7 @@ from pydantic import BaseModel, ValidationError
 from ortmatrix.binaries.archives import unpack
 from ortmatrix.compiling.builds import built_binary, read_manifest
 from ortmatrix.errors import Failed, Setback, setback_of
+from ortmatrix.plan.recipe import Recipe
 from ortmatrix.records import Status
 from ortmatrix.system import engine
 from ortmatrix.system.cache import LABEL, cached
@@ -23,6 +24,7 @@ class Note(BaseModel):
     """One for each cell, so that bundles of several jobs can be poured into one folder."""
 
     cell: str
+    request: str = ""
     status: Status = "ok"
     reason: str = ""
     log: str = ""
@@ -38,7 +40,7 @@ def _image_file(image: str) -> str:
     return f"{image.replace(':', '-')}.image.tar"
 
 
-def export_build(cell: str, built: Path | Setback, out: Path) -> None:
+def export_build(cell: str, recipe: Recipe, built: Path | Setback, out: Path) -> None:
     """A build that did not come about travels too, with its reason."""
     if isinstance(built, Setback):
         reason, log = map(without_private_paths, (str(built), built.log))
@@ -50,7 +52,7 @@ def export_build(cell: str, built: Path | Setback, out: Path) -> None:
             tar.add(built, ".", filter=lambda member: None if member.name.endswith(LABEL) else member)
         if not (out / _image_file(image)).exists():
             _save_image(image, out / _image_file(image))
-        note = Note(cell=cell, archive=archive.name, sha256=file_digest(archive))
+        note = Note(cell=cell, request=recipe.request, archive=archive.name, sha256=file_digest(archive))
     write_file(out / _note_name(cell), note.model_dump_json())
 
 
@@ -64,7 +66,7 @@ def has_cell(bundle: Path, cell: str) -> bool:
     return any(bundle.rglob(_note_name(cell)))
 
 
-def import_build(cell: str, bundle: Path) -> Path | None:
+def import_build(cell: str, recipe: Recipe, bundle: Path) -> Path | None:
     """The build's folder in this machine's cache; None where the bundle does not have the cell."""
     path = next(bundle.rglob(_note_name(cell)), None)
     if path is None:
@@ -76,6 +78,9 @@ def import_build(cell: str, bundle: Path) -> Path | None:
         raise Failed(f"{path.name} in the bundle is damaged", cure) from error
     if note.status != "ok":
         raise setback_of(note.status)(note.reason, log=note.log)
+    if note.request != recipe.request:
+        cause = "the bundle's cell of this name was built with other settings than the matrix has"
+        raise Failed(cause, "Give the --matrix that `build --out` was given, or build it again.")
 
     def copy(folder: Path) -> None:
         archive = path.parent / Path(note.archive).name

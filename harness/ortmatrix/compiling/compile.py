@@ -28,7 +28,7 @@ from ortmatrix.system.digests import digest_of, file_digest
 from ortmatrix.system.files import write_file
 from ortmatrix.system.index import ca_bundle
 from ortmatrix.system.progress import say, tick, warn
-from ortmatrix.system.secrets import redact
+from ortmatrix.system.secrets import redact, with_credentials
 from ortmatrix.targets import companions
 from ortmatrix.targets.cures import Cure
 
@@ -142,9 +142,7 @@ class Compilation:
             raise (CutOff if cure in MACHINES_FAULTS else Failed)(f"did not {doing}: {cause}", cure, text)
         shutil.copyfile(log, out / LOG)
         facts = {"image": self.image.name, "base_digest": self.image.base_digest, "source_digest": self.tree.digest}
-        facts |= (
-            {"commit": self.tree.commit, "repository": redact(self.recipe.source.location)} if self.tree.commit else {}
-        )
+        facts |= {"commit": self.tree.commit, "repository": self.recipe.source.location} if self.tree.commit else {}
         build = build.model_copy(update=facts | json.loads((out / "facts.json").read_text()))
         build.cures += faults.remarks()
         if count := build.files_without_precompiled_header:
@@ -164,7 +162,7 @@ class Compilation:
             read_only[download_wheel(companions.TENSORBOARD, "3.11")[0].parent] = "/tensorboard"
         ccache = working_folder("ccache", "shared", "compiled objects") / "objects"
         ccache.mkdir(exist_ok=True)
-        command = ["python3", "/opt/recipe/compile.py", *build.command]
+        command = ["python3", "/opt/recipe/compile.py", *map(with_credentials, build.command)]
         writable = {work: "/work", out: "/out", ccache: "/ccache"}
         return engine.start_container(
             self.image.name, command, self.scratch, read_only, writable, environment=environment, **options

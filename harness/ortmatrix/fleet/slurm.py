@@ -13,6 +13,7 @@ from pathlib import Path
 from ortmatrix.errors import InputError, PrerequisiteError, suggest
 from ortmatrix.fleet.shards import HARDWARE, Shard
 from ortmatrix.system.progress import say, tick, warn
+from ortmatrix.system.secrets import with_credentials
 from ortmatrix.system.tools import ToolError, run_tool
 
 DEFAULT_MINUTES = 240
@@ -56,7 +57,7 @@ def parse_sbatch_options(typed: Sequence[str]) -> SbatchOptions:
         kind, name, value = found[1] or "", found[2].replace("-", "_"), found[3]
         if kind not in options:
             raise InputError(f"--sbatch: unknown hardware '{kind}'", suggest(kind, HARDWARE))
-        options[kind][name] = value or True
+        options[kind][name] = with_credentials(value) if value else True
     return {kind: options[""] | options[kind] for kind in HARDWARE}
 
 

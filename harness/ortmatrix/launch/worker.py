@@ -9,8 +9,7 @@ from typing import Any, Self
 
 from ortmatrix.errors import CutOff, Failed, Setback
 from ortmatrix.launch.channel import Channel, Message
-from ortmatrix.launch.failures import explain as explain
-from ortmatrix.launch.failures import explain_death
+from ortmatrix.launch.failures import explain, explain_death
 from ortmatrix.launch.supervisors import SupervisorLink
 from ortmatrix.launch.watch import Watch
 from ortmatrix.worker.arrays import to_array

@@ -10,8 +10,9 @@ import onnx
 
 from ortmatrix.binaries.obtain import obtain
 from ortmatrix.errors import Setback
+from ortmatrix.launch.failures import explain
 from ortmatrix.launch.launcher import Launcher, prepare_launch
-from ortmatrix.launch.worker import Worker, explain
+from ortmatrix.launch.worker import Worker
 from ortmatrix.targets import companions
 from ortmatrix.worker.values import Values, write_values
 from ortmatrix.workloads.maker import Maker, OpenMaker, Refusal

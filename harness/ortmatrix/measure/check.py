@@ -1,25 +1,27 @@
-"""Before anything is timed: each binary's answer, and whether it gives that answer every time."""
+"""Before anything is timed: each binary's answer, how long its step is, and how many steps it takes to warm up."""
 
 import math
 import time
+import uuid
 from contextlib import ExitStack
-
-import numpy as np
+from pathlib import Path
 
 from ortmatrix.errors import Failed
 from ortmatrix.launch.launcher import Launcher
 from ortmatrix.launch.worker import Worker
-from ortmatrix.measure.answers import compare_with_expected
+from ortmatrix.measure.answers import steadiness
+from ortmatrix.measure.answers.answer import Answer
+from ortmatrix.measure.answers.rows import compare_with_expected
 from ortmatrix.measure.clock import check_clock
 from ortmatrix.measure.measurement import Measurement
-from ortmatrix.measure.outputs import Tolerance, empty_outputs, first_difference
 from ortmatrix.measure.starts import start_workers
 from ortmatrix.system import machine
 from ortmatrix.system.progress import say, tick
-from ortmatrix.worker.arrays import to_value
 from ortmatrix.workloads.workload import Workload
 
 FIRST_LOSSES = 5
+# ORT plans its memory in the first step and allocates the plan in the second, so at best the third is warm.
+FEWEST_COLD_STEPS, MOST_COLD_STEPS, STILL_COLD = 2, 8, 1.1
 ESTIMATE_SECONDS, LONGEST_STEP_TO_REPEAT, FEWEST_SAMPLES, MOST_SAMPLES = 0.02, 0.03, 4, 100
 COMPILE_SECONDS = 1800
 
@@ -41,23 +43,34 @@ def _check(measurement: Measurement, worker: Worker, launcher: Launcher) -> None
         say(f"{measurement.row.cell} compiles code for this GPU when it first runs, which may take minutes")
         worker.timeout = max(worker.timeout, COMPILE_SECONDS)
     _load(measurement, workload, worker, launcher)
-    steps = _check_losses if measurement.trains else _check_outputs
-    rough = steps(measurement, workload, worker)
-    if not measurement.trains:
-        compare_with_expected(measurement, launcher.settings)
+    measurement.answer = Answer()
+    first_steps = _first_losses if measurement.trains else _first_outputs
+    seconds = first_steps(measurement, worker, launcher.scratch / f"answer-{uuid.uuid4().hex}")
+    measurement.cold_steps, rough = cold_steps(seconds), min(seconds)
     if not measurement.provider.is_ort_cpu:
         check_clock(measurement, worker)
     if measurement.job.get("fetch"):  # this worker's own steps would only be queued
         rough = measurement.fetching_seconds
     elif rough < LONGEST_STEP_TO_REPEAT:
-        rough = _undisturbed_step(worker, min(max(int(ESTIMATE_SECONDS / rough), FEWEST_SAMPLES), MOST_SAMPLES))
+        samples = min(max(int(ESTIMATE_SECONDS / rough), FEWEST_SAMPLES), MOST_SAMPLES)
+        rough = _undisturbed_step(measurement, worker, samples)
+    if not measurement.trains:
+        steadiness.check_one_more_step(measurement, worker)
+        compare_with_expected(measurement)
     measurement.step_seconds = max(rough, 1e-7)
     measurement.memory_bytes = worker.ask("close")["peak_memory_bytes"]
 
 
-def _undisturbed_step(worker: Worker, samples: int) -> float:
+def cold_steps(seconds: list[float]) -> int:
+    """From the times of a process's steps, the first among them."""
+    later = seconds[FEWEST_COLD_STEPS:]
+    return FEWEST_COLD_STEPS + next(at for at, each in enumerate(later) if each <= STILL_COLD * min(later))
+
+
+def _undisturbed_step(measurement: Measurement, worker: Worker, samples: int) -> float:
     """Turns are sized by it. One that reads long would leave each turn with a single sample."""
     reply = worker.ask("turn", warm_up=0, samples=samples, steps_per_sample=1)
+    steadiness.check_turn(measurement, worker, reply)
     taken, waited = min(zip(reply["times"], reply.get("step_waits", [0] * samples), strict=True))
     return float(taken - waited if waited < taken else taken) / 1e9
 
@@ -88,37 +101,29 @@ def finite_loss(worker: Worker) -> float:
     return loss
 
 
-def _check_outputs(measurement: Measurement, workload: Workload, worker: Worker) -> float:
-    measurement.answer = worker.outputs()
-    started = time.monotonic()
-    again = worker.outputs()
-    seconds = time.monotonic() - started
-    tolerance = Tolerance(workload.record.tolerance)
-    changed = {name for name, value in measurement.answer.items() if first_difference(again, {name: value}, tolerance)}
-    measurement.unsteady = changed | set(workload.random_outputs)
-    if workload.random_outputs:
-        measurement.row.notes.append(f"not compared, being random: {', '.join(sorted(workload.random_outputs))}")
-    if unexplained := changed - set(workload.random_outputs):
-        measurement.row.notes.append(f"changes from one step to the next: {', '.join(sorted(unexplained))}")
-    if empty := empty_outputs(measurement.answer):
-        measurement.row.notes.append(f"empty output: {', '.join(empty)}; {workload.cure_for_small_inputs}")
+def _first_outputs(measurement: Measurement, worker: Worker, path: Path) -> list[float]:
+    """Takes steps until one is hardly faster than the step before, and gives their times."""
+    steadiness.take_first_step(measurement, worker, path)
+    steadiness.watch(measurement, worker)
+    seconds = [math.inf]
+    while len(seconds) < FEWEST_COLD_STEPS + 2 or len(seconds) - 1 == cold_steps(seconds) < MOST_COLD_STEPS:
+        seconds.append(_undisturbed_step(measurement, worker, 1))
     return seconds
 
 
-def _check_losses(measurement: Measurement, workload: Workload, worker: Worker) -> float:
-    losses, seconds, weights = [], math.inf, worker.ask("weights")["digest"]
+def _first_losses(measurement: Measurement, worker: Worker, path: Path) -> list[float]:
+    losses, seconds, weights = [], [], worker.ask("weights")["digest"]
     for _ in range(FIRST_LOSSES):
         started = time.monotonic()
         losses.append(finite_loss(worker))
-        seconds = min(seconds, time.monotonic() - started)
+        seconds.append(time.monotonic() - started)
     # Where the weights cannot be read, a loss that never moves shows the same.
     if worker.ask("weights")["digest"] == weights if weights else len(set(losses)) == 1:
         raise Failed(f"the weights did not change in {FIRST_LOSSES} training steps on {measurement.row.provider}")
     if losses[-1] >= losses[0]:
         cause = f"the loss did not fall in {FIRST_LOSSES} steps: {losses[0]:.6g} to {losses[-1]:.6g}"
-        if workload.spec.model is None:
+        if measurement.workload.spec.model is None:
             raise Failed(cause)
         measurement.row.notes.append(cause)  # on the user's model it need not be the binary's fault
-    measurement.row.losses, measurement.answer = losses, {"losses": to_value(np.array(losses))}
-    measurement.unsteady = {"losses"} if workload.random_outputs else set()
+    steadiness.keep_first_losses(measurement, losses, path)
     return seconds

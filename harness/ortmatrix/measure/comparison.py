@@ -6,22 +6,23 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Protocol
 
 from ortmatrix.errors import Skipped
 from ortmatrix.launch.launcher import Launcher
-from ortmatrix.measure.answers import compare_answers
+from ortmatrix.measure.answers.divergence import locate_divergence
+from ortmatrix.measure.answers.rows import compare_answers, conclude_answers
 from ortmatrix.measure.check import check
 from ortmatrix.measure.clock import align_clocks
-from ortmatrix.measure.divergence import locate_divergence
 from ortmatrix.measure.measurement import Measurement, SaveLog, set_back
 from ortmatrix.measure.operators import profile
 from ortmatrix.measure.starts import Templates, start_workers
 from ortmatrix.measure.turns import FEWEST_SETS, Start, take_turns
 from ortmatrix.plan.pairs import LONE_SHARE, Pairing
-from ortmatrix.records import ComparisonRecord, Row, SetRecord, Settings, Variant
+from ortmatrix.records import ComparisonRecord, Row, SetRecord, Variant
 from ortmatrix.system import machine
-from ortmatrix.system.progress import tick
+from ortmatrix.system.progress import say, tick
 from ortmatrix.targets.drivers import driver_beneath
 
 MOST_AT_ONCE = 8  # with more, a round is too long for the machine to stay the same through it
@@ -67,14 +68,18 @@ class Comparison:
         """The open ones that have a baseline, where rows stop at all."""
         return [each for each in self.open() if each.row.has_baseline] if self.referee else []
 
-    def pair(self, settings: Settings) -> None:
+    def pair(self) -> None:
         """As planned, but where a baseline has dropped out."""
         self._skip_lone_layers()
         alive = {measurement.row.variant: measurement for measurement in self.alive()}
         for variant, baseline in self.pairing.baselines(list(alive)).items():
             alive[variant].baseline = alive[baseline]
             alive[variant].row.set_baseline(baseline)
-            compare_answers(alive[variant], settings)
+            compare_answers(alive[variant])
+
+    def discard_answers(self) -> None:
+        for path in filter(Path.is_file, (each.answer.path for each in self.measurements)):
+            path.unlink()
 
     def _skip_lone_layers(self) -> None:
         """Only the row beneath vouches for a layer's answers and, on a GPU, for its provider."""
@@ -95,7 +100,7 @@ def measure(comparison: Comparison, launcher: Launcher, save_log: SaveLog) -> It
     comparison.prove(comparison.alive())
     while True:
         comparison.attempt = uuid.uuid4().hex[:12]
-        comparison.pair(launcher.settings)
+        comparison.pair()
         groups = _groups(comparison.alive())
         for group in groups:
             _profile_if_needed(group, launcher)
@@ -106,12 +111,15 @@ def measure(comparison: Comparison, launcher: Launcher, save_log: SaveLog) -> It
         if not _orphans(comparison):
             break
     comparison.seconds = time.monotonic() - started
-    for measurement in comparison.measurements:
-        row = measurement.row
-        if row.divergence and row.differs_unasked and measurement.baseline and not measurement.trains:
-            tick(f"{row.workload}: finding where {row.cell} parts from its baseline")
-            locate_divergence(measurement, measurement.baseline, row.divergence, launcher)
     yield _closed(comparison, save_log)
+    # The verdict is stored by now, however this ends. A row that is not steady would part anywhere.
+    differing = [each for each in comparison.alive() if each.row.differs_unasked and not each.trains]
+    for measurement in (each for each in differing if each.row.steady is not False):
+        assert measurement.baseline and measurement.row.divergence
+        say(f"{measurement.row.workload}: {measurement.row.cell} gives other outputs; finding where they first part")
+        locate_divergence(measurement, measurement.baseline, measurement.row.divergence, launcher)
+    if differing:
+        yield _closed(comparison, save_log)
 
 
 def go_on(
@@ -127,9 +135,11 @@ def go_on(
 
 
 def _closed(comparison: Comparison, save_log: SaveLog) -> ComparisonRecord:
+    for measurement in comparison.alive():
+        conclude_answers(measurement)
     undecided = comparison.undecided()
     for measurement in comparison.measurements:
-        row, measurement.answer = measurement.row, {}  # outputs can be large, and it may wait for more time
+        row = measurement.row
         row.log, row.notes = row.log or measurement.keep_log(save_log), list(dict.fromkeys(row.notes))
         if comparison.referee and measurement.ok and row.has_baseline:
             row.ended_by = "clock" if measurement in undecided else "verdict"

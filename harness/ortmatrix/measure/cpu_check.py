@@ -1,11 +1,11 @@
 """A build that cannot be timed here still runs each workload: on its CPU provider, or under emulation."""
 
 from ortmatrix.launch.launcher import Launcher
-from ortmatrix.measure.answers import compare_answers
+from ortmatrix.measure.answers.rows import compare_answers
 from ortmatrix.measure.check import check
 from ortmatrix.measure.measurement import Measurement, SaveLog
 from ortmatrix.measure.rows import RowPlanner
-from ortmatrix.records import CPU_CHECK, EMULATED_CHECK, Row, Settings
+from ortmatrix.records import CPU_CHECK, EMULATED_CHECK, Row
 from ortmatrix.targets.drivers import MODES
 from ortmatrix.workloads.workload import Workload
 
@@ -37,7 +37,7 @@ def check_on_cpu(
     for row in (row for row in untimed if row.cell in twins):
         measurement, peer = measurements[twins[row.cell].variant], peers[row.cell]
         measurement.baseline = measurements[peer.variant] if peer and measurements[peer.variant].ok else None
-        (_record_emulated if row.cell in emulated else _record)(row, measurement, launcher.settings, save_log)
+        (_record_emulated if row.cell in emulated else _record)(row, measurement, save_log)
 
 
 def _peer(twin: Row, rows: list[Row], planner: RowPlanner) -> Row | None:
@@ -51,7 +51,7 @@ def _peer(twin: Row, rows: list[Row], planner: RowPlanner) -> Row | None:
     return min((row for row in rows if row.status == "ok" and row.provider == "cpu"), key=unlikeness, default=None)
 
 
-def _record(row: Row, twin: Measurement, settings: Settings, save_log: SaveLog) -> None:
+def _record(row: Row, twin: Measurement, save_log: SaveLog) -> None:
     if twin.row.status == "failed":
         row.status, row.reason, row.resumable = "failed", f"on its CPU provider: {twin.row.reason}", twin.row.resumable
         row.log = twin.keep_log(save_log)
@@ -59,10 +59,13 @@ def _record(row: Row, twin: Measurement, settings: Settings, save_log: SaveLog) 
     if not twin.ok:
         row.checks[CPU_CHECK] = f"it did not run: {twin.row.reason}"
         return
-    compare_answers(twin, settings)
+    compare_answers(twin)
     answers = "losses" if twin.trains else "outputs"
     if twin.baseline is None or twin.row.outputs is None:
-        row.checks[CPU_CHECK] = f"it ran, with no CPU cell's {answers} to compare"
+        reason = twin.row.outputs_reason
+        row.checks[CPU_CHECK] = (
+            f"it ran, but {reason}" if reason else f"it ran, with no CPU cell's {answers} to compare"
+        )
         return
     row.outputs_on_cpu = twin.row.outputs
     relation = "differ from" if twin.row.divergence else "agree with"
@@ -73,7 +76,7 @@ def _record(row: Row, twin: Measurement, settings: Settings, save_log: SaveLog) 
         row.set_baseline(twin.baseline.row.variant)
 
 
-def _record_emulated(row: Row, twin: Measurement, settings: Settings, save_log: SaveLog) -> None:
+def _record_emulated(row: Row, twin: Measurement, save_log: SaveLog) -> None:
     if not twin.ok:
         row.status, row.reason, row.resumable = (
             twin.row.status,
@@ -82,8 +85,9 @@ def _record_emulated(row: Row, twin: Measurement, settings: Settings, save_log: 
         )
         row.log = twin.keep_log(save_log)
         return
-    compare_answers(twin, settings)
-    for name in ("outputs", "output_error", "divergence", "expected_outputs", "expected_divergence", "losses"):
+    compare_answers(twin)
+    compared = ("outputs", "outputs_reason", "output_error", "divergence", "expected_outputs", "expected_divergence")
+    for name in (*compared, "losses", "steady", "unsteadiness"):
         setattr(row, name, getattr(twin.row, name))
     row.checks[EMULATED_CHECK] = "it ran"
     if twin.baseline and twin.row.outputs:

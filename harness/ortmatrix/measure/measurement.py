@@ -7,12 +7,14 @@ from dataclasses import dataclass, field
 from ortmatrix.errors import Setback
 from ortmatrix.launch.channel import Message
 from ortmatrix.launch.launcher import Launch
+from ortmatrix.measure.answers.answer import Answer
+from ortmatrix.measure.answers.numbers import Tolerance
 from ortmatrix.records import Row
 from ortmatrix.targets.drivers import MODES, driver_beneath
 from ortmatrix.targets.providers import Provider, provider_named
-from ortmatrix.worker.values import Values
 from ortmatrix.workloads.workload import Workload
 
+LOSS_TOLERANCE = 1e-3  # AdamW divides by the gradient's own size, so it magnifies a difference in the last bit
 # Takes a name and a worker's output, and gives the stored log's path.
 SaveLog = Callable[[str, str], str | None]
 
@@ -25,9 +27,10 @@ class Measurement:
     workload: Workload
     reference: bool = False
     compiles_first: bool = False  # its first worker waits while code for the device is compiled
+    chosen_tolerance: float | None = None
     # Found by the check that comes before any timing:
-    answer: Values = field(default_factory=dict)
-    unsteady: set[str] = field(default_factory=set)  # outputs that differ from one step to the next
+    answer: Answer = field(default_factory=Answer)
+    cold_steps: int = 0  # how many a fresh process takes before its steps are warm
     step_seconds: float = 0.0
     fetching_seconds: float = 0.0  # of a step on a device that ends with its outputs on the host
     memory_bytes: int = 0
@@ -50,6 +53,13 @@ class Measurement:
     def can_be_profiled(self) -> bool:
         """A C# row's operators are those of its C row, and PyTorch has none of ORT's to compare."""
         return not driver_beneath(self.row.mode, self.row.driver)
+
+    def tolerance(self, output: str) -> Tolerance:
+        precision = self.workload.precision
+        if self.chosen_tolerance is not None:
+            return Tolerance(self.chosen_tolerance, chosen=True, quantized=output in precision.quantized)
+        own = precision.tolerances.get(output, precision.loosest)
+        return Tolerance(max(own, LOSS_TOLERANCE if self.trains else 0), quantized=output in precision.quantized)
 
     @contextmanager
     def catching_errors(self) -> Iterator[None]:

@@ -118,6 +118,8 @@ class RowPlanner:
             return set_back(row, setback)
         if row.threads > len(machine.cores()):
             row.notes.append(f"warning: {row.threads} threads share this machine's {len(machine.cores())} cores")
+        if quota := machine.binding_quota(row.threads):
+            row.notes.append(f"a CPU quota of {quota:g} cores holds it back, and its step is what it can keep up")
         row.notes += unheld_keys(row, cell)
         return row
 
@@ -161,7 +163,13 @@ class RowPlanner:
         for row in (row for row in rows if row.status == "ok"):
             context, reference = contexts[row.workload], self.cells[row.cell].record.reference
             measurement = Measurement(
-                row.model_copy(deep=True), Launch([], {}), {}, context.workload, reference, self._compiles_first(row)
+                row.model_copy(deep=True),
+                Launch([], {}),
+                {},
+                context.workload,
+                reference,
+                self._compiles_first(row),
+                self.plan.settings.tolerance,
             )
             with measurement.catching_errors():
                 runner.prepare(measurement, context)

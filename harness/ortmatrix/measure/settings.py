@@ -1,6 +1,9 @@
 """Whether a row's settings can take effect. ORT takes any config key in silence, so its binary is searched."""
 
+import difflib
 import functools
+import re
+from pathlib import Path
 
 from ortmatrix.binaries.binary import holds_text
 from ortmatrix.errors import Unsupported
@@ -9,6 +12,7 @@ from ortmatrix.records import Row
 from ortmatrix.targets.drivers import DRIVERS, MODES, C
 from ortmatrix.targets.settings import PROVIDER_PREFIX, SPINNING_KEYS, config_entries, provider_options
 
+NEARLY = 0.93  # session.save_model_format and session.load_model_format are 0.88 alike
 _holds = functools.cache(holds_text)
 
 
@@ -28,6 +32,17 @@ def refuse_settings(row: Row, cell: Inspected) -> None:
         raise Unsupported(f"the C driver starts {row.provider} without options", "Use --driver python.")
     if "spinning" in row.settings and not _holds(cell.binary.main, SPINNING_KEYS[0]):
         raise Unsupported("this release has no setting for spinning")
+    for key in config_entries(row.settings):
+        _refuse_misspelt(key, cell.binary.main)
+
+
+@functools.cache
+def _refuse_misspelt(key: str, file: Path) -> None:
+    """That a key is not found proves little, as the compiler splits a few. That nearly the same one is, does."""
+    if not _holds(file, key + "\0"):
+        held = re.findall(re.escape(key.partition(".")[0]).encode() + rb"\.[\w.]+(?=\0)", file.read_bytes())
+        for near in difflib.get_close_matches(key, [each.decode() for each in held], n=1, cutoff=NEARLY):
+            raise Unsupported(f"this binary has no config key {key}", f"Did you mean {near}?")
 
 
 def unheld_keys(row: Row, cell: Inspected) -> list[str]:

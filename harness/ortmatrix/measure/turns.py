@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 from ortmatrix.launch.channel import Message
 from ortmatrix.launch.worker import Worker
+from ortmatrix.measure.answers import steadiness
 from ortmatrix.measure.check import finite_loss
 from ortmatrix.measure.measurement import Measurement
 from ortmatrix.measure.starts import Workers
@@ -69,7 +70,8 @@ class ProcessSet:
         self.workers = start(self.shuffled(), stack)
         self.processes: dict[Measurement, Process] = {}
         self.interleaved = self.has_threads = False
-        self.can_interleave = all(waits_count(each.row.provider, each.row.threads) for each in measurements)
+        lone_threads = all(waits_count(each.row.provider, each.row.threads) for each in measurements)
+        self.can_interleave = lone_threads and not machine.binding_quota(1)
         shuffled = self.shuffler.sample(machine.cores(), len(machine.cores()))
         cores, alone = claim_cores(shuffled, max(each.row.threads for each in measurements), stack)
         for row in (each.row for each in measurements if not alone and SHARED_CORES not in each.row.notes):
@@ -89,12 +91,16 @@ class ProcessSet:
             worker.pin(cores, one_each=False)
         loaded = worker.ask("load", job=measurement.job)
         self.can_interleave &= loaded["sees_waits"]
+        measurement.row.surroundings = loaded.get("surroundings")
+        steadiness.watch(measurement, worker)
         if pinned:
             # Another provider may start its threads later, and they would all get the main thread's core.
             worker.pin(cores, one_each=measurement.provider.is_ort_cpu)
         first = worker.ask("turn", warm_up=0, samples=1, steps_per_sample=1)
+        self._warm_up(measurement, worker, first)
         self.processes[measurement] = Process.of(
             measurement.row.variant,
+            cpu_quota=machine.binding_quota(measurement.row.threads),
             load_seconds=loaded["seconds"],
             first_step_seconds=first["times"][0] / 1e9,
             load_wait_seconds=loaded.get("waited", 0) / 1e9,
@@ -103,6 +109,16 @@ class ProcessSet:
             turns=[],
         )
         self._silence(worker, first)
+
+    def _warm_up(self, measurement: Measurement, worker: Worker, first: Message) -> None:
+        """All take as many steps, so that trained weights stay alike."""
+        steps = range(1, max(each.cold_steps for each in self.measurements))
+        steadiness.check_turn(measurement, worker, first)
+        if measurement.trains:
+            steadiness.check_losses(measurement, [finite_loss(worker) for _ in steps], start=1)
+            return
+        for _ in steps:
+            steadiness.check_turn(measurement, worker, worker.ask("turn", warm_up=0, samples=1, steps_per_sample=1))
 
     def _silence(self, worker: Worker, reply: Message) -> None:
         """A lone thread that waits for a request is silent already. But all sides are treated alike."""
@@ -118,6 +134,7 @@ class ProcessSet:
                 worker = self.workers[measurement]
                 worker.resume()
                 reply = worker.ask("turn", **vars(turns[measurement]))
+                steadiness.check_turn(measurement, worker, reply)
                 self._silence(worker, reply)
                 self._keep(measurement, turns[measurement], reply)
 
@@ -128,19 +145,23 @@ class ProcessSet:
             with measurement.catching_errors():
                 self.workers[measurement].resume()
                 self.workers[measurement].send("turn", linger=True, **vars(turns[measurement]))
+        replies = {}
         for measurement in self.shuffled():
             with measurement.catching_errors():
                 worker = self.workers[measurement]
-                self._keep(measurement, turns[measurement], worker.receive(worker.timeout * len(self.workers)))
+                replies[measurement] = worker.receive(worker.timeout * len(self.workers))
         for measurement in self.shuffled():
             with measurement.catching_errors():
+                steadiness.check_turn(measurement, self.workers[measurement], replies[measurement])
                 self.workers[measurement].pause()
+                self._keep(measurement, turns[measurement], replies[measurement])
 
     def _keep(self, measurement: Measurement, turn: Turn, reply: Message) -> None:
         """The C# worker gives only the times and the turn's wait."""
         process = self.processes[measurement]
         process.turns.append(reply["times"])
         process.waits.append(reply["waited"])
+        process.own_waits += reply.get("own_waits", 0)
         process.single_steps += reply.get("single_steps", [])
         process.step_waits += reply.get("step_waits", [])
         if "cpu" in reply:
@@ -154,6 +175,8 @@ class ProcessSet:
                 worker.resume()
                 if measurement.trains:
                     finite_loss(worker)
+                else:
+                    steadiness.check_one_more_step(measurement, worker)
                 self.processes[measurement] = self.processes[measurement].model_copy(update=worker.ask("close"))
         return [self.processes[measurement] for measurement in self.measurements if measurement.ok]
 

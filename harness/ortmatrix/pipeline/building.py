@@ -51,5 +51,5 @@ def _build_cell(cell: Cell, plan: Plan, launcher: Launcher, configure_only: bool
             record.log = str(log)
     if out:
         with writing_to(out):
-            export_build(cell.id, outcome, out)
+            export_build(cell.id, cell.recipe, outcome, out)
     return record

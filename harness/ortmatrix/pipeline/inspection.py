@@ -115,7 +115,7 @@ def _built(cell: Cell, record: CellRecord, plan: Plan, launcher: Launcher, bundl
     from ortmatrix.system import engine
 
     try:
-        if imported := bundle and import_build(cell.id, bundle):
+        if imported := bundle and import_build(cell.id, cell.recipe, bundle):
             return imported
         if plan.build:
             return prepare_compilation(cell.id, cell.recipe, launcher).compile()

@@ -56,9 +56,9 @@ def _inspect(
 
 
 def _try_loading(cell: Inspected, file: ModelFile, launcher: Launcher) -> None:
-    """Where the binary has no list of its kernels."""
+    """A binary may have no list of its kernels. And a list names operators, but not the types that each takes."""
     missing, on_cpu = cell.record.missing_kernels, (cell.record.kernels or {}).get(CPU.name)
-    if missing and on_cpu and on_cpu.operators is None and cell.binary and not cell.loads_only_ort:
+    if missing and on_cpu and not missing[CPU.name] and cell.binary and not cell.loads_only_ort:
         try:
             missing[CPU.name] = missing_by_loading(cell.binary, file, launcher)
         except Setback as setback:

@@ -45,6 +45,7 @@ class RunOptions:
     batch: str | None = None
     shard: str | None = None
     shards: Sequence[str] = ()
+    passengers: Sequence[str] = ()
     is_trial: bool = False  # one of a search's many runs, which needs all its cells and announces its own time
 
 
@@ -75,11 +76,11 @@ def run(plan: Plan, options: RunOptions) -> Summary:
             writer.append(record)
         if not options.is_trial or all(cell.binary for cell in cells.values()):
             _measure(RowPlanner(plan, cells), workloads, announced, launcher, writer)
-        summary = concluded(summarize(read_run(writer.folder)))
-        summary.finished = not _cut_short([*summary.cells, *summary.results])
+        summary = summarize(read_run(writer.folder))
+        summary.finished = not _cut_short(summary.outcomes)
         if summary.finished:
             writer.append(EndRecord(finished=datetime.now(UTC)))
-    return summary
+    return concluded(summary)
 
 
 def _cut_short(outcomes: Sequence[CellRecord | Row]) -> bool:
@@ -124,8 +125,8 @@ def _announce(plan: Plan, comparisons: list[list[Row]], count: int, announced: E
     pairs = ({row.variant: row.baseline_variant for row in rows if row.status == "ok"} for rows in comparisons)
     if (effort := effort_of(pairs, plan.settings.budget)) != announced:
         say(f"With these binaries: {effort_line(effort)}")
-    if not count and (plan.settings.operators or plan.across == "provider"):
-        warn(f"{'--operators' if plan.settings.operators else '--across provider'} has no two rows to compare.")
+    if not count and plan.across == "provider":
+        warn("--across provider has no two rows to compare.")
     notes = (f"{row.cell}: {note}" for rows in comparisons for row in rows for note in row.notes)
     for note in dict.fromkeys(notes):
         warn(note)
@@ -172,6 +173,7 @@ def _open_run(plan: Plan, options: RunOptions) -> RunWriter:
         batch=options.batch,
         shard=options.shard,
         shards=list(options.shards),
+        passengers=list(options.passengers),
     )
     return RunWriter.create(options.results, header)
 

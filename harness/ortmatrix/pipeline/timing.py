@@ -34,6 +34,8 @@ class Timing:
             self.saved_seconds += comparison.unused_seconds
         if comparison.undecided():
             self.waiting.append(comparison)
+        else:
+            comparison.discard_answers()
 
     def spend_what_was_saved(self) -> None:
         counts = [len(each.undecided()) for each in self.waiting]

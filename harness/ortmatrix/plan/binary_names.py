@@ -46,7 +46,9 @@ def locate_binary(typed: str, folder: Path) -> str:
     path = local_path(typed.removeprefix("file://"), folder)
     if os.path.exists(path):
         return str(path)
-    if "*" in typed and len(matches := glob.glob(typed, root_dir=folder)) == 1:
+    if matches := sorted(glob.glob(typed, root_dir=folder)) if "*" in typed else []:
+        if matches[1:]:
+            raise InputError(f"{typed} matches {len(matches)} files", f"Name one: {', '.join(matches[:20])}.")
         return str(local_path(matches[0], folder))
     if "/" in typed or "\\" in typed or FILE_ENDINGS.search(typed):
         raise InputError(f"the binary {typed} does not exist", "Check the path.")

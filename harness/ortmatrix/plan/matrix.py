@@ -30,7 +30,7 @@ from ortmatrix.targets.flavors import FLAVORS
 from ortmatrix.targets.platforms import PLATFORMS
 from ortmatrix.targets.providers import PROVIDERS
 from ortmatrix.targets.settings import SettingValue
-from ortmatrix.targets.toolkits import BUILT_PROVIDERS, TOOLKITS
+from ortmatrix.targets.toolkits import BUILT_PROVIDERS
 
 FREE_KEYS = ("shapes", "defines", "settings")  # what stands under these is the user's own text
 OWN_FLAGS = {
@@ -266,7 +266,7 @@ class Matrix(Section):
     versions: Annotated[list[Version], Names] = []
     """Releases of ONNX Runtime."""
     flavors: Annotated[list[FlavorName], Names] = ["inference", "training", "training-apis"]
-    providers: Annotated[list[ProviderName], Names] = list(TOOLKITS)
+    providers: Annotated[list[ProviderName], Names] = ["cpu", "cuda", "rocm", "migraphx"]
     """Those that are compiled in. Others come through `include`."""
     workloads: Annotated[list[WorkloadSection], Names] = [
         WorkloadSection(name=name) for name in spelling.BUILT_IN_WORKLOADS

@@ -8,11 +8,11 @@ from ortmatrix.targets.flavors import FLAVORS
 from ortmatrix.targets.providers import hardware_of, split_providers
 from ortmatrix.targets.releases import REPOSITORY, by_version, within
 from ortmatrix.targets.toolkits import (
-    ALL_TOOLKITS,
     CUDA_TRAINING_BROKEN,
     CUDA_TRAINING_IN_DOUBT,
     DEBIAN_IMAGE,
     NVCC_ARCHITECTURES,
+    TOOLKITS,
 )
 
 if TYPE_CHECKING:
@@ -46,9 +46,9 @@ def _in_the_flags(recipe: "Recipe") -> Iterator[str]:
 
 
 def _in_the_release(recipe: "Recipe") -> Iterator[str]:
-    asked = [name for name in ALL_TOOLKITS if f"--use_{name}" in recipe.options.flags]
+    asked = [name for name in TOOLKITS if f"--use_{name}" in recipe.options.flags]
     parts = {f"the {recipe.flavor} flavor": FLAVORS[recipe.flavor].versions}
-    parts |= {f"the {name} provider": ALL_TOOLKITS[name].versions for name in split_providers(recipe.provider) + asked}
+    parts |= {f"the {name} provider": TOOLKITS[name].versions for name in split_providers(recipe.provider) + asked}
     for part, versions in parts.items():
         if not within(recipe.version, versions):
             yield f"{part} exists only in versions {versions}"

@@ -13,7 +13,6 @@ from ortmatrix.plan.workloads import WorkloadSpec
 from ortmatrix.records import Build
 from ortmatrix.system import machine
 from ortmatrix.system.digests import digest_of, file_digest
-from ortmatrix.system.secrets import redact
 from ortmatrix.targets.cures import CURES, Cure
 from ortmatrix.targets.debian_toolkits import (
     DEBIAN_LIBRARIES,
@@ -30,7 +29,6 @@ from ortmatrix.targets.platforms import PLATFORMS
 from ortmatrix.targets.providers import hardware_of, provider_named, split_providers
 from ortmatrix.targets.releases import REPOSITORY, by_version, within
 from ortmatrix.targets.toolkits import (
-    ALL_TOOLKITS,
     CK_TILE_ARCHITECTURES,
     CK_TILE_VERSIONS,
     COMMON_DEFINES,
@@ -39,6 +37,7 @@ from ortmatrix.targets.toolkits import (
     DEBIAN_SOURCE_VERSION,
     MIGRAPHX_IMPLIES_ROCM,
     NO_CK_TILE,
+    TOOLKITS,
     Toolkit,
 )
 
@@ -56,7 +55,7 @@ class Source:
     one_tree: bool = False  # all its commits are built in one tree, so that only what differs compiles
 
     def __str__(self) -> str:
-        return redact(" ".join(part for part in (self.kind, self.location, self.ref) if part))
+        return " ".join(part for part in (self.kind, self.location, self.ref) if part)
 
 
 def tree_version(tree: Path) -> str | None:
@@ -144,7 +143,7 @@ class Recipe:
     @property
     def toolkit(self) -> Toolkit:
         """MIGraphX's image holds ROCm too, so the last provider's serves both."""
-        return ALL_TOOLKITS[split_providers(self.provider)[-1]]
+        return TOOLKITS[split_providers(self.provider)[-1]]
 
     @property
     def debian_toolkit(self) -> DebianToolkit | None:
@@ -195,6 +194,12 @@ class Recipe:
         source = replace(self.source, ref="") if self.source.one_tree else self.source
         return digest_of(replace(self, source=source, version=None).digest, self.options.base_image)
 
+    @property
+    def request(self) -> str:
+        """Of what the matrix asks for, which reads the same on the machine that a bundle travels to."""
+        options = self.options.model_dump(exclude={"source", "models", "parallel"})
+        return digest_of(self.flavor, self.provider, self.source.kind, self.source.ref, options)
+
     def why_impossible(self) -> str | None:
         return next(obstacles(self), None)
 
@@ -224,10 +229,10 @@ class Recipe:
 
     def flags(self) -> list[str]:
         flavor, system = FLAVORS[self.flavor], self.options.dependencies == "system"
-        providers = [ALL_TOOLKITS[name] for name in split_providers(self.provider)]
+        providers = [TOOLKITS[name] for name in split_providers(self.provider)]
         switches = [flag for provider in providers for flag in provider.flags]
         if self.implies_rocm:
-            switches += [flag for flag in ALL_TOOLKITS["rocm"].flags if "_home=" in flag]
+            switches += [flag for flag in TOOLKITS["rocm"].flags if "_home=" in flag]
         return [
             *("--config", self._config),
             *flavor.flags,
@@ -308,7 +313,7 @@ class Recipe:
         return environment
 
     def parallel(self) -> int:
-        providers = [ALL_TOOLKITS[name] for name in split_providers(self.provider)]
+        providers = [TOOLKITS[name] for name in split_providers(self.provider)]
         fit = machine.available_memory() / 1e9 // max(provider.gigabytes_per_job for provider in providers)
         return self.options.parallel or max(1, min(len(machine.cores()), int(fit)))
 

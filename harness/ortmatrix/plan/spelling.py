@@ -10,7 +10,7 @@ from ortmatrix.targets.providers import PROVIDERS, SUFFIX, short_name
 
 MODES = list(drivers.MODES)
 DRIVERS = drivers.DRIVER_CHOICES
-GATES = ["slower", "differ", "bigger", "features", "skipped", "inconclusive", "unchecked", "load", "memory", "tail"]
+GATES = "slower differ bigger features skipped inconclusive unchecked load memory peak tail cpu".split()  # noqa: SIM905
 SYMPTOMS = ["fails", "differs", "slower", "load", "memory", "bigger"]
 BUILT_IN_WORKLOADS = ["mlp", "cnn", "transformer"]
 

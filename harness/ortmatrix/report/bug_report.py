@@ -24,6 +24,7 @@ from ortmatrix.report.repeat import options_among
 from ortmatrix.report.units import listed
 from ortmatrix.system import machine
 from ortmatrix.system.cache import cache_root
+from ortmatrix.system.private_paths import without_private_paths
 from ortmatrix.targets.drivers import INFERENCE, PYTHON
 from ortmatrix.targets.releases import REPOSITORY
 from ortmatrix.targets.settings import SettingValue
@@ -64,7 +65,7 @@ def bug_report(found: Bisection, plan: Plan, source: str | None, typed: Sequence
         public.workload = f"model{sizes_suffix(spec.sizes)}"
     if found.symptom == "fails":
         hidden = [(str(value), HIDDEN) for value in found.settings.values() if _public(value) != value]
-        public.evidence = _without_paths(found.evidence, [*((own, shown) for _, own, shown in files), *hidden])
+        public.evidence = without_paths(found.evidence, [*((own, shown) for _, own, shown in files), *hidden])
     first, *others = map(escape, lines(public))
     facts = {"ONNX Runtime Version or Commit ID": str(found.first_bad), **found.platform}
     stand_ins = [f"`{shown}`" for _, own, shown in files if own != shown]
@@ -114,7 +115,7 @@ def _public(value: SettingValue) -> SettingValue:
     return value if re.fullmatch(r"[\w:;+-]*|[\d.]+", str(value)) else HIDDEN
 
 
-def _without_paths(error: str, stand_ins: Iterable[tuple[str, str]]) -> str:
+def without_paths(error: str, stand_ins: Iterable[tuple[str, str]] = ()) -> str:
     """What is known is replaced as it is spelt, since it may hold spaces. Then any word with a slash goes."""
     known = {str(folder): "/folder" for folder in (Path.cwd(), Path.home(), cache_root()) if folder.name}
     for own, shown in stand_ins:
@@ -122,6 +123,8 @@ def _without_paths(error: str, stand_ins: Iterable[tuple[str, str]]) -> str:
             known |= {str(path.parent): "/folder"} if path.parent.name else {}
             known |= dict.fromkeys([str(path), *([path.name] if path.suffix else [])], shown)
     known = {" ".join(text.split()): shown for text, shown in known.items() if text.strip()}  # as errors are stored
+    own_folders = str(Path.cwd()), str(Path.home())
+    known |= {without_private_paths(text): shown for text, shown in known.items() if text not in own_folders}
     pattern = "|".join(map(re.escape, sorted(known, key=len, reverse=True)))
     error = re.sub(rf"(?<![\w/])(?:{pattern})(?!\w)", lambda found: known[found[0]], error)
     return _WORD_WITH_A_SLASH.sub(HIDDEN, error)

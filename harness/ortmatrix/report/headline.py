@@ -12,6 +12,7 @@ from ortmatrix.analysis.result import Result, Summary
 from ortmatrix.analysis.statistics import verdict_on
 from ortmatrix.analysis.sweeps import Sweep, sweeps
 from ortmatrix.report import names
+from ortmatrix.report.gates import gate_results
 from ortmatrix.report.sentences import best_of, file_size, in_words, outputs_apart
 from ortmatrix.report.units import listed, plural, show_bytes, show_interval, show_known, show_seconds, show_times
 
@@ -22,9 +23,10 @@ FAILURES = ("cell_failed", "rows_failed")
 
 
 def concluded(summary: Summary) -> Summary:
-    """With its headline and its overall figures."""
+    """With its headline, its overall figures and its gates."""
     figures = overall_results(summary.results, summary.settings.threshold)
-    return summary.model_copy(update={"headline": headline(summary), "overall": figures})
+    gates = gate_results(summary, summary.settings.awaited)
+    return summary.model_copy(update={"headline": headline(summary), "overall": figures, "gates": gates})
 
 
 def headline(summary: Summary) -> str:
@@ -32,7 +34,8 @@ def headline(summary: Summary) -> str:
     first = {each.kind: each for each in reversed(found)}
     pairs = overall(summary.own_rows)
     swept = sweeps(summary)
-    leading = [*(() if swept else OVERRULING), *(() if pairs else FAILURES), *(() if summary.run else ("size",))]
+    leading = ["not_steady", *(() if swept else OVERRULING), *(() if pairs else (*FAILURES, "random_work"))]
+    leading += [] if summary.run else ["size"]
     if kind := next((kind for kind in leading if kind in first), None):
         return in_words(first[kind])
     if swept:
@@ -41,6 +44,8 @@ def headline(summary: Summary) -> str:
         clauses = _of_pairs(pairs, summary)
     else:
         clauses = [_of_lone_rows(summary) if summary.run else _of_one_binary(summary)]
+    if guessed := [each.name for each in summary.workloads if each.guessed_inputs]:
+        clauses.append(f"the inputs that steer {listed(guessed, 2)} are guesses, so give yours with --inputs")
     failed = {
         each.cell if isinstance(each, Result) else each.id for each in summary.outcomes if each.status == "failed"
     }
@@ -57,7 +62,7 @@ def _of_pairs(pairs: list[Overall], summary: Summary) -> list[str]:
     row, rows = max(pair.all_rows, key=_urgency), pair.all_rows
     others = [f"{plural(len(pairs) - 1, 'more pair')} {'is' if len(pairs) == 2 else 'are'} below"] if pairs[1:] else []
     if row.differs_unasked:
-        size = f", by {row.output_error:.2g} of the largest value" if row.output_error else ""
+        size = f": '{row.divergence.output}', {row.divergence.detail}" if row.divergence else ""
         places = _places([each for each in rows if each.differs_unasked])
         return [f"{names.side(row)} gives other outputs than {names.baseline(row)} on {places}{size}", *others]
     ours, theirs = map(summary.workload_of, (row.workload, row.baseline_workload))
@@ -113,7 +118,7 @@ def _changed(rows: list[Result], verdict: str, metrics: Iterable[str]) -> dict[s
 
 def _metrics(rows: list[Result]) -> list[str]:
     """Whatever is worse, and load and memory however they came out."""
-    changed = _changed(rows, "worse", METRICS)
+    changed = _changed(rows, "worse", dict.fromkeys(["peak", *METRICS]))  # it is what a container's limit counts
     changed |= _changed(rows, "better", [name for name in ("load", "memory") if name not in changed])
     rest: dict[bool, list[str]] = defaultdict(list)
     for name in (name for name in ("load", "memory") if name not in changed):

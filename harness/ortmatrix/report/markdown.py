@@ -7,6 +7,8 @@ from functools import partial
 
 from ortmatrix.analysis.batch import Batch
 from ortmatrix.report import markup
+from ortmatrix.report.gates import gate_table
+from ortmatrix.report.headline import concluded
 from ortmatrix.report.speed_tables import timings
 from ortmatrix.report.survey import Answer, Survey
 from ortmatrix.report.table import Table
@@ -41,6 +43,7 @@ def _blocks(survey: Survey) -> Iterator[str]:
         yield "**Synthetic data: generated for testing. Nothing was measured.**"
     yield f"**{text(survey.headline)}**"
     yield text(f"From {batch.label}, {batch.newest.started:%Y-%m-%d %H:%M %Z}.")
+    yield from _table(gate_table(concluded(batch.summary)), text)
     matrix = glance(batch.summary)
     if batch.summary.compares_binaries:
         yield from _table(matrix, text) if matrix.rows else map(text, matrix.notes)

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from ortmatrix.analysis.result import Result, Summary
 from ortmatrix.records import CellRecord
 from ortmatrix.report import names
+from ortmatrix.report.bug_report import without_paths
 from ortmatrix.report.speed_tables import clock_note, share_note
 from ortmatrix.report.units import show_seconds
 from ortmatrix.targets.drivers import MODES
@@ -45,7 +46,9 @@ def _checks(rows: list[Result]) -> Iterator[tuple[str, Literal["ok", "failed", "
         else:
             yield "load", "ok", "; ".join(filter(None, [f"in {show_seconds(row.load_seconds)}", share_note(row)]))
         answers = "losses" if trains else "outputs"
-        if row.divergence:
+        if row.unsteadiness:
+            yield answers, "failed", f"change from step to step: {row.unsteadiness.detail}"
+        elif row.divergence:
             yield answers, "failed", f"differ from those of {names.baseline(row)}: {row.divergence.detail}"
         else:
             compared = f"agree with those of {names.baseline(row)}"
@@ -67,17 +70,27 @@ def block(summary: Summary, provider: str, logs: dict[str, str]) -> str:
         f"machine: {machine.system}, {machine.cpu}, {machine.cores} cores",
         f"device: {', '.join(sorted(devices)) or 'not known'}",
     ]
+    files = [(cell.id, _name(cell.id)) for cell in summary.cells]
     for cell in (cell for cell in summary.cells if not cell.to_compile):
         lines += ["", _heading(cell)]
-        lines += [f"  {each.name:<9}{each.status:<9}{each.detail}" for each in found if each.cell == cell.id]
+        lines += [
+            f"  {each.name:<9}{each.status:<9}{without_paths(each.detail, files)}"
+            for each in found
+            if each.cell == cell.id
+        ]
     failed = dict.fromkeys(each.log for each in summary.outcomes if each.status == "failed")
     for name in filter(None, failed):
-        lines += ["", f"The end of {name}:", logs[name]]
+        lines += ["", "The end of a failed worker's log:", without_paths(logs[name], files)]
     return "\n".join(["````text", *lines, "````"])
+
+
+def _name(source: str) -> str:
+    """The block is for posting, so it says nothing of where a file lies."""
+    return source.rstrip("/").rpartition("/")[2]
 
 
 def _heading(cell: CellRecord) -> str:
     facts = [f"version {cell.version}", f"sha256 {cell.sha256[:12]}"] if cell.sha256 else []
-    facts += [f"plugin {plugin.source}" for plugin in cell.plugins]
+    facts += [f"plugin {_name(plugin.source)}" for plugin in cell.plugins]
     facts += [f"code for {', '.join(cell.gpu_architectures)}"] if cell.gpu_architectures else []
-    return cell.id + (f" ({', '.join(facts)})" if facts else "")
+    return _name(cell.id) + (f" ({', '.join(facts)})" if facts else "")

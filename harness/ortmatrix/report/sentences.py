@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Literal, NamedTuple, TypeVar
 
 from ortmatrix.analysis.finding import Finding
-from ortmatrix.analysis.gate import Case, CellCase, MetricCase
 from ortmatrix.analysis.graph_changes import OperatorChange, likely_cause
 from ortmatrix.analysis.history import Step
 from ortmatrix.analysis.metrics import METRICS
@@ -49,33 +48,6 @@ def sentences(findings: Iterable[Finding]) -> list[Sentence]:
     return [Sentence("alert" if each.alert else "info", in_words(each)) for each in findings]
 
 
-def violation(condition: str, case: Case) -> str:
-    return f"{condition}: {_case(case)}"
-
-
-def _case(case: Case) -> str:
-    if isinstance(case, Result):
-        return f"{names.subject(case)}, {names.task(case)}"
-    if isinstance(case, MetricCase):
-        return f"{METRICS[case.metric].title} of {_case(case.row)}"
-    if isinstance(case, CellCase):
-        detail = case.feature or (case.provider and f"the {case.provider} provider")
-        return case.cell + (f", {detail}" if detail else "")
-    return f"{case.cell.id}, {show_change(case.ratio)}"
-
-
-@wording
-def nothing_to_gate(condition: str) -> str:
-    return f"--fail-on {condition} checked nothing: no two binaries, providers, models or settings were compared."
-
-
-@wording
-def not_gated(condition: str, cases: list[Case], catching: list[str]) -> str:
-    shown, more = "; ".join(map(_case, cases[:3])), f"; and {len(cases) - 3} more" if cases[3:] else ""
-    cure = f" To fail on that, add `--fail-on {','.join(catching)}`." if catching else ""
-    return f"--fail-on {condition} could not check {shown}{more}.{cure}"
-
-
 # Runs and cells
 
 
@@ -101,6 +73,11 @@ def run_had_failures(header: RunRecord) -> str:
 @wording
 def rows_unfinished(count: int) -> str:
     return f"The run stopped with {plural(count, 'row')} still to measure; --resume finishes it."
+
+
+@wording
+def cut_off() -> str:
+    return "The machine was at fault, and not the binary. Run again with --resume."
 
 
 @wording
@@ -271,23 +248,51 @@ def outputs_differ(row: Result) -> str:
     if found.without_optimizations:
         still = "still differ" if found.without_optimizations == "differ" else "agree"
         text += f" With graph optimizations off they {still}."
+    elif found.error_without_optimizations:
+        text += (
+            f" With graph optimizations off they are still {found.error_without_optimizations:.2g} of the scale apart."
+        )
     return text
+
+
+@wording
+def not_steady(row: Result) -> str:
+    found = row.unsteadiness
+    assert found
+    later = "a fresh process" if row.losses else "a later step on the same inputs"
+    return f"{names.subject(row)} is not steady on {names.task(row)}: {later} changes '{found.output}', {found.detail}."
+
+
+@wording
+def not_compared(row: Result) -> str:
+    return f"The outputs of {names.side(row)} on {names.task(row)} were not compared: {row.outputs_reason}."
+
+
+@wording
+def partly_compared(row: Result) -> str:
+    return f"Not every output of {names.side(row)} on {names.task(row)} says something: {row.outputs_reason}."
+
+
+@wording
+def random_work(workload: str) -> str:
+    return f"How much a step of {workload} does is random, so it has no verdict. Give --inputs that turn its noise off."
 
 
 @wording
 def not_as_expected(row: Result) -> str:
     found = row.expected_divergence
     assert found
-    detail = found.detail.replace("the baseline's", "the expected output's")
-    return f"{names.subject(row)} does not give the expected outputs of {names.task(row)}: '{found.output}', {detail}."
+    where = f"'{found.output}', {found.detail}"
+    return f"{names.subject(row)} does not give the expected outputs of {names.task(row)}: {where}."
 
 
 def outputs_apart(row: Result) -> str:
     if row.outputs is None:
-        return "outputs were not compared"
+        return f"outputs were not compared{f', as {row.outputs_reason}' if row.outputs_reason else ''}"
+    if row.divergence:
+        return f"outputs differ ('{row.divergence.output}', {row.divergence.detail})"
     if row.output_error:
-        relation = "agree, to" if row.outputs == "agree" else "differ by"
-        return f"outputs {relation} {row.output_error:.2g} of the largest value"
+        return f"outputs {row.outputs}, to {row.output_error:.2g} of their scale"
     return f"outputs {row.outputs}"
 
 

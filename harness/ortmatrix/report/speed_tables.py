@@ -9,7 +9,6 @@ from ortmatrix.report.table import Table
 from ortmatrix.report.units import (
     listed,
     show_amount,
-    show_bytes,
     show_change,
     show_interval,
     show_margin,
@@ -23,6 +22,8 @@ MOST_OPERATORS = 8
 def show_verdict(row: Result) -> str:
     if row.differs_unasked:
         return "outputs differ"
+    if row.verdict is None:
+        return "random work"
     return f"{row.verdict} (--budget {row.budget_to_settle:g})" if row.budget_to_settle else str(row.verdict)
 
 
@@ -124,7 +125,9 @@ def metrics(summary: Summary) -> Table:
     thresholds = {name: metric.threshold(summary.settings) for name, metric in METRICS.items()}
     own = [f"{value:g}% for {METRICS[name].title}" for name, value in thresholds.items() if value != DEFAULT_THRESHOLD]
     same = f"Within {DEFAULT_THRESHOLD:g}% counts as the same{f' ({listed(own)})' if own else ''}."
-    notes = [f"Memory is what the session adds on the host. Times leave out waits for a core. {same}"]
+    notes = [
+        f"Memory is what the session adds, and the peak the whole process's. Times leave out waits for a core. {same}"
+    ]
     tails = [row.metrics["tail"] for _, row in _measured(summary) if row.metrics]
     needs = f"A p99 takes {FEWEST_STEPS['p99']} steps, and a verdict on it several times that"
     if any(each.value is None for each in tails):
@@ -136,8 +139,10 @@ def metrics(summary: Summary) -> Table:
 
 
 def show_outputs(row: Result) -> str:
+    if row.steady is False:
+        return "not steady"
     error = f" ({row.output_error:.2g})" if row.output_error else ""
-    return f"{row.outputs}{error}" if row.outputs else ""
+    return f"{row.outputs}{error}" if row.outputs else "not compared" if row.is_unchecked else ""
 
 
 def answers(summary: Summary) -> Table:
@@ -146,20 +151,38 @@ def answers(summary: Summary) -> Table:
             label,
             names.row_name(row),
             *(show_seconds(value) for _, value in row.latency or Latency()),
-            show_bytes(row.peak_memory_bytes),
             show_outputs(row),
             row.expected_outputs or "",
             f"{row.losses[0]:.4g} to {row.losses[-1]:.4g}" if row.losses else "",
         ]
         for label, row in _measured(summary)
     ]
-    header = ["workload", "cell", *Latency.model_fields, "process peak", "outputs", "expected", "first losses"]
-    note = "Percentiles are over all steps, disturbed ones too. A figure after the outputs is max|a-b| / max|a|."
-    return Table("Latency and answers", header, rows, (2, 3, 4, 5), [note]).without_empty_columns()
+    header = ["workload", "cell", *Latency.model_fields, "outputs", "expected", "first losses"]
+    note = "Percentiles are over all steps, disturbed ones too. Outputs lie apart by the share of their scale shown."
+    return Table("Latency and answers", header, rows, (2, 3, 4), [note]).without_empty_columns()
 
 
 def timings(summary: Summary) -> list[Table]:
-    return [speed(summary), metrics(summary), answers(summary)]
+    alone = [row for row in summary.results if summary.settings.operators and row.profile and not row.has_baseline]
+    compared = {row.baseline_variant for row in summary.results if row.operators}
+    return [
+        speed(summary),
+        metrics(summary),
+        answers(summary),
+        *(profile(row) for row in alone if row.variant not in compared),
+    ]
+
+
+def profile(row: Result) -> Table:
+    ranked = sorted((row.profile or {}).items(), key=lambda item: -item[1].seconds)
+    whole = sum(each.seconds for _, each in ranked) or 1
+    rows = [
+        [op, show_seconds(each.seconds), f"{each.seconds / whole:.0%}", str(each.nodes)]
+        for op, each in ranked[:MOST_OPERATORS]
+    ]
+    title = f"Operators: {names.subject(row)}, {names.task(row)}"
+    note = "The profiler slows small operators, so these add up to more than a step."
+    return Table(title, ["operator", "time a step", "share", "nodes"], rows, (1, 2, 3), [note])
 
 
 def operators(row: Result) -> Table:

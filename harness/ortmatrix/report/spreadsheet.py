@@ -10,6 +10,7 @@ from ortmatrix.analysis.latency import Latency
 from ortmatrix.analysis.metrics import METRICS
 from ortmatrix.analysis.result import Result
 from ortmatrix.records import CellRecord
+from ortmatrix.report.headline import concluded
 from ortmatrix.targets.flavors import FEATURES
 
 _RESULT_FIELDS = """
@@ -30,6 +31,7 @@ COLUMNS = [
     *("device", "device_kind", "settings", "baseline_provider", "baseline_workload", "baseline_settings"),
     *("output_error", "expected_outputs", *Latency.model_fields),
     *(f"{name}_{part}" for name in METRICS for part in _METRIC_PARTS),
+    *("steady", "outputs_reason", "gates"),
 ]
 
 
@@ -40,6 +42,8 @@ def csv(batch: Batch) -> str:
     lines += [_of_cell(cell) | _of_run(run) for run, cell in batch.cells if cell.id not in with_rows]
     missing = {"status": "skipped", "reason": "this shard is missing", "batch": batch.newest.batch}
     lines += [missing | {"shard": name} for name in batch.missing]
+    gates = {gate.condition: gate.outcome for gate in concluded(batch.summary).gates}
+    lines = [line | {"gates": gates} for line in lines]
     # As objects, whole numbers beside gaps stay whole.
     frame = pd.DataFrame([{name: _plain(line.get(name)) for name in COLUMNS} for line in lines], None, COLUMNS, object)
     return str(frame.to_csv(index=False, lineterminator="\n"))

@@ -11,7 +11,7 @@ from ortmatrix.analysis.batch import Batch, Run
 from ortmatrix.analysis.metrics import METRICS
 from ortmatrix.analysis.result import Result
 from ortmatrix.report import names
-from ortmatrix.report.headline import headline
+from ortmatrix.report.headline import concluded
 from ortmatrix.report.speed_tables import show_verdict
 from ortmatrix.report.units import show_change, show_interval
 
@@ -93,7 +93,7 @@ def _metric_entries(name: str, row: Result) -> Iterator[dict[str, Any]]:
 def pytest_benchmark(batch: Batch) -> str:
     """A round is one set of fresh processes."""
     shared = {"status", "outputs", "baseline", "baseline_driver", "time_ratio", "interval", "verdict", "device"}
-    shared |= {"latency", "metrics", "output_error"}
+    shared |= {"latency", "metrics", "output_error", "steady"}
     benchmarks = [
         {
             "group": f"{row.workload} {row.mode}",
@@ -115,7 +115,7 @@ def pytest_benchmark(batch: Batch) -> str:
             "benchmarks": benchmarks,
             "datetime": batch.newest.started.isoformat(),
             "version": ortmatrix.__version__,
-            "headline": headline(batch.summary),
+            **concluded(batch.summary).model_dump(include={"headline", "gates"}),
             "runtime_bytes": dict(_sized(batch)),  # the format has no place for a size
         }
     )

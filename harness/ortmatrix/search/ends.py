@@ -9,7 +9,7 @@ from ortmatrix.records import RowKey
 from ortmatrix.report.bisection import Bisection
 from ortmatrix.report.bug_report import platform_of
 from ortmatrix.report.names import task
-from ortmatrix.report.sentences import guessed_inputs
+from ortmatrix.report.sentences import guessed_inputs, random_work
 from ortmatrix.report.units import show_change
 from ortmatrix.search.candidates import Candidates
 from ortmatrix.search.halving import ATTEMPTS, Rise
@@ -79,6 +79,8 @@ def _doubt(sign: Sign, row: Result, summary: Summary) -> str:
     seen = f"{task(row)}: {evidence(sign, row, summary).rstrip('.')}"
     if verdict(Sign("fails"), row, summary):
         return f"{seen}. `--symptom fails` finds since when."
+    if row.random_work and sign.symptom in TIMED:
+        return random_work(row.workload)
     if sign.symptom not in TIMED or not figures(sign, row, summary):
         return f"{seen}."
     budget = row.budget_to_settle if sign.metric is None else None

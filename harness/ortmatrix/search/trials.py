@@ -121,12 +121,12 @@ class Trials:
 
     def _halves(self, indices: list[int], attempt: int) -> Reading:
         sign = self.target.sign
-        # The ends are known to run and to fail. Otherwise the middle is the baseline of both.
-        summary, (middle, *ends) = self._compare(indices[:1] if sign.symptom == "fails" else indices, attempt)
+        # The ends are known to work and not to. Otherwise the middle is the baseline of both.
+        summary, (middle, *ends) = self._compare(indices[:1] if sign.needs_no_baseline else indices, attempt)
         broken = next((cell for cell in summary.cells if cell.status != "ok"), None)
         if broken or (middle.status != "ok" and sign.symptom != "fails"):
             return Reading(rises=None, evidence=[str((broken or middle).reason)])
-        if sign.symptom == "fails":
+        if sign.needs_no_baseline:
             fails = rise(sign, middle, summary)
             return Reading(rises=fails and [fails, Rise(1 - fails.value)], evidence=[evidence(sign, middle, summary)])
         good, bad = (rise(sign, row, summary) for row in ends)

@@ -24,7 +24,7 @@ from ortmatrix.records import (
     SetRecord,
     WorkloadRecord,
 )
-from ortmatrix.store.upgrade import upgrade, upgrade_set
+from ortmatrix.store.upgrade import upgrade, upgrade_header, upgrade_set
 from ortmatrix.system.progress import warn
 
 RUN_FILE = "run.jsonl"
@@ -89,7 +89,7 @@ def read_header(folder: Path) -> RunRecord:
         if first["format"] > FORMAT:
             cause = f"{path} has format {first['format']}, and this ortmatrix reads up to format {FORMAT}"
             raise UnreadableRun(cause, "Upgrade ortmatrix.")
-        return RunRecord.model_validate(first)
+        return upgrade_header(RunRecord.model_validate(first))
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise UnreadableRun(
             f"{path} is damaged: its first line is not a run", "Restore or remove its folder."

@@ -5,6 +5,11 @@ from ortmatrix.records import AnyRecord, CellRecord, ComparisonRecord, Device, P
 _ASKS_FOR_RESUME = "Run again with --resume."
 
 
+def upgrade_header(header: RunRecord) -> RunRecord:
+    header.settings.full_budget |= "full_budget" not in header.settings.model_fields_set  # no row stopped early then
+    return header
+
+
 def upgrade(record: AnyRecord, header: RunRecord) -> None:
     if isinstance(record, CellRecord) and "resumable" not in record.model_fields_set:
         record.resumable = _ASKS_FOR_RESUME in (record.reason or "")

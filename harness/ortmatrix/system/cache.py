@@ -18,7 +18,6 @@ from ortmatrix.errors import PrerequisiteError, is_disk_full
 from ortmatrix.system.digests import Seal, digest_of, require_unchanged, seal_of
 from ortmatrix.system.files import reach_the_disk, write_file
 from ortmatrix.system.progress import say, warn
-from ortmatrix.system.secrets import redact
 
 LABEL = ".ortmatrix-entry"  # its text describes the entry, and its time is the last use
 CONTENTS = ".ortmatrix-contents"  # the seal of each of its files
@@ -117,7 +116,7 @@ def working_folder(kind: str, key: object, label: str) -> Path:
     """A folder whose content changes, so that whoever uses it must cope with damage."""
     path = cache_folder(kind) / entry_path(kind, key).name
     path.mkdir(exist_ok=True)
-    write_file(path / LABEL, redact(label))
+    write_file(path / LABEL, label)
     return path
 
 
@@ -158,7 +157,7 @@ def _seal(folder: Path, label: str) -> None:
 
     with ThreadPoolExecutor(32) as pool:  # the file system writes at once what is waited for at once
         write_file(folder / CONTENTS, json.dumps(dict(pool.map(written, paths))))
-    write_file(folder / LABEL, redact(label))
+    write_file(folder / LABEL, label)
 
 
 def discard(path: Path) -> None:

@@ -28,6 +28,26 @@ def cores() -> list[int]:
     return sorted(os.sched_getaffinity(0)) if sys.platform == "linux" else list(range(os.cpu_count() or 1))
 
 
+@functools.cache
+def cpu_quota(groups: Path = Path("/proc/self/cgroup"), mounts: Path = Path("/sys/fs/cgroup")) -> float | None:
+    """The cores' worth of time that the tightest cgroup around this process grants it."""
+    quotas = []
+    for controllers, group in re.findall(r"(?m)^\d+:(|(?:.*,)?cpu(?:,.*)?):/(.*)$", _read(groups)):
+        # In a container, the group's own folder is the root.
+        for folder in (mounts / controllers / each for each in (Path(group), *Path(group).parents)):
+            limit = _read(folder / "cpu.max").split() or [
+                _read(folder / f"cpu.cfs_{n}_us") for n in ("quota", "period")
+            ]
+            quotas += [int(limit[0]) / int(limit[1])] if limit[0].isdigit() else []
+    return min(quotas, default=None)
+
+
+def binding_quota(threads: int) -> float | None:
+    """The quota, where so many threads could use more."""
+    quota = cpu_quota()
+    return quota if quota and quota < min(threads, len(cores())) else None
+
+
 def total_memory() -> int:
     limits = [int(text) for path in CGROUP_MEMORY_LIMITS if (text := _read(Path(path))).isdigit()]
     return min([int(psutil.virtual_memory().total), *limits])
@@ -56,6 +76,7 @@ def this_machine(name: str | None = None) -> Machine:
         cores=len(cores()),
         memory_bytes=total_memory(),
         gpus=cards,
+        cpu_quota=binding_quota(len(cores())),
         system=f"{platform.system()} {platform.machine()}",
     )
 

@@ -1,5 +1,6 @@
 """ONNX Runtime's releases, and the packages that upstream publishes of them."""
 
+import functools
 from typing import TypeVar
 
 from packaging.specifiers import SpecifierSet
@@ -35,6 +36,7 @@ PLUGIN_VERSIONS = ">=1.23"
 NEEDS_NUMPY_1 = "<1.19"
 
 
+@functools.cache
 def within(version: str | None, versions: str) -> bool:
     """Whether a version is in a range. An unknown one, such as a branch's, counts as the newest."""
     return Version(Version(version or RELEASES[-1]).base_version) in SpecifierSet(versions)

@@ -108,8 +108,6 @@ TOOLKITS = {
         versions="",
         gigabytes_per_job=4,
     ),
-}
-ALL_TOOLKITS = TOOLKITS | {
     "tensorrt": replace(
         _CUDA,
         dockerfile="tensorrt.Dockerfile",
@@ -119,4 +117,4 @@ ALL_TOOLKITS = TOOLKITS | {
     ),
     "xnnpack": replace(_CPU, flags=("--use_xnnpack",)),
 }
-BUILT_PROVIDERS = [*ALL_TOOLKITS, "rocm+migraphx"]  # what a matrix can compile
+BUILT_PROVIDERS = [*TOOLKITS, "rocm+migraphx"]  # what a matrix can compile

@@ -30,4 +30,4 @@ def to_value(thing: Any) -> Any:
     array = np.asarray(thing)
     if array.dtype.kind in "OU":
         return {"type": STRING, "shape": list(array.shape), "strings": [str(item) for item in array.flat]}
-    return {"type": _KINDS[array.dtype], "shape": list(array.shape), "data": array.tobytes()}
+    return {"type": _KINDS[array.dtype], "shape": list(array.shape), "data": array.ravel().view("uint8").data}

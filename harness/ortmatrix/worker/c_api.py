@@ -24,7 +24,8 @@ API = {
     "CastTypeInfoToTensorInfo": 55, "GetTensorElementType": 60, "GetDimensionsCount": 61, "GetDimensions": 62,
     "GetSymbolicDimensions": 63, "GetTensorTypeAndShape": 65, "GetValueType": 67, "CreateMemoryInfo": 68,
     "GetAllocatorWithDefaultOptions": 78, "GetValue": 80, "GetValueCount": 81, "ReleaseStatus": 93,
-    "ReleaseSession": 95, "ReleaseValue": 96, "GetAvailableProviders": 125, "GetStringTensorElementLength": 127,
+    "ReleaseSession": 95, "ReleaseValue": 96, "ReleaseTensorTypeAndShapeInfo": 99,
+    "GetAvailableProviders": 125, "GetStringTensorElementLength": 127,
     "GetStringTensorElement": 128, "AddSessionConfigEntry": 130, "RunWithBinding": 133, "CreateIoBinding": 134,
     "BindInput": 136, "BindOutputToDevice": 138, "AddInitializer": 150, "HasValue": 192,
     "SynchronizeBoundInputs": 202, "SynchronizeBoundOutputs": 203,
@@ -111,18 +112,28 @@ class Api:
         data = (ctypes.c_char * size).from_buffer(tensor["data"]), c_size_t(size)
         return self.make("CreateTensorWithDataAsOrtValue", self.host_memory, *data, *shape, tensor["type"])
 
-    def from_ort(self, value: c_void_p) -> Any:
+    def from_ort(self, value: c_void_p, copy: bool = True) -> Any:
+        """Without `copy`, a tensor's bytes last only as long as the value."""
         if not value or not self.number("HasValue", value, kind=c_int):
             return None
         if self.number("GetValueType", value, kind=c_int) != TENSOR:
             count = self.number("GetValueCount", value)
-            return [self.from_ort(self.make("GetValue", value, index, self.allocator)) for index in range(count)]
-        kind, shape = self.type_and_shape(self.make("GetTensorTypeAndShape", value))
+            return [self._item(value, index) for index in range(count)]
+        info = self.make("GetTensorTypeAndShape", value)
+        kind, shape = self.type_and_shape(info)
+        self.function("ReleaseTensorTypeAndShapeInfo")(info)
         if kind == STRING:
             return {"type": kind, "shape": shape, "strings": [self._text(value, i) for i in range(math.prod(shape))]}
         size = byte_count(kind, math.prod(shape))
-        data = ctypes.string_at(self.make("GetTensorMutableData", value), size) if size else b""
-        return {"type": kind, "shape": shape, "data": data}
+        data = (ctypes.c_char * size).from_address(self.make("GetTensorMutableData", value).value or 0)
+        return {"type": kind, "shape": shape, "data": bytes(data) if copy or not size else data}
+
+    def _item(self, sequence: c_void_p, index: int) -> Any:
+        item = self.make("GetValue", sequence, index, self.allocator)
+        try:
+            return self.from_ort(item)
+        finally:
+            self.function("ReleaseValue")(item)
 
     def _text(self, value: c_void_p, index: int) -> str:
         size = self.number("GetStringTensorElementLength", value, c_size_t(index))

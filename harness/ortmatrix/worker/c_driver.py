@@ -75,8 +75,8 @@ class Fetches:
             self.release(c_void_p(value))
             self.array[index] = None
 
-    def read(self) -> Values:
-        return {name: self.api.from_ort(c_void_p(value)) for name, value in zip(self.names, self.array)}
+    def read(self, copy: bool = True) -> Values:
+        return {name: self.api.from_ort(c_void_p(value), copy) for name, value in zip(self.names, self.array)}
 
 
 class CSession:
@@ -111,6 +111,9 @@ class CSession:
     def outputs(self) -> Values:
         self.fetching_step()
         return self.fetches.read()
+
+    def read(self, result: None) -> Values:
+        return self.fetches.read(copy=False)
 
     def close(self) -> None:
         self.api.function("ReleaseSession")(self.session)

@@ -33,6 +33,11 @@ class Session(Protocol):
         """Checks that the provider is still in use, and writes the profile if one was asked for."""
 
 
+class InferenceSession(Session, Protocol):
+    def read(self, result: Any) -> Values:
+        """The outputs of the last fetching step, from what it returned. They are not copied, so use them at once."""
+
+
 class Trainer(Session, Protocol):
     def weights(self) -> Any:
         """The bytes of those that are trained."""
@@ -54,6 +59,6 @@ class Driver(Protocol):
     def signature(self, job: Job) -> list[dict[str, Any]]:
         """The name, type and shape of each input."""
 
-    def session(self, job: Job, inputs: Values) -> Session: ...
+    def session(self, job: Job, inputs: Values) -> InferenceSession: ...
 
     def trainer(self, job: Job, inputs: Values) -> Trainer: ...

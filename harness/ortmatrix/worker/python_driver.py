@@ -116,7 +116,10 @@ class PythonSession:
             raise RuntimeError(f"{self.job['provider']} did not start, and the session fell back to the CPU")
 
     def outputs(self) -> Values:
-        results = dict(zip(self.kinds, self.fetching_step()))
+        return self.read(self.fetching_step())
+
+    def read(self, result: Any) -> Values:
+        results = dict(zip(self.kinds, result))
         if self.raw:
             return {name: _raw_value(self.kinds[name], value) for name, value in results.items()}
         return {name: to_value(value) for name, value in results.items()}

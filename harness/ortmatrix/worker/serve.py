@@ -7,6 +7,7 @@ import hashlib
 import importlib
 import json
 import os
+import platform
 import select
 import socket
 import sys
@@ -18,6 +19,7 @@ from .driver import Driver, Job
 from .memory import MemoryWatch
 from .timing import time_samples, time_with_waits, waited_for_a_core
 from .values import Values, read_values, write_values
+from .watching import Watch, digest
 
 Message = Dict[str, Any]
 
@@ -43,6 +45,7 @@ class Requests:
     inputs: Values
     memory: MemoryWatch
     from_plugin: list[str]
+    watching: Watch | None = None
 
     def preload(self, driver: str, site: str | None) -> Message:
         """Imports what does not depend on the runtime, for `fork`."""
@@ -81,26 +84,42 @@ class Requests:
         load = self.driver.trainer if "artifacts" in job else self.driver.session
         job = {**job, "from_plugin": job["provider"] in self.from_plugin}
         self.memory = MemoryWatch(job.get("model", ""))
-        (taken,), (waited,) = time_with_waits(lambda: setattr(self, "session", load(job, self.inputs)), 1, 1)
+        (taken,), (waited,), _, _ = time_with_waits(lambda: setattr(self, "session", load(job, self.inputs)), 1, 1)
         self.memory.loaded()
         if job.get("fetch"):
             self.session.step = self.session.fetching_step
         gc.disable()
-        return {"seconds": taken / 1e9, "waited": waited, "sees_waits": waited_for_a_core() > 0}
+        surroundings = f"Python 3.{sys.version_info.minor}, {' '.join(platform.libc_ver())}"
+        reply = {"seconds": taken / 1e9, "waited": waited, "sees_waits": waited_for_a_core() > 0}
+        return {**reply, "surroundings": surroundings}
 
     def outputs(self, path: str) -> Message:
-        write_values(path, self.session.outputs())
+        """With their digests, where a timed step ends with its outputs on the host."""
+        outputs = self.session.outputs()
+        write_values(path, outputs)
+        readable = hasattr(self.session, "read") and self.session.step == self.session.fetching_step
+        return {"digests": {name: digest(value) for name, value in outputs.items()}} if readable else {}
+
+    def watch(self, digests: dict[str, int], path: str) -> Message:
+        self.watching = Watch(self.session.read, digests, path) if digests else None
         return {}
 
     def turn(self, warm_up: int, samples: int, steps_per_sample: int, singles: int = 0) -> Message:
-        step = self.session.step
-        time_samples(step, warm_up, steps_per_sample)
-        started = time.process_time_ns()
-        times, waits = time_with_waits(step, samples, steps_per_sample)
-        reply = {"times": times, "waited": sum(waits), "cpu": time.process_time_ns() - started}
-        single_steps, single_waits = time_with_waits(step, singles, 1)
-        step_waits = waits if steps_per_sample == 1 else single_waits
-        return {**reply, "single_steps": single_steps, "step_waits": step_waits, "threads": _threads()}
+        step, look = self.session.step, self.watching.look if self.watching else None
+        if warm_up:
+            time_with_waits(step, warm_up, steps_per_sample, look)
+        timed = time_with_waits(step, samples, steps_per_sample, look)
+        alone = time_with_waits(step, singles, 1, look) if singles else timed._replace(times=[])
+        return {
+            "times": timed.times,
+            "waited": sum(timed.waits),
+            "own_waits": timed.own_waits,
+            "cpu": timed.cpu,
+            "single_steps": alone.times,
+            "step_waits": alone.waits if singles or steps_per_sample == 1 else [],
+            "threads": _threads(),
+            **(self.watching.end_turn() if self.watching else {}),
+        }
 
     def clock(self, steps: int, seconds: float, most_trials: int) -> Message:
         """Each trial times the steps, a fetching step right after them, and another on the idle device."""

@@ -47,6 +47,9 @@ def generate_inputs(
             generated.guessed.append(each.name)
         else:
             values = _values(each, shape, uses, past, random)
+            # A full mask and a decoder's switch are what real inputs have too. Noise in place of an image is not.
+            if uses.branches and not re.search("mask|use_cache|token_type|segment|position", each.words):
+                generated.guessed.append(each.name)
         generated.arrays[each.name] = np.asarray(values).astype(each.dtype)
     return generated
 

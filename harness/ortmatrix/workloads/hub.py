@@ -145,5 +145,7 @@ def _asking_for(named: str) -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:
-        cause = f"could not download {named}: {str(error).strip().partition(chr(10))[0] or type(error).__name__}"
+        # Its text may hold a signed address, or a proxy's login.
+        status = getattr(getattr(error, "response", None), "status_code", None)
+        cause = f"could not download {named}: {type(error).__name__}{f' (HTTP {status})' if status else ''}"
         raise InputError(cause, "Check the name and the network; a private model needs HF_TOKEN.") from error

@@ -23,6 +23,8 @@ NEEDS_POSITIVE = _places(
 # Any value will do for these; an integer that reaches another operator may be a shape, an axis or a count.
 ARITHMETIC = set("Abs Add Concat Div Equal Greater Less MatMul Max Min Mod Mul Neg Sub".split())  # noqa: SIM905
 _REDUCTIONS = " ".join(f"Reduce{name}:1" for name in "L1 L2 LogSum LogSumExp Max Mean Min Prod Sum SumSquare".split())  # noqa: SIM905
+# The values that reach these decide which way a model goes, or how much is left for the nodes after them.
+BRANCHES = _places("If:0 Loop:01 NonMaxSuppression:1 NonZero:0 Compress:1 Unique:0")
 # Inputs that steer an operator. Their values decide how much it does, and whether it runs at all.
 ROLES = {
     "shape": _places("Reshape:1"),
@@ -45,6 +47,7 @@ class Uses:
     delicate: bool = False
     truncated: bool = False  # cast to whole numbers on its way
     steers: bool = False  # it, or something computed from it, has one of the ROLES
+    branches: bool = False  # the same of the BRANCHES
     role: str | None = None  # where it has one itself
     steered: onnx.NodeProto | None = None
 
@@ -65,6 +68,7 @@ class UseFinder:
                     continue
                 role = next((role for role, places in ROLES.items() if (node.op_type, position) in places), None)
                 found.steers |= bool(role)
+                found.branches |= (node.op_type, position) in BRANCHES
                 if role and unchanged and not found.role:
                     found.role, found.steered = role, node
                 found.positive |= (node.op_type, position) in NEEDS_POSITIVE

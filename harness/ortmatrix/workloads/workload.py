@@ -20,13 +20,14 @@ from ortmatrix.system.digests import bytes_digest, digest_of, file_digest, folde
 from ortmatrix.system.shipped import WORKER_FOLDER
 from ortmatrix.worker.arrays import to_array, to_value
 from ortmatrix.worker.values import Values, read_values, write_values
-from ortmatrix.workloads import model_file, precision
+from ortmatrix.workloads import model_file
 from ortmatrix.workloads.builtin import built_in
 from ortmatrix.workloads.examples import make_examples
 from ortmatrix.workloads.generated_inputs import generate_inputs, is_setting
 from ortmatrix.workloads.given_inputs import read_expected, read_inputs
 from ortmatrix.workloads.graphs import known_shapes
 from ortmatrix.workloads.head import check_encoder
+from ortmatrix.workloads.precision import Precision, precision_of
 from ortmatrix.workloads.signature import Input, choose_shapes, named_sizes, optional_inputs, signature_of
 from ortmatrix.workloads.trainable import LABELS, check_labels, check_trainable
 from ortmatrix.workloads.uses import LOSSES
@@ -39,7 +40,7 @@ class Workload:
     model: Path
     inputs: Path
     labels: Path | None = None
-    random_outputs: tuple[str, ...] = ()
+    precision: Precision = field(default_factory=Precision)
     examples: Path | None = None  # all that fine-tuning uses; the inputs are their first batch
     original: Path | None = None  # the user's own file, of which `model` is a copy
     has_links: bool = False
@@ -48,8 +49,8 @@ class Workload:
     expected: Values = field(default_factory=dict)  # the outputs that lie beside the inputs
 
     @property
-    def cure_for_small_inputs(self) -> str:
-        return f"try other inputs with {'--shape' if self.has_open_sizes and not self.spec.inputs else '--inputs'}"
+    def cure_for_blank_outputs(self) -> str:
+        return f"give {'other' if self.spec.inputs else 'real'} inputs with --inputs"
 
 
 @functools.cache
@@ -75,14 +76,15 @@ def prepare_workload(
         each.check_type()
     if spec.inputs and spec.shapes:
         raise InputError(f"the workload '{spec.name}' has both inputs and shapes", "Shapes are for generated inputs.")
+    precision = precision_of(file)
     facts: dict[str, Any] = {
         "model": spec.model if spec.model.startswith("hf://") else Path(spec.model).name,
         "model_sha256": file.sha256,
         "model_bytes": file.bytes,
-        "tolerance": precision.tolerance(file),
+        "tolerance": precision.loosest,
     }
     if spec.finetune:
-        return _for_finetuning(spec, spec.finetune, file, inputs, facts)
+        return replace(_for_finetuning(spec, spec.finetune, file, inputs, facts), precision=precision)
     shared = (
         _inputs_of(rival, inputs)
         if rival and (rival.spec.inputs, rival.spec.shapes) == (spec.inputs, spec.shapes)
@@ -105,9 +107,9 @@ def prepare_workload(
     facts["notes"] = [f"inputs from {spec.inputs.name}: {shapes}" if spec.inputs else f"generated inputs: {shapes}"]
     doubtful = [each.name for each in inputs if each.has_open_sizes or np.dtype(each.dtype).kind in "iu"]
     expected = read_expected(spec.inputs, file.output_names()) if spec.inputs and spec.inputs.is_dir() else {}
-    drawn = precision.random_outputs(file.model) if file.model is not None else []
     return replace(
-        _with_inputs(spec, file.path, arrays, labels, facts, drawn),
+        _with_inputs(spec, file.path, arrays, labels, facts),
+        precision=precision,
         # A model from the Hub lies in its client's cache, which is no choice of the user's.
         original=None if spec.model.startswith("hf://") else file.original,
         has_links=file.has_links and not spec.model.startswith("hf://"),
@@ -163,7 +165,7 @@ def _for_finetuning(
         f"{finetune.classes or examples.classes} classes, in batches: {_show_shapes(arrays)}",
         f"fine-tuning trains {trained.get(finetune.layers, f'a new head and the last {finetune.layers} layers')}",
     ]
-    workload = _with_inputs(spec, file.path, arrays, None, facts, [])
+    workload = _with_inputs(spec, file.path, arrays, None, facts)
     workload.record.inputs_sha256 = digest_of(workload.record.inputs_sha256, file_digest(stored))
     workload.record.batch = examples.batch
     return replace(workload, examples=stored)
@@ -189,18 +191,18 @@ def _built_in(spec: WorkloadSpec) -> Workload:
     model, arrays, labels = built_in(spec.name)
     key = spec.name, code_digest()
     path = cached("models", key, spec.name, lambda folder: onnx.save(model, folder / "model.onnx")) / "model.onnx"
-    return _with_inputs(spec, path, arrays, labels, {"model": "built-in", "model_sha256": file_digest(path)}, [])
+    return _with_inputs(spec, path, arrays, labels, {"model": "built-in", "model_sha256": file_digest(path)})
 
 
 def _interop(spec: WorkloadSpec) -> Workload:
     """Random tokens, each labelled with its neighbour. The model is the worker's own."""
     model, tokens = WORKER_FOLDER / "torch_models.py", np.random.RandomState(0).randint(0, 2048, (8, 64), "int64")
     facts = {"model": "built-in", "model_sha256": file_digest(model)}
-    return _with_inputs(spec, model, {"x": tokens}, np.roll(tokens, -1, axis=1), facts, [])
+    return _with_inputs(spec, model, {"x": tokens}, np.roll(tokens, -1, axis=1), facts)
 
 
 def _with_inputs(
-    spec: WorkloadSpec, model: Path, arrays: dict[str, Any], labels: Any, facts: dict[str, Any], drawn: list[str]
+    spec: WorkloadSpec, model: Path, arrays: dict[str, Any], labels: Any, facts: dict[str, Any]
 ) -> Workload:
     inputs = store_values({name: to_value(array) for name, array in arrays.items()}, f"inputs of {spec.name}")
     label_file = store_values({"labels": to_value(labels)}, f"labels of {spec.name}") if labels is not None else None
@@ -212,7 +214,7 @@ def _with_inputs(
         batch=next((array.shape[0] for array in arrays.values() if array.ndim > 1), 1),
         **own | facts,
     )
-    return Workload(spec, record, model, inputs, label_file, tuple(drawn))
+    return Workload(spec, record, model, inputs, label_file)
 
 
 def store_values(values: dict[str, Any], label: str) -> Path:

@@ -150,3 +150,8 @@ def test_a_regression_between_two_commits_gives_the_command_that_bisects_it(tmp_
         f"ortmatrix bisect aaa bbb --source . --symptom slower --matrix 'my matrix.yaml' --only {TRAINING} "
         "--workload mlp --mode inference --driver python"
     )
+
+
+def test_runs_that_stop_early_and_runs_that_take_their_budget_make_two_lines(tmp_path):
+    found = surveyed(tmp_path, 8, 4, {"reference": None}, header={"settings": Settings(full_budget=True)})
+    assert [changed for _, changed in line(found).breaks] == [["method"]]

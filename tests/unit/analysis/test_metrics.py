@@ -6,7 +6,10 @@ import pytest
 from ortmatrix.analysis.latency import Steps, latency_of, steps_of
 from ortmatrix.analysis.metric_results import Readings, metric_results
 from ortmatrix.analysis.metrics import METRICS
+from ortmatrix.analysis.summary import summarize
 from ortmatrix.records import Process, SetRecord, Settings
+from ortmatrix.store.reader import read_run
+from synthetic_runs import Night, write_records
 
 
 def sets(random, stall_every=0, **factors):
@@ -41,13 +44,31 @@ def test_the_threshold_of_memory_also_holds_for_the_reserved():
     assert alarms(0, Settings(thresholds={"memory": 50, "reserved": 10}), **change) == {"reserved"}
 
 
-def test_a_change_in_memory_that_the_kernel_cannot_count_is_none():
-    def verdict(ours, theirs):
-        steps = Steps(np.ones(1), np.ones(1))
-        a, b = (dict.fromkeys(range(5), Readings(dict.fromkeys(METRICS, each), steps)) for each in (ours, theirs))
-        return metric_results(a, b, None, 1, Settings())["memory"].verdict
+def memory(ours, theirs, settings=None):
+    """Each side is a session's memory and its process's peak, in MB. All but the first process are forked."""
+    steps, sides = Steps(np.ones(1), np.ones(1)), []
+    for session, peak in (ours, theirs):
+        values = dict.fromkeys(METRICS, session * 1e6)
+        sides.append({n: Readings(values | {"peak": (peak - 20 * bool(n)) * 1e6}, steps) for n in range(3)})
+    return metric_results(*sides, None, 1, settings or Settings())
 
-    assert (verdict(1.3e6, 1.1e6), verdict(1.3e7, 1.1e7)) == ("same", "worse")
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "verdict"), [((3.8, 60.6), (3.2, 60), "same"), ((13, 62), (11, 60), "worse")]
+)
+def test_a_change_in_memory_must_matter_to_the_process(ours, theirs, verdict):
+    assert memory(ours, theirs)["memory"].verdict == verdict
+
+
+def test_a_chosen_threshold_holds_down_to_what_the_kernel_can_count():
+    chosen = Settings(thresholds={"memory": 5})
+    assert [memory((each, 60), (3.2, 60), chosen)["memory"].verdict for each in (3.8, 3.6)] == ["worse", "same"]
+
+
+def test_the_peak_is_judged_apart_from_the_sessions_memory():
+    found = memory((87, 206), (100, 190))
+    assert (found["memory"].verdict, found["peak"].verdict) == ("better", "worse")
+    assert (found["peak"].value, found["peak"].ratio) == (206e6, pytest.approx(206 / 190))
 
 
 def test_a_percentile_needs_a_step_beyond_it():
@@ -65,3 +86,14 @@ def test_latency_keeps_the_waits_unless_we_caused_them(interleaved, shown):
     process = Process(cell="c", provider="cpu", driver="c", **start, **timed)
     steps = steps_of(process, SetRecord(attempt="", steps_per_sample=1, interleaved=interleaved, processes=[]))
     assert (steps.as_timed.tolist(), steps.own.tolist()) == (shown, [1] * len(shown))
+
+
+@pytest.mark.parametrize(
+    ("factor", "python", "verdict"), [(1.12, 11, "worse"), (1.12, 13, "inconclusive"), (2, 13, "worse")]
+)
+def test_what_another_python_could_explain_has_no_verdict(tmp_path, factor, python, verdict):
+    cells = "inference-cpu@1.21.0", "training-cpu@1.21.0"
+    lines = list(Night(0, cells, ("mlp",), ("inference",), reference=None, heavier={cells[1]: factor}).lines())
+    for row, minor in zip(lines[-2].rows, (11, python), strict=True):
+        row.surroundings = f"Python 3.{minor}"
+    assert summarize(read_run(write_records(tmp_path / "run", lines))).results[1].metrics["memory"].verdict == verdict

@@ -45,7 +45,13 @@ def test_disturbed_turns_and_a_few_disturbed_sets_do_not_move_the_ratio():
 
 
 @pytest.mark.parametrize(
-    ("mean_ratio", "sets", "expected"), [(1.5, 12, (1.5, "slower")), (1.03, 12, (1, "same")), (1.5, 3, (1, "same"))]
+    ("mean_ratio", "sets", "expected"),
+    [
+        (1.5, 12, (1.5, "slower")),
+        (1.03, 12, (1, "same")),
+        (1.05, 12, (1, "inconclusive")),
+        (1.5, 3, (1, "inconclusive")),
+    ],
 )
 def test_a_stall_that_spares_the_best_steps_is_found_by_the_means(mean_ratio, sets, expected):
     found = choose_estimate(Estimate(0, 0.005, sets, 1), Estimate(math.log(mean_ratio), 0.02, sets, 1), 2)

@@ -45,7 +45,7 @@ def test_a_csharp_row_whose_c_row_failed_gets_no_time():
     shared = {"cell": "a", "workload": "mlp", "mode": "inference", "provider": "cuda"}
     rows = [Row(**shared, driver="c", status="failed"), Row(**shared, driver="csharp")]
     comparison = Comparison([Measurement(row, None, {}, None) for row in rows], Pairing(), "")
-    comparison.pair(Settings())
+    comparison.pair()
     assert [measurement.row.status for measurement in comparison.measurements] == ["failed", "skipped"]
 
 

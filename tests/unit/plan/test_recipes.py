@@ -8,7 +8,7 @@ from ortmatrix.plan.recipe import Recipe, Source
 from ortmatrix.system import machine
 from ortmatrix.targets.flavors import expected_features
 from ortmatrix.targets.releases import DEFAULT_VERSION, REPOSITORY, by_version
-from ortmatrix.targets.toolkits import ALL_TOOLKITS
+from ortmatrix.targets.toolkits import TOOLKITS
 from support import ROOT
 
 
@@ -107,7 +107,7 @@ def test_a_shared_library_is_expected_to_drop_torch_interop():
     assert expected_features("training", "1.15.1", False) - wheel == {"legacy_trainer"}
 
 
-@pytest.mark.parametrize("provider", ALL_TOOLKITS.values(), ids=ALL_TOOLKITS)
+@pytest.mark.parametrize("provider", TOOLKITS.values(), ids=TOOLKITS)
 def test_each_dockerfile_defaults_to_the_tables_base_image(provider):
     text = (ROOT / "containers" / provider.dockerfile).read_text()
     assert f"ARG BASE={by_version(provider.base_images, DEFAULT_VERSION)}\n" in text

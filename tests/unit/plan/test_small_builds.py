@@ -73,7 +73,7 @@ def test_a_minimal_build_for_size_and_one_for_speed_are_two(cli, finish):
 def test_a_build_is_found_only_while_its_version_would_be_built_the_same_way(finish, monkeypatch):
     branch = Recipe("inference", "cpu", None, Source("git", "url", "branch"), BuildSection())
     folder = finish(replace(branch, version="1.18.0"))
-    assert find_build(branch) == folder
+    assert find_build(branch, check_tree=False) == folder
     monkeypatch.setitem(COMMON_FLAGS, "--only_for_old_tags", "<1.19")
     assert find_build(branch) is None
 

@@ -126,8 +126,7 @@ def test_what_cannot_be_reported_exits_2_with_the_cure(cli):
 
 
 def test_the_gate_fails_on_what_it_is_asked_to(results):
-    unchecked = pytest.warns(UserWarning, match="--fail-on slower could not check")
-    with unchecked, pytest.raises(AssertionError, match=f"slower: {TRAINING}, mlp inference"):
+    with pytest.raises(AssertionError, match=f"slower: fail: {TRAINING} on mlp inference"):
         assert_gate(stored(results), "slower")
     assert_gate(stored(results), ["differ", "features"])
     with pytest.raises(InputError, match="Did you mean 'slower'"):
@@ -139,4 +138,11 @@ def test_the_gate_fails_on_what_it_is_asked_to(results):
 )
 def test_the_gate_never_passes_for_want_of_evidence(tmp_path, night, why):
     with pytest.raises(AssertionError, match=why):
-        assert_gate(stored(night.write(tmp_path)), [])
+        assert_gate(stored(night.write(tmp_path)), "differ", allow_unchecked=True)
+
+
+def test_an_older_run_does_not_pass_for_a_damaged_one(tmp_path):
+    NIGHT.write(tmp_path)
+    (replace(NIGHT, number=1).write(tmp_path) / "run.jsonl").write_text("{")
+    with pytest.raises(InputError, match="damaged"):
+        stored(tmp_path)

@@ -6,10 +6,16 @@ import pytest
 
 from ortmatrix.analysis.graph_changes import operator_changes
 from ortmatrix.analysis.result import MetricResult, Result, Summary
-from ortmatrix.records import CellRecord, OperatorProfile
+from ortmatrix.records import CellRecord, Divergence, OperatorProfile
 from ortmatrix.report.headline import concluded
 from ortmatrix.report.units import show_known
 from synthetic_runs import Night
+
+CHANGED = Divergence(output="y", difference=0.2, detail="3 changed")
+PEAK_AND_MEMORY = {
+    "memory": MetricResult(ratio=0.87, verdict="better"),
+    "peak": MetricResult(ratio=1.084, verdict="worse"),
+}
 
 
 def row(cell="old", ratio=1.0, verdict="baseline", threads=1, workload="lrn", **more):
@@ -40,7 +46,9 @@ def test_a_slowdown_is_named_with_its_operator():
     [
         ({"metrics": {"load": MetricResult(ratio=30, verdict="worse")}}, "load is 30 times slower; memory is the same"),
         ({"metrics": {"memory": MetricResult(ratio=1.26, verdict="worse")}}, "memory is 26% larger"),
-        ({"outputs": "differ", "output_error": 0.2}, "new gives other outputs than old on lrn, by 0.2 "),
+        ({"outputs": "differ", "divergence": CHANGED}, "new gives other outputs than old on lrn: 'y', 3 changed."),
+        ({"unsteadiness": CHANGED}, "new is not steady on lrn inference"),
+        ({"metrics": PEAK_AND_MEMORY}, "outputs agree; peak memory is 8.4% larger; memory is 13% smaller"),
         ({"outputs": None}, "outputs were not compared"),
     ],
 )

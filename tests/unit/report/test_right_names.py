@@ -8,12 +8,11 @@ import pytest
 from matplotlib.figure import Figure
 
 from ortmatrix.analysis.findings import findings
-from ortmatrix.analysis.gate import blind_spots, violations
 from ortmatrix.analysis.graph_changes import likely_cause, operator_changes
 from ortmatrix.analysis.result import Result, Summary
 from ortmatrix.analysis.sizes import size_change
 from ortmatrix.analysis.summary import summarize
-from ortmatrix.records import CellRecord, Feature, OperatorProfile
+from ortmatrix.records import Feature, OperatorProfile
 from ortmatrix.report.dashboard.fonts import make_readable
 from ortmatrix.report.markdown import escape
 from ortmatrix.report.sentences import caveats, in_words
@@ -63,25 +62,6 @@ def test_only_a_clear_change_of_the_same_sign_is_named_as_the_cause(noise, cause
 
     found = likely_cause(operator_changes(profile(Relu=1, Conv=6), profile(Relu=4, Conv=5)), True, 2)
     assert (found and found.op) == cause
-
-
-def test_a_gate_says_what_it_did_not_check():
-    summary = Summary(cells=[], results=pair(time_ratio=1.0, verdict="same"))
-    assert violations(summary, ["differ"]) == [] and len(violations(summary, ["unchecked"])) == 1
-    assert [in_words(each).partition(". To")[0] for each in blind_spots(summary, ["differ", "slower"])] == [
-        "--fail-on differ could not check new, w inference"
-    ]
-    alone = Summary(cells=[], results=summary.results[:1])
-    assert [each.kind for each in blind_spots(alone, ["slower"])] == ["nothing_to_gate"]
-
-
-def test_a_model_that_one_side_cannot_run_is_unchecked_and_the_advice_would_catch_it():
-    cells = [CellRecord(id=name, flavor="inference", provider="cpu", version="1") for name in ("old", "new")]
-    refused = pair()[0].model_copy(update={"workload": "other", "status": "unsupported"})
-    summary = Summary(cells=cells, results=[*pair(time_ratio=1.0, outputs="differ"), refused])
-    (warning,) = blind_spots(summary, ["slower"])
-    assert in_words(warning).endswith("old, other inference. To fail on that, add `--fail-on differ,unchecked`.")
-    assert violations(summary, ["unchecked"]) == [("unchecked", refused)]
 
 
 def test_backticks_in_an_id_stay_text_beside_a_command():

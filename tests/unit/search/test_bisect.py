@@ -57,8 +57,8 @@ def test_latest_is_the_newest_release(cli, rows):
     ("fields", "symptom", "why"),
     [
         (CLEAR | {"interval": (0.9, 1.2), "budget_to_settle": 30}, None, "is inconclusive. `--budget 30`"),
-        (CLEAR | {"outputs": None, "notes": ["all NaN"]}, None, "the outputs were not compared; all NaN"),
-        (CLEAR | {"outputs": None}, "differs", "the outputs were not compared"),
+        (CLEAR | {"outputs": None, "outputs_reason": "all NaN"}, None, "outputs were not compared, as all NaN"),
+        (CLEAR | {"outputs": None}, "differs", "outputs were not compared"),
         ({"outputs": "agree"}, None, "the time was not compared"),
         ({"status": "skipped", "reason": "it has no code for this GPU"}, "fails", "no code for this GPU"),
         (FAILS, "slower", "error while loading. `--symptom fails`"),

@@ -9,11 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ortmatrix.analysis.findings import findings
-from ortmatrix.analysis.gate import METRIC_GATES, exit_status, violations
+from ortmatrix.analysis.gate import METRIC_GATES, exit_status
 from ortmatrix.analysis.summary import summarize
 from ortmatrix.plan.spelling import GATES
 from ortmatrix.records import CellRecord
-from ortmatrix.report.sentences import sentences, violation
+from ortmatrix.report.gates import gate_results
+from ortmatrix.report.sentences import sentences
 from ortmatrix.store.reader import read_header, read_run, read_runs
 from ortmatrix.store.writer import RunWriter
 from support import ROOT
@@ -58,19 +59,22 @@ def test_a_suggested_budget_exceeds_the_time_that_was_really_spent(tmp_path):
 
 def test_exit_statuses_and_which_wins():
     summary = summarize(read_run(FORMAT_1))
-    assert [exit_status(summary, [gate]) for gate in GATES if gate not in ("unchecked", *METRIC_GATES)] == [5] * 6
-    assert [violation(*each) for each in violations(summary, ["slower", "differ", "features", "skipped"])] == [
-        "slower: onnxruntime==1.21.0, lrn inference",
-        "differ: onnxruntime==1.21.0, pool inference",
-        "features: trains, torch_interop",  # the 1.18.0 training wheel really lacks it
-        "skipped: training-apis-cpu@1.19.2",
+
+    def status(*conditions):
+        return exit_status(summary.model_copy(update={"gates": gate_results(summary, conditions)}))
+
+    assert [status(gate) for gate in GATES if gate not in ("unchecked", *METRIC_GATES)] == [5] * 6
+    assert [each.text.partition(":")[0] for each in gate_results(summary, ["slower", "differ", "features"])] == [
+        "onnxruntime==1.21.0 on lrn inference",
+        "onnxruntime==1.21.0 on pool inference",
+        "trains lacks torch_interop",  # the 1.18.0 training wheel really does
     ]
-    assert exit_status(summary) == 0
+    assert (status(), status("cpu")) == (0, 6)  # that release stored no CPU time
     for row in summary.results:
         row.status = "skipped"
-    assert (exit_status(summary), exit_status(summary, ["skipped"])) == (3, 5)
+    assert (status(), status("skipped")) == (3, 5)
     summary.cells[0].status = "failed"
-    assert exit_status(summary, ["skipped"]) == 1
+    assert status("skipped") == 1
 
 
 @pytest.mark.parametrize("kind", ["workload", "comparison"])

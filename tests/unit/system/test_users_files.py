@@ -78,7 +78,7 @@ def draw(out):
         site.write_first_page("<title>Overview · ortmatrix</title>")
 
 
-@pytest.mark.parametrize("write", [draw, lambda out: export_build("cell", Skipped("no compiler"), out)])
+@pytest.mark.parametrize("write", [draw, lambda out: export_build("cell", None, Skipped("no compiler"), out)])
 def test_a_link_in_the_place_of_a_written_file_is_not_followed(tmp_path, write):
     (out := tmp_path / "out").mkdir()
     write(out)

@@ -86,7 +86,6 @@ def test_advice_never_names_a_shape_that_would_be_refused(tmp_path):
     with pytest.raises(InputError, match="sequence") as refusal:
         prepared(tmp_path, passing_on(sequence))
     assert "--shape" not in str(refusal.value)
-    assert prepared(tmp_path, passing_on(tensor("x", [])))[0].cure_for_small_inputs.endswith("--inputs")
 
 
 def test_npy_pb_and_a_folder_of_pb_give_what_npz_gives(tmp_path):

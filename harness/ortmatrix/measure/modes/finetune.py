@@ -1,5 +1,6 @@
 """Mode finetune: training steps of an encoder with a new head, once the whole cycle has been shown to work."""
 
+import shutil
 from pathlib import Path
 
 from ortmatrix.errors import Failed, Unsupported
@@ -12,7 +13,7 @@ from ortmatrix.measure.modes.mode import Context
 from ortmatrix.measure.modes.training import Training
 from ortmatrix.plan.workloads import FinetuneSpec
 from ortmatrix.records import Row
-from ortmatrix.system.files import copy_file
+from ortmatrix.system.files import together
 from ortmatrix.system.progress import say, tick
 from ortmatrix.workloads.artifacts import Artifacts, finetune_artifacts
 
@@ -64,9 +65,9 @@ def _inference_cell(row: Row, context: Context) -> Inspected:
 
 def _keep(files: list[Path], folder: Path) -> None:
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        for file in files:
-            copy_file(file, folder / file.name)
+        with together(folder) as staged:
+            for file in files:
+                shutil.copyfile(file, staged / file.name)
     except OSError as error:
         raise Failed(f"could not keep the files in {folder}: {error.strerror}", "Name another `keep`.") from error
     say(f"Kept the artifacts and the export in {folder}")

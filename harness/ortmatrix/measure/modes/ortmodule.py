@@ -47,7 +47,9 @@ class OrtModule(Runner):
             "runtime": None,
             "hook": None,
         }
-        measurement.launch = Launch(worker_command(installed.python), hello, environment=ENVIRONMENT)
+        measurement.launch = Launch(
+            worker_command(installed.python), hello, environment=ENVIRONMENT, digests=binary.digests
+        )
         data = {"model": workload.spec.name, "inputs": workload.inputs, "labels": workload.labels}
         measurement.job = context.job(measurement.row, **data, learning_rate=LEARNING_RATES["built-in"])
 

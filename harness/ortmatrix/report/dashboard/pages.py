@@ -24,6 +24,8 @@ from ortmatrix.report import kernel_tables, markup, names, sentences, speed_tabl
 from ortmatrix.report.dashboard import charts, sweep_charts
 from ortmatrix.report.dashboard.drawing import Chart, draw
 from ortmatrix.report.dashboard.site import FIRST_PAGE, FOLDER, Site
+from ortmatrix.report.gates import gate_table
+from ortmatrix.report.headline import concluded
 from ortmatrix.report.repeat import bisect_command, repeat_command
 from ortmatrix.report.survey import Survey
 from ortmatrix.report.use_cases import USE_CASES, use_case_outcomes
@@ -35,10 +37,10 @@ FEWEST_POINTS_DRAWN = 3
 _UNITS = {"ratio": "time over the reference's", "seconds": "time a step", "bytes": "bytes loaded"}
 # A state has a sign as well as a colour.
 _TONES = {
-    "bad": "failed|partly failed|missing|unfinished|slower|worse|bigger|differ|outputs differ|MISSING|UNEXPECTED|NO",
-    "good": "measured|finished|faster|better|smaller|yes",
+    "bad": "fail|(partly )?failed|missing|unfinished|slower|worse|bigger|(outputs )?differ|MISSING|UNEXPECTED|NO",
+    "good": "pass|measured|finished|faster|better|smaller|yes",
     "even": "same|lasting|inference only",
-    "open": "not timed|inconclusive|unknown|skipped|unconfirmed",
+    "open": "unchecked|random work|not timed|inconclusive|unknown|skipped|unconfirmed",
 }
 
 
@@ -47,7 +49,7 @@ def write_pages(survey: Survey, site: Site) -> None:
     groups: dict[str, list[Series]] = defaultdict(list)
     for series in survey.history.all_series:
         groups[_history_page(series.key)].append(series)
-    # There are six metrics to each line of steps, so one of theirs is drawn only once something has happened in it.
+    # There are seven metrics to each line of steps, so one of theirs is drawn only once something has happened in it.
     listed = {each.key for each in survey.history.series} | {step.key for step in survey.history.steps}
     for name, group in groups.items():
         shown = [each for each in group if each.key in listed]
@@ -80,6 +82,7 @@ def _first_page(survey: Survey, site: Site) -> dict[str, Any]:
     changes = size_changes(summary.cells)
     return {
         "summary": summary,
+        "gates": gate_table(concluded(summary)),
         "grid": tables.grid(summary),
         "changes": changes,
         "providers_table": kernel_tables.providers(summary.cells),

@@ -16,6 +16,7 @@ namespace Ortmatrix;
 static class Serve
 {
     static readonly JsonSerializerOptions SnakeCase = new() { PropertyNamingPolicy = JsonNamingPolicy.SnakeCaseLower };
+    const int ProcessClock = 2, ThreadClock = 3;
     static ISession session;
     static Values inputs;
 
@@ -107,12 +108,14 @@ static class Serve
     {
         TimeSamples(warmUp, stepsPerSample);
         var started = Stopwatch.GetTimestamp();
-        var before = WaitedForACore();
+        var (before, usedBefore) = (WaitedForACore(), UsedByOwnThreads());
         var times = TimeSamples(samples, stepsPerSample);
-        var waited = WaitedForACore() - before;
+        var (waited, used) = (WaitedForACore() - before, UsedByOwnThreads() - usedBefore);
         // Some of the wait may have fallen between the readings and the samples. Only what cannot have counts.
         var outside = (long)Stopwatch.GetElapsedTime(started).TotalNanoseconds - times.Sum();
-        return new { times, waited = Math.Max(waited - outside, 0) };
+        waited = Math.Max(waited - outside, 0);
+        var own = Math.Clamp(used, 0, waited);
+        return new { times, waited = waited - own, own_waits = own };
     }
 
     // Each trial times the steps, a fetching step right after them, and another on the idle device.
@@ -146,6 +149,19 @@ static class Serve
         }
         return nanoseconds;
     }
+
+    // Nanoseconds of CPU time that the other threads of this process have had.
+    static long UsedByOwnThreads() => CpuTime(ProcessClock) - CpuTime(ThreadClock);
+
+    static long CpuTime(int clock)
+    {
+        var time = new long[2];
+        clock_gettime(clock, time);
+        return time[0] * 1_000_000_000 + time[1];
+    }
+
+    [DllImport("libc")]
+    static extern int clock_gettime(int clock, [Out] long[] time);
 
     // Nanoseconds that this thread has been ready to run while another had its core.
     static long WaitedForACore()

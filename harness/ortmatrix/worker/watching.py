@@ -1,0 +1,39 @@
+"""Looks at the outputs of timed steps, outside the clock."""
+
+from __future__ import annotations
+
+import json
+import time
+import zlib
+from typing import Any, Callable
+
+from .values import Values, write_values
+
+SHARE = 0.5  # of the steps' own time: the most that looking may take, where outputs are large
+FIRST_CREDIT = 50_000_000  # nanoseconds
+
+
+def digest(value: Any) -> int:
+    return zlib.crc32(json.dumps(value, default=zlib.crc32).encode())
+
+
+class Watch:
+    def __init__(self, read: Callable[[Any], Values], digests: dict[str, int], path: str) -> None:
+        """`read` gives the outputs from what a step returned. A turn's first that are unusual are left at `path`."""
+        self.read, self.digests, self.path = read, digests, path
+        self.credit, self.watched, self.unusual = float(FIRST_CREDIT), False, False
+
+    def look(self, result: Any, taken: int) -> None:
+        self.credit += taken * SHARE
+        if self.credit > 0 and not self.unusual:
+            started, outputs = time.thread_time_ns(), self.read(result)
+            self.watched = True
+            if any(digest(outputs[name]) != known for name, known in self.digests.items()):
+                write_values(self.path, outputs)
+                self.unusual = True
+            self.credit -= time.thread_time_ns() - started
+
+    def end_turn(self) -> dict[str, bool]:
+        seen = {"watched": self.watched, "unusual": self.unusual}
+        self.watched = self.unusual = False
+        return seen
