@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 from statistics import mean, median
 
-from common import INFERENCE, TRAINING, Targets
+from common import INFERENCE, TRAINING, Targets, ortmatrix
 from methods import Measured, Method, released_method
 from neighbour import neighbour
 from rivals import RIVALS, SETUP, python_with_rivals
@@ -125,6 +125,20 @@ def default_matrix(bench: Bench) -> None:
     bench.targets.judge(f"{seconds / before:.2f} of the released method's time", "no more", seconds <= before)
 
 
+def gates(bench: Bench) -> None:
+    """At the default budget, equal binaries must stay green, and one that is 10% slower must never be."""
+    for percent, wanted in ((0, "pass"), (10, "fail")):
+        wheels = two_wheels(Scenario(percent), bench.folder)
+        arguments = ["compare", *wheels, "--fail-on", "slower,differ", "--results", bench.results, "--json"]
+        with neighbour():
+            runs = [ortmatrix(*arguments, cwd=bench.folder).json["gates"] for _ in range(bench.runs)]
+        outcomes = Counter(
+            " and ".join(sorted({gate["outcome"] for gate in each} - {"pass"})) or "pass" for each in runs
+        )
+        met = outcomes["pass"] >= 0.95 * bench.runs if wanted == "pass" else not outcomes["pass"]
+        bench.targets.judge(f"{percent}% slower: {dict(outcomes)}", "95% pass" if wanted == "pass" else "no pass", met)
+
+
 def fifty_comparisons(bench: Bench, runs: int = 3) -> None:
     """With no threshold, so that nothing but the intervals keeps equal binaries from a verdict."""
     model, inputs = write_chain(bench.folder)
@@ -157,6 +171,7 @@ def rival_tools(bench: Bench, runs: int = 8, seconds: float = 8) -> None:
 PARTS: dict[str, Callable[[Bench], None]] = {
     **{name: partial(known_slowdown, scenario) for name, scenario in SCENARIOS.items()},
     "matrix": default_matrix,
+    "gates": gates,
     "fifty": fifty_comparisons,
     "rivals": rival_tools,
 }

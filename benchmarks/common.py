@@ -31,6 +31,7 @@ def _peak_bytes(pid: int) -> int:
 
 
 def ortmatrix(*arguments: object, cwd: Path, env: dict[str, str] | None = None, python: str = sys.executable) -> Timed:
+    """A gate's outcome is a result, and any other exit status an error."""
     command = [python, "-m", "ortmatrix", *map(str, arguments)]
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         started, peak = time.monotonic(), 0
@@ -41,7 +42,7 @@ def ortmatrix(*arguments: object, cwd: Path, env: dict[str, str] | None = None, 
         seconds = time.monotonic() - started
         output.seek(0)
         errors.seek(0)
-        if process.returncode:
+        if process.returncode not in (0, 5, 6):
             raise subprocess.SubprocessError(f"{command} exited with {process.returncode}:\n{errors.read()}")
         return Timed(seconds, peak, output.read())
 

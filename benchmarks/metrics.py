@@ -14,14 +14,13 @@ from neighbour import neighbour
 from truths import SESSION, WORSE, altered_wheel, write_chain
 
 RUNS, EQUAL_RUNS = 10, 20
+BALLAST = 3_000_000  # bytes: about 5% of the process
 
 
 def find_changes(folder: Path, targets: Targets) -> None:
     model, inputs = write_chain(folder)
     options = ["--model", model, "--inputs", inputs, "--json"]
-    alone = ortmatrix("compare", INFERENCE, *options, "--budget", 0.1, cwd=folder).json["results"][0]
-    ballast = str(alone["metrics"]["memory"]["value"] // 4)
-    changes = {name: code.replace("{bytes}", ballast) for name, code in WORSE.items()} | {"equal": "# a copy\n"}
+    changes = {name: code.replace("{bytes}", str(BALLAST)) for name, code in WORSE.items()} | {"equal": "# a copy\n"}
     # The baseline is a copy too: a copy is stored in another way than the wheel, and loads a few percent sooner.
     baseline = altered_wheel(INFERENCE, folder / "baseline", {SESSION: "# the baseline\n"})
     wheels = {name: altered_wheel(INFERENCE, folder / name, {SESSION: code}) for name, code in changes.items()}
