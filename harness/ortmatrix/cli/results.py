@@ -15,7 +15,7 @@ from ortmatrix.report.units import plural
 from ortmatrix.store.writer import writing_to
 from ortmatrix.system.files import write_file
 
-FORMATS = ["html", "md", "csv", "pytest-benchmark", "bmf", "github-action-benchmark"]
+FORMATS = ["html", "md", "csv", "pytest-benchmark", "bmf", "bmf-v1", "github-action-benchmark"]
 
 
 def report(

@@ -13,6 +13,7 @@ _FROM_A_BATCH = {
     "csv": csv,
     "pytest-benchmark": trackers.pytest_benchmark,
     "bmf": trackers.bmf,
+    "bmf-v1": trackers.bmf_v1,
     "github-action-benchmark": trackers.github_action_benchmark,
 }
 

@@ -37,6 +37,16 @@ def _as_json(data: object) -> str:
 
 
 def bmf(batch: Batch) -> str:
+    """Version 0 of Bencher's format."""
+    return _as_json(_bencher_measures(batch))
+
+
+def bmf_v1(batch: Batch) -> str:
+    """Without parameters, so that a project that moves up from version 0 keeps its benchmarks' names."""
+    return _as_json({name: [{"measures": measures}] for name, measures in _bencher_measures(batch).items()})
+
+
+def _bencher_measures(batch: Batch) -> dict[str, dict[str, dict[str, Any]]]:
     """Bencher's built-in measures count nanoseconds, operations a second and bytes."""
     benchmarks: dict[str, dict[str, dict[str, Any]]] = {}
     for name, _, row, seconds in _timed(batch):
@@ -56,7 +66,7 @@ def bmf(batch: Batch) -> str:
                 benchmarks[name][measure] = {"value": each.value * (1e9 if METRICS[metric].unit == "seconds" else 1)}
             if each.interval and each.verdict != "baseline":
                 benchmarks[name][f"{measure}-ratio"] = _metric(each.ratio, *each.interval)
-    return _as_json(benchmarks | {name: {"file-size": {"value": size}} for name, size in _sized(batch)})
+    return benchmarks | {name: {"file-size": {"value": size}} for name, size in _sized(batch)}
 
 
 def _metric(value: float | None, lower: float, upper: float) -> dict[str, Any]:

@@ -75,6 +75,15 @@ def test_bmf_counts_in_benchers_units(results):
     assert exported[ROW]["time-ratio"]["value"] == row.time_ratio
 
 
+def test_bmf_v1_has_the_same_figures_in_a_list_for_each_benchmark(cli, results):
+    exported = cli("report", "--format", "bmf-v1").json
+    assert exported == {name: [{"measures": each}] for name, each in json.loads(export(results, "bmf")).items()}
+    figures = [
+        each for (entry,) in exported.values() for metric in entry["measures"].values() for each in metric.values()
+    ]
+    assert ROW in exported and {type(each) for each in figures} <= {int, float}
+
+
 def test_github_action_benchmark_gets_a_list_of_named_values(results):
     entries = json.loads(export(results, "github-action-benchmark"))
     assert all(
