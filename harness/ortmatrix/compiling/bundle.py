@@ -1,21 +1,29 @@
-"""Carries builds and their images to another machine: `build --out` writes a bundle, `run --from` reads it."""
+"""Carries builds to another machine: `build --out` writes a bundle, and `run --from` reads it."""
 
+import io
+import os
+import shutil
 import tarfile
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
 from ortmatrix.binaries.archives import unpack
-from ortmatrix.compiling.builds import built_binary, read_manifest
-from ortmatrix.errors import Failed, Setback, setback_of
+from ortmatrix.compiling.builds import LOG, MANIFEST, built_binary, read_manifest
+from ortmatrix.compiling.remade_image import remake_image
+from ortmatrix.errors import CutOff, Failed, Setback, Skipped, setback_of
 from ortmatrix.plan.recipe import Recipe
 from ortmatrix.records import Status
 from ortmatrix.system import engine
-from ortmatrix.system.cache import LABEL, cached
+from ortmatrix.system.cache import CONTENTS, LABEL, cached
+from ortmatrix.system.devices import has_hardware
 from ortmatrix.system.digests import digest_of, file_digest
 from ortmatrix.system.files import beside, write_file
 from ortmatrix.system.private_paths import without_private_paths
 from ortmatrix.system.progress import say
+from ortmatrix.system.scratch import scratch_folder
+from ortmatrix.targets.providers import hardware_of
 
 SUFFIX = ".cell.json"
 
@@ -30,6 +38,15 @@ class Note(BaseModel):
     log: str = ""
     archive: str = ""
     sha256: str = ""
+    with_image: bool = True
+
+
+class Unrunnable(Skipped):
+    """A build that this machine could not time, and has no image for. It can still be sized."""
+
+    def __init__(self, cause: str, cure: str, log: str, built: Path) -> None:
+        super().__init__(cause, cure, log)
+        self.built = built
 
 
 def _note_name(cell: str) -> str:
@@ -40,20 +57,34 @@ def _image_file(image: str) -> str:
     return f"{image.replace(':', '-')}.image.tar"
 
 
-def export_build(cell: str, recipe: Recipe, built: Path | Setback, out: Path) -> None:
+def export_build(cell: str, recipe: Recipe, built: Path | Setback, out: Path, with_image: bool = True) -> None:
     """A build that did not come about travels too, with its reason."""
     if isinstance(built, Setback):
         reason, log = map(without_private_paths, (str(built), built.log))
         note = Note(cell=cell, status=built.status, reason=reason, log=log)
     else:
         archive, image = out / f"{built.name}.build.tar", str(read_manifest(built).build.image)
-        # A tar keeps what a CI's artifact store loses: modes and hidden files.
-        with beside(archive) as partial, tarfile.open(partial, "w") as tar:
-            tar.add(built, ".", filter=lambda member: None if member.name.endswith(LABEL) else member)
-        if not (out / _image_file(image)).exists():
+        _pack(built, archive)
+        if with_image and not (out / _image_file(image)).exists():
             _save_image(image, out / _image_file(image))
-        note = Note(cell=cell, request=recipe.request, archive=archive.name, sha256=file_digest(archive))
+        sha256 = file_digest(archive)
+        note = Note(cell=cell, request=recipe.request, archive=archive.name, sha256=sha256, with_image=with_image)
     write_file(out / _note_name(cell), note.model_dump_json())
+
+
+def _pack(built: Path, archive: Path) -> None:
+    """A tar keeps what a CI's artifact store loses: modes and hidden files. One build always gives the same bytes."""
+
+    def plain(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
+        member.mtime, member.uid, member.gid, member.uname, member.gname = 0, 0, 0, "", ""
+        return None if member.name.removeprefix("./") in (LABEL, CONTENTS, MANIFEST, LOG) else member
+
+    with beside(archive) as partial, tarfile.open(partial, "w") as tar:
+        tar.add(built, ".", filter=plain)
+        for name in (MANIFEST, LOG):
+            content, member = without_private_paths((built / name).read_text()).encode(), tarfile.TarInfo(name)
+            member.size = len(content)
+            tar.addfile(member, io.BytesIO(content))
 
 
 def _save_image(image: str, path: Path) -> None:
@@ -92,9 +123,31 @@ def import_build(cell: str, recipe: Recipe, bundle: Path) -> Path | None:
     image = built_binary(folder).image  # None on the processor that a cross build is for
     if image and engine.find_image(image) is None:
         saved = next(bundle.rglob(_image_file(image)), None)
+        if saved is None and not note.with_image:
+            return _in_a_new_image(cell, recipe, folder)
         if saved is None:
             raise Failed(f"the bundle lacks the image {image}", cure)
         say(f"Loading the image {image}")
         with saved.open("rb") as file, engine.talking(f"load {image}"):
             engine.client().images.load(file)
     return folder
+
+
+def _in_a_new_image(cell: str, recipe: Recipe, built: Path) -> Path:
+    """The same files, with a manifest that names the image that will run."""
+    manifest = read_manifest(built)
+    try:
+        with scratch_folder() as scratch:
+            manifest.build = remake_image(manifest.build, replace(recipe, version=manifest.version), scratch)
+    except Setback as setback:
+        cure = f"{setback.cure} A bundle from `build --out DIR --image` brings its own image.".lstrip()
+        if not has_hardware(hardware_of(recipe.provider)):
+            raise Unrunnable(setback.cause, cure, setback.log, built) from setback
+        raise (CutOff if isinstance(setback, CutOff) else Failed)(setback.cause, cure, setback.log) from setback
+
+    def link(folder: Path) -> None:
+        own = shutil.ignore_patterns(LABEL, CONTENTS, MANIFEST)
+        shutil.copytree(built, folder, symlinks=True, ignore=own, copy_function=os.link, dirs_exist_ok=True)
+        write_file(folder / MANIFEST, manifest.model_dump_json())
+
+    return cached("builds", (built.name, manifest.build.image), cell, link)
