@@ -105,7 +105,8 @@ class Night:
                 self.results[name] = "cancelled"
                 continue
             self.log += f"\n=== {name}\n"
-            played = Job(self, self.folder / name, own, workflow["env"])
+            kind = "self-hosted" if "self-hosted" in self.runners[name] else "github-hosted"
+            played = Job(self, self.folder / name, own, workflow["env"] | {"RUNNER_ENVIRONMENT": kind})
             self.results[name] = "success" if played.play(job["steps"]) else "failure"
             outputs |= {output: expand(value, played.context) for output, value in job.get("outputs", {}).items()}
         return {
@@ -118,6 +119,7 @@ class Job:
     def __init__(self, night, folder, context, env):
         self.night, self.folder, self.env = night, folder, env
         self.workspace, self.temp, self.artifacts = folder / "workspace", folder / "temp", night.folder / "artifacts"
+        # The steps that only a hosted runner takes delete files outside the job's folder, so they are never played.
         self.context = context | {"runner": {"temp": self.temp, "environment": "self-hosted"}, "steps": {}}
         for each in (self.workspace, self.temp, self.artifacts):
             each.mkdir(parents=True, exist_ok=True)

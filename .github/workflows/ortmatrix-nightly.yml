@@ -33,10 +33,10 @@ jobs:
     outputs:
       jobs: ${{ steps.plan.outputs.jobs }}
       batch: ${{ steps.plan.outputs.batch }}
-      # The labels of the runners that compile. A hosted one has too little disk for AMD's images.
+      # The labels of the runners that compile. A hosted one has too little disk and memory for a GPU build.
       builders: >-
         {"cpu": ["ubuntu-24.04"],
-        "nvidia": ["ubuntu-24.04"],
+        "nvidia": ["self-hosted", "linux", "nvidia"],
         "amd": ["self-hosted", "linux", "amd"]}
       # The labels of the runners that measure.
       runners: >-
@@ -45,11 +45,11 @@ jobs:
         "amd": ["self-hosted", "linux", "amd"]}
     steps:
       - &checkout
-        uses: actions/checkout@v6
+        uses: actions/checkout@v7
         with:
           persist-credentials: false
       - &python
-        uses: actions/setup-python@v6
+        uses: actions/setup-python@v7
         with:
           python-version: "3.11"
       - &install
@@ -63,9 +63,10 @@ jobs:
           echo "$RUNNER_TEMP/ortmatrix/bin" >> "$GITHUB_PATH"
       - name: List the builds and shards
         id: plan
-        # With --build here, cells that have a published binary are compiled too.
+        # With --build here, cells that have a published binary are compiled too. jq drops the builds that have no runner.
         run: |
-          jobs=$(ortmatrix plan --matrix="$MATRIX" --hardware="$HARDWARE" --json | tr -d '\n')
+          jobs=$(ortmatrix plan --matrix="$MATRIX" --hardware="$HARDWARE" --json | jq --compact-output \
+            '["cpu", .shards[].hardware] as $have | .builds |= map(select(.hardware | IN($have[])))')
           echo "jobs=$jobs" >> "$GITHUB_OUTPUT"
           echo "batch=$(date -u +%F)-$GITHUB_RUN_ID" >> "$GITHUB_OUTPUT"
 
@@ -81,13 +82,15 @@ jobs:
     permissions:
       contents: read
     steps:
-      - name: Make room for a GPU image
-        if: matrix.hardware != 'cpu' && runner.environment == 'github-hosted'
+      - name: Make room for the build trees
+        if: runner.environment == 'github-hosted'
         run: sudo rm -rf /usr/local/lib/android /usr/local/.ghcup /usr/share/{dotnet,swift} /opt/hostedtoolcache/CodeQL
       - *checkout
       - *python
       - *install
-      - uses: actions/cache/restore@v5
+      # Your own runners keep their ccache on their disks.
+      - uses: actions/cache/restore@v6
+        if: runner.environment == 'github-hosted'
         with:
           path: ~/.cache/ortmatrix/ccache
           key: ccache/${{ matrix.name }}/${{ github.run_id }}-${{ github.run_attempt }}
@@ -97,18 +100,21 @@ jobs:
         timeout-minutes: 320
         env:
           JOB: ${{ matrix.name }}
-        run: ortmatrix build --matrix="$MATRIX" --job="$JOB" --out "$RUNNER_TEMP/bundle"
-      - uses: actions/cache/save@v5
-        if: ${{ !cancelled() }}
+        run: ortmatrix build --matrix="$MATRIX" --job="$JOB" --out "$RUNNER_TEMP/bundle" --no-image
+      - name: Drop the objects that three nights have not used
+        if: ${{ !cancelled() && runner.environment == 'github-hosted' }}
+        continue-on-error: true # there is no ccache if nothing has compiled
+        run: find ~/.cache/ortmatrix/ccache -type f -mtime +2 -delete
+      - uses: actions/cache/save@v6
+        if: ${{ !cancelled() && runner.environment == 'github-hosted' }}
         with:
           path: ~/.cache/ortmatrix/ccache
           key: ccache/${{ matrix.name }}/${{ github.run_id }}-${{ github.run_attempt }}
-      - uses: actions/upload-artifact@v6
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }} # a failed build travels too, with its reason
         with:
           name: bundle-${{ matrix.name }}
           path: ${{ runner.temp }}/bundle
-          compression-level: 1
           retention-days: 2
           overwrite: true
 
@@ -127,8 +133,7 @@ jobs:
       - *checkout
       - *python
       - *install
-      # Each bundle keeps its own folder: two that hold the same image would be unpacked over each other.
-      - uses: actions/download-artifact@v7
+      - uses: actions/download-artifact@v8
         if: matrix.builds[0]
         continue-on-error: true
         with:
@@ -153,12 +158,15 @@ jobs:
           SHARD: ${{ matrix.name }}
           POOL: github-${{ matrix.hardware }}
           BATCH: ${{ needs.plan.outputs.batch }}
-        # Options such as --budget, --operators and --fail-on go here.
+        # Options such as --budget, --operators and --fail-on go at the end.
         run: |
+          # A hosted runner shares its machine, and may be too noisy to settle a gate. `--fail-on unchecked` insists.
+          trap 'if [ $? = 6 ] && [ "$RUNNER_ENVIRONMENT" = github-hosted ]; then
+            echo "::warning::A gate of $SHARD is unchecked. The summary says why."; exit 0; fi' EXIT
           mkdir -p "$RUNNER_TEMP/bundles"
           ortmatrix run --matrix="$MATRIX" --hardware="$HARDWARE" --shard="$SHARD" --machine="$POOL" --batch="$BATCH" \
             --from "$RUNNER_TEMP/bundles" --results "$RUNNER_TEMP/results" --full-budget --no-dashboard
-      - uses: actions/upload-artifact@v6
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: results-${{ matrix.name }}
@@ -176,7 +184,7 @@ jobs:
     outputs:
       site: ${{ steps.site.outputs.artifact_id }}
     steps:
-      - uses: actions/download-artifact@v7
+      - uses: actions/download-artifact@v8
         with:
           pattern: results-*
           merge-multiple: true
@@ -188,7 +196,7 @@ jobs:
               "are as they were. The jobs above say why." | tee -a "$GITHUB_STEP_SUMMARY"
             exit 1
           fi
-      - uses: actions/checkout@v6
+      - uses: actions/checkout@v7
       - *python
       - *install
       - name: Merge tonight into the history
@@ -220,7 +228,7 @@ jobs:
         run: |
           ortmatrix report --results "$RUNNER_TEMP/history" --run="$BATCH" --format md --out "$GITHUB_STEP_SUMMARY"
           ortmatrix report --results "$RUNNER_TEMP/history" --format html --out "$RUNNER_TEMP/site"
-      - uses: actions/upload-pages-artifact@v4
+      - uses: actions/upload-pages-artifact@v5
         id: site
         if: steps.history.outcome == 'success'
         with:
@@ -239,5 +247,5 @@ jobs:
       name: github-pages
       url: ${{ steps.deploy.outputs.page_url }}
     steps:
-      - uses: actions/deploy-pages@v4
+      - uses: actions/deploy-pages@v5
         id: deploy

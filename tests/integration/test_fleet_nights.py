@@ -31,7 +31,7 @@ include:
 
 
 class Repository:
-    def __init__(self, folder, matrix, hardware):
+    def __init__(self, folder, matrix, hardware, options=""):
         self.folder, self.origin, self.nights = folder, folder / "origin.git", 0
         cli = Cli(folder / "repository")
         cli.folder.mkdir(exist_ok=True)
@@ -39,7 +39,7 @@ class Repository:
         cli("init", "--ci", "github", "--matrix", "my matrix.yaml", "--hardware", hardware)
         self.workflow = load(cli.folder / WORKFLOW)
         (measure,) = (step for step in self.workflow["jobs"]["measure"]["steps"] if step.get("name") == "Measure")
-        measure["run"] = measure["run"].rstrip() + " --budget 0.2"
+        measure["run"] = measure["run"].rstrip() + f" --budget 0.2 {options}"
         git(cli.folder, "init", "--initial-branch=main")
         git(cli.folder, "add", "--all")
         git(cli.folder, "commit", "--message=Start")
@@ -68,10 +68,9 @@ def test_builds_travel_to_the_shards_and_a_failed_one_stops_nothing(tmp_path, st
     repository = Repository(tmp_path, MATRIX.replace("mlp, cnn", "mlp") + BUILT_CELLS, "cpu")
 
     night = repository.night()
-    shutil.rmtree(night.folder)  # it holds an image of over 1 GB
 
-    assert [night.results[name] for name in night.results if name.startswith("build mine")] == ["success"]
-    assert (night.results["build broken"], night.results["measure cpu-mlp"]) == ("failure", "failure")
+    assert not list(night.folder.rglob("*.image.tar"))
+    assert (night.results["build unpublished-cpu-cells"], night.results["measure cpu-mlp"]) == ("failure", "failure")
     assert (night.results["report"], night.results["pages"]) == ("success", "success")
     (run,) = repository.history()
     cells = {cell.id: cell for cell in run.cells}
@@ -108,8 +107,9 @@ def test_history_grows_and_missing_shards_show(tmp_path):
     assert len(repository.history()) == 2
 
 
-def test_a_trial_on_another_branch_publishes_nothing(tmp_path):
-    repository = Repository(tmp_path, "{flavors: inference, providers: cpu, workloads: mlp, modes: inference}", "cpu")
+def test_a_gated_trial_without_gpu_runners_is_green_and_publishes_nothing(tmp_path):
+    matrix = "{flavors: [inference, training], providers: [cpu, rocm], workloads: mlp, modes: inference}"
+    repository = Repository(tmp_path, matrix, "cpu", "--fail-on slower,differ --threshold 90")
 
     night = repository.night(branch="trial")
 
@@ -120,5 +120,5 @@ def test_a_trial_on_another_branch_publishes_nothing(tmp_path):
         "report": "success",
         "pages": "skipped",
     }
-    assert "inference-cpu" in night.summary
+    assert "inference-cpu" in night.summary and "--fail-on differ: pass" in night.log
     assert git(repository.origin, "branch", "--format=%(refname:short)").split() == ["main"]

@@ -13,6 +13,8 @@ from ortmatrix.targets.hardware import FLEET_HARDWARE
 from ortmatrix.targets.providers import hardware_of, split_providers
 
 HARDWARE = FLEET_HARDWARE
+# The job of the cells that share a compiler, without and with --build. `build --job` is told nothing but the name.
+UNPUBLISHED_CPU_CELLS, ALL_CPU_CELLS = "unpublished-cpu-cells", "all-cpu-cells"
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,8 @@ class Shard:
 def job_name(text: str) -> str:
     """Users' text as a name that means nothing to a shell, a glob or a file system, and stays distinct."""
     plain = re.sub(r"[^a-z0-9.@+_-]+", "-", text.lower())[:60].strip("-.")
-    return plain if plain == text else f"{plain}-{digest_of(text)[:8]}".lstrip("-")
+    is_free = plain == text and text not in (UNPUBLISHED_CPU_CELLS, ALL_CPU_CELLS)
+    return plain if is_free else f"{plain}-{digest_of(text)[:8]}".lstrip("-")
 
 
 def shards_of(plan: Plan, hardware: Sequence[str]) -> list[Shard]:
@@ -63,27 +66,34 @@ def find_shard(shards: list[Shard], name: str) -> Shard:
     return named[name]
 
 
-def builds_of(plan: Plan, hardware: Sequence[str]) -> dict[str, Cell]:
+def builds_of(plan: Plan, hardware: Sequence[str]) -> dict[str, list[Cell]]:
     """By job name: the cells that would be timed and have no binary or, with --build, all that can be compiled."""
-    return {
-        job_name(cell.id): cell
-        for cell in plan.cells
-        if cell.recipe and _is_possible(cell) and (plan.build or (not cell.binary and _is_timed_on(cell, hardware)))
-    }
+    cells = [each for each in _compilable(plan) if plan.build or _is_needed(each, plan, hardware)]
+    # Where clang fails, one command moves all of these to g++. In jobs of their own they would get unlike compilers.
+    shared = [cell for cell in cells if _has_default_clang(cell)]
+    builds = {ALL_CPU_CELLS if plan.build else UNPUBLISHED_CPU_CELLS: shared} if len(shared) > 1 else {}
+    return builds | {job_name(cell.id): [cell] for cell in cells if not (builds and _has_default_clang(cell))}
 
 
 def build_job(plan: Plan, name: str) -> Plan:
-    builds = builds_of(replace(plan, build=True), HARDWARE)
+    """A job that `plan --hardware` names, or any one cell."""
+    builds = {job_name(cell.id): [cell] for cell in _compilable(plan)}
+    for everything in (False, True):
+        builds |= builds_of(replace(plan, build=everything), HARDWARE)
     if name not in builds:
         raise InputError(f"--job: there is no build '{name}'", suggest(name, builds))
-    return replace(plan, cells=[builds[name]])
+    return replace(plan, cells=builds[name])
 
 
 def describe_jobs(plan: Plan, hardware: Sequence[str]) -> dict[str, list[dict[str, Any]]]:
     """Two lists that a CI can take as job matrices."""
     builds = builds_of(plan, hardware)
+    job_of = {cell.id: name for name, cells in builds.items() for cell in cells}
     return {
-        "builds": [{"name": name, "cell": cell.id, "hardware": _hardware_of(cell)} for name, cell in builds.items()],
+        "builds": [
+            {"name": name, "cell": ", ".join(cell.id for cell in cells), "hardware": _hardware_of(cells[0])}
+            for name, cells in builds.items()
+        ],
         "shards": [
             {
                 "name": shard.name,
@@ -91,7 +101,7 @@ def describe_jobs(plan: Plan, hardware: Sequence[str]) -> dict[str, list[dict[st
                 "workload": shard.plan.workloads[0].name,
                 "cells": [cell.id for cell in shard.plan.cells],
                 "providers": _device_providers(shard),
-                "builds": [job_name(cell.id) for cell in shard.plan.cells if job_name(cell.id) in builds],
+                "builds": list(dict.fromkeys(job_of[cell.id] for cell in shard.plan.cells if cell.id in job_of)),
             }
             for shard in shards_of(plan, hardware)
         ],
@@ -107,6 +117,19 @@ def _hardware_of(cell: Cell) -> str:
     """A GPU of any vendor is looked for on the CPU's runners."""
     name = hardware_of(cell.provider).name
     return name if name in HARDWARE else HARDWARE[0]
+
+
+def _compilable(plan: Plan) -> list[Cell]:
+    return [cell for cell in plan.cells if cell.recipe and _is_possible(cell)]
+
+
+def _is_needed(cell: Cell, plan: Plan, hardware: Sequence[str]) -> bool:
+    """A CPU baseline is timed on every kind of hardware."""
+    return not cell.binary and _is_timed_on(cell, [*hardware, "cpu"] if cell.id == plan.baseline else hardware)
+
+
+def _has_default_clang(cell: Cell) -> bool:
+    return bool(cell.recipe and not cell.recipe.options.compiler and not hardware_of(cell.provider).needs)
 
 
 def _is_possible(cell: Cell) -> bool:

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ortmatrix.fleet.shards import job_name
+from ortmatrix.fleet.shards import build_job, job_name
+from ortmatrix.plan.plan import Options, plan_matrix
 
 
 def jobs(cli, matrix, hardware, *options):
@@ -56,6 +57,36 @@ def test_baseline_and_references_join_the_shards_that_need_them(cli):
     assert shards["cpu-mlp"]["cells"] == ["training-apis-cpu@1.19.2", "onnxruntime==1.19.2", "our-own-build==1.0"]
     assert set(shards["nvidia-mlp"]["cells"]) > {*shards["cpu-mlp"]["cells"], "onnxruntime-gpu==1.19.2"}
     assert shards["nvidia-mlp"]["builds"] == ["training-apis-cpu@1.19.2", "training-apis-cuda@1.19.2"]
+
+
+@pytest.mark.parametrize(("options", "count"), [([], 3), (["--build"], 5)])
+def test_cells_with_the_default_clang_compile_in_one_job(cli, options, count):
+    matrix = """
+    workloads: mlp
+    flavors: [inference, training, training-apis, training-ops]
+    providers: [cpu, migraphx]
+    include:
+      - {id: all-cpu-cells, flavor: training-apis, provider: cpu, build: {compiler: gcc}}
+      - {id: xnn, flavor: inference, provider: xnnpack}
+    """
+    path = cli.write("matrix.yaml", matrix)
+    planned = cli("plan", "--hardware", "cpu,amd", "--json", *options).json
+    plan = plan_matrix(Options(matrix=path))  # as in the workflow, `build` is not told of --build
+
+    compiled = {job["name"]: [cell.id for cell in build_job(plan, job["name"]).cells] for job in planned["builds"]}
+
+    shared, *alone = compiled.values()
+    assert [job["cell"] for job in planned["builds"]] == [", ".join(cells) for cells in compiled.values()]
+    assert len(shared) == count and {"xnn", "training-ops-cpu@1.19.2"} < set(shared)
+    assert [len(cells) for cells in alone] == [1] * 5
+    assert planned["shards"][0]["builds"] == [next(iter(compiled)), job_name("all-cpu-cells")]
+    assert [cell.id for cell in build_job(plan, "xnn").cells] == ["xnn"]
+
+
+def test_a_cpu_baseline_is_built_for_a_fleet_of_gpus(cli):
+    matrix = "{workloads: mlp, flavors: training-apis, providers: [cpu, cuda], baseline: training-apis-cpu}"
+
+    assert jobs(cli, matrix, "nvidia")[0] == ["training-apis-cpu@1.19.2", "training-apis-cuda@1.19.2"]
 
 
 @given(st.lists(st.text(st.characters(codec="utf-8"), min_size=1) | st.text("aA-*. ", min_size=1), unique=True))

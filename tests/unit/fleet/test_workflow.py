@@ -1,5 +1,8 @@
 """What `init --ci github` writes."""
 
+import json
+import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -35,6 +38,32 @@ def test_permissions_are_minimal_and_no_text_becomes_a_script():
     assert writes == {("report", "contents"), ("pages", "pages"), ("pages", "id-token")}
     assert not [step for job in workflow["jobs"].values() for step in job["steps"] if "${{" in step.get("run", "")]
     assert {job["runs-on"] for job in load(ROOT / ".github/workflows/ci.yml")["jobs"].values()} == {"ubuntu-24.04"}
+
+
+def play(job, name, folder, ortmatrix, **env):
+    """One step's script, with a shell function in the command's place."""
+    (step,) = (step for step in load(ROOT / WORKFLOW)["jobs"][job]["steps"] if step.get("name") == name)
+    command = ["bash", "-eo", "pipefail", "-c", f"ortmatrix() {{ {ortmatrix}; }}\n{step['run']}"]
+    env = os.environ | {"RUNNER_TEMP": str(folder), "GITHUB_OUTPUT": "output"} | env
+    return subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("runner", ["github-hosted", "self-hosted"])
+@pytest.mark.parametrize("status", [0, 1, 3, 5, 6])
+def test_only_a_hosted_runner_may_leave_a_gate_unchecked(tmp_path, runner, status):
+    done = play("measure", "Measure", tmp_path, f"return {status}", RUNNER_ENVIRONMENT=runner)
+
+    excused = (runner, status) == ("github-hosted", 6)
+    assert (done.returncode, "::warning::" in done.stdout) == (0 if excused else status, excused)
+
+
+def test_no_build_waits_for_a_runner_that_the_fleet_lacks(cli):
+    cli.write("planned", cli("plan", "--hardware=nvidia", "--build", "--json").out)
+
+    assert play("plan", "List the builds and shards", cli.folder, "cat planned").returncode == 0
+
+    jobs = json.loads((cli.folder / "output").read_text().splitlines()[0].removeprefix("jobs="))
+    assert [job["hardware"] for job in jobs["builds"]] == ["cpu", "nvidia", "nvidia", "nvidia"]
 
 
 def test_the_new_matrix_pins_a_reference_for_cpu_and_nvidia(cli):
