@@ -231,6 +231,7 @@ class OperatorProfile(BaseModel):
     seconds: float  # per step, without the time of nested nodes
     nodes: int
     cpu_nodes: int
+    left_nodes: int = 0  # to another provider on the GPU, as TensorRT leaves some to CUDA's
     error_seconds: float = 0.0  # the standard error of `seconds`
 
 
@@ -287,6 +288,7 @@ class RowKey(BaseModel):
 class Device(BaseModel):
     name: str
     kind: Literal["cpu", "gpu", "software"]
+    driver: str | None = None  # the version of NVIDIA's
 
 
 class Clock(BaseModel):
@@ -315,6 +317,9 @@ class Row(RowKey):
     baseline_settings: dict[str, SettingValue] | None = None
     device: Device | None = None
     clock: Clock | None = None
+    gpu_throttled: list[str] = []  # by what, as far as that was seen while it was timed
+    gpu_shared: bool = False  # another process was seen computing on it then
+    uncached_load_seconds: float | None = None  # of the load and the first step that built its engines
     surroundings: str | None = None  # the Python and the C library that its workers ran under
     steady: bool | None = None  # whether its later steps gave the first one's outputs
     unsteadiness: Divergence | None = None
@@ -401,6 +406,7 @@ class Process(RowKey):
     cpu_seconds: float | None = None  # of all threads, for one step
     memory_bytes: int | None = None  # resident, and allocated: what the session added to the process
     reserved_bytes: int | None = None
+    gpu_memory_bytes: int | None = None  # all that the process holds there after its steps
 
     @property
     def waits_are_others(self) -> bool:

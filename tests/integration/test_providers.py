@@ -1,17 +1,23 @@
 """Providers beyond the CPU's that run without a GPU."""
 
 import json
+import uuid
+from dataclasses import replace
 
 import psutil
 import pytest
 
 from models import make_model, node, normal, save, tensor
 from ortmatrix.binaries.obtain import obtain
-from ortmatrix.errors import Skipped
+from ortmatrix.errors import Failed, Skipped
 from ortmatrix.launch.launcher import prepare_launch
+from ortmatrix.measure.check import check
+from ortmatrix.measure.engines import prepare_engines
+from ortmatrix.measure.measurement import Measurement
+from ortmatrix.measure.operators import profile
 from ortmatrix.pipeline.workspace import workspace
 from ortmatrix.plan.workloads import WorkloadSpec
-from ortmatrix.records import Settings
+from ortmatrix.records import Row, Settings
 from ortmatrix.system import gpus, machine
 from ortmatrix.system.devices import choose_device
 from ortmatrix.targets.hardware import VULKAN
@@ -53,7 +59,7 @@ def test_webgpu_runs_through_both_drivers_and_its_early_return_is_caught(cli, sw
         row = done.row(provider="webgpu", driver=driver)
         assert (row["baseline"], row["baseline_provider"], row["baseline_driver"]) == (NEWEST, "cpu", driver)
         assert (row["outputs"], row["provider_share"], row["fallback_operators"]) == ("agree", 1, [])
-        assert row["device"] == {"name": "SwiftShader", "kind": "software"}
+        assert row["device"] == {"name": "SwiftShader", "kind": "software", "driver": None}
         assert row["clock"]["copies"] and row["clock"]["step_seconds"] < row["clock"]["wall_seconds"]
     assert done.row(provider="cpu", driver="c")["device"]["kind"] == "cpu"
 
@@ -145,3 +151,51 @@ def test_openvino_works_on_as_many_threads_as_it_is_given(threads):
         worker.ask("turn", warm_up=0, samples=500, steps_per_sample=1)
         spent = [each.user_time - before.get(each.id, 0) for each in psutil.Process(worker.pid).threads()]
     assert sum(seconds > 0.05 * max(spent) for seconds in spent) == threads
+
+
+def as_tensorrt(launch, launcher, workload="mlp", **more):
+    """A row of TensorRT's, with a job that the CPU provider takes."""
+    workload = prepare_workload(WorkloadSpec(workload))
+    row = Row(cell="c", workload="w", mode="inference", provider="tensorrt", driver="python")
+    return Measurement(row, launch, launcher.job(model=workload.model, inputs=workload.inputs, **more), workload)
+
+
+def test_engines_are_built_once_for_each_load_and_outside_the_timeout(inference_wheel):
+    launch, binary = prepare_launch(inference_wheel, "python"), uuid.uuid4().hex
+
+    def engines(launch, *workload, tf32=False, **more):
+        with workspace(Settings(timeout=1e-6, tf32=tf32)) as launcher:
+            measurement = as_tensorrt(launch, launcher, *workload, **more)
+            prepare_engines(measurement, [binary], launcher)
+        return measurement.job["engines"]["trt_engine_cache_path"], measurement.row.uncached_load_seconds
+
+    with pytest.raises(Failed, match=r"timed out .* while loading"):
+        engines(launch)
+    patient = replace(launch, compile_seconds=60)
+    first = engines(patient)
+    assert engines(launch) == first and first[1] > 0  # which would time out if it loaded anything
+    others = [engines(patient, "cnn"), engines(patient, tf32=True), engines(patient, provider_options={"a": "b"})]
+    assert len({folder for folder, _ in [first, *others]}) == 4
+
+
+def test_nodes_that_tensorrt_leaves_to_another_provider_are_not_its_own(monkeypatch):
+    monkeypatch.setitem(PROVIDERS, "tensorrt", replace(PROVIDERS["tensorrt"], leaves_rest_to="openvino"))
+    launch = prepare_launch(obtain(OPENVINO, "3.11"), "python", PROVIDERS["openvino"])
+    with workspace(Settings()) as launcher:
+        measurement = as_tensorrt(launch, launcher, provider=PROVIDERS["openvino"])
+        check([measurement], launcher)
+        profile([measurement], launcher)
+    assert measurement.row.reason == "no node ran on tensorrt: the whole model fell back to openvino"
+
+
+@pytest.mark.parametrize("driver", ["python", "c"])
+@pytest.mark.parametrize(
+    ("wheel", "provider", "lacking"),
+    [("onnxruntime-gpu==1.19.2", "tensorrt", "tensorrt"), (OPENVINO, "openvino", "cuda")],
+)
+def test_a_provider_and_the_one_for_the_rest_must_both_start(driver, wheel, provider, lacking):
+    launch, workload = prepare_launch(obtain(wheel, "3.11"), driver), prepare_workload(WorkloadSpec("mlp"))
+    with workspace(Settings()) as launcher, launcher.worker(launch) as worker:
+        both = replace(PROVIDERS[provider], leaves_rest_to="cuda")
+        with pytest.raises(Failed, match=f"(?i){lacking}"):
+            worker.ask("load", job=launcher.job(both, model=workload.model, inputs=workload.inputs))

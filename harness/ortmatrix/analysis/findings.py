@@ -11,7 +11,7 @@ from ortmatrix.analysis.sizes import SizeChange, cuda_of, size_changes
 from ortmatrix.analysis.sweeps import sweeps
 from ortmatrix.records import CPU_CHECK, CellRecord, Variant
 from ortmatrix.targets.drivers import MODES
-from ortmatrix.targets.providers import CPU, split_providers
+from ortmatrix.targets.providers import CPU, provider_named, split_providers
 
 
 def mismatches(cell: CellRecord) -> list[str]:
@@ -43,6 +43,7 @@ def findings(summary: Summary) -> list[Finding]:
             fact("random_work", workload=name)
             for name in {row.workload: 0 for row in summary.results if row.random_work}
         ),
+        *_disturbed_gpus(summary),
         *sorted(_verdicts(summary), key=lambda each: not each.alert),
         *(fact("best_settings", sweep=each) for each in sweeps(summary) if len(each.rows) > 2),
         *_other_models(summary),
@@ -58,6 +59,13 @@ def findings(summary: Summary) -> list[Finding]:
 
 def _differs_steadily(row: Result) -> bool:
     return bool(row.divergence) and row.differs_unasked and not row.unsteadiness
+
+
+def _disturbed_gpus(summary: Summary) -> Iterator[Finding]:
+    if rows := [row for row in summary.results if row.gpu_throttled]:
+        yield fact("gpu_throttled", rows=rows, causes=sorted({cause for row in rows for cause in row.gpu_throttled}))
+    if rows := [row for row in summary.results if row.gpu_shared]:
+        yield fact("gpu_shared", rows=rows)
 
 
 def _in_long_sweeps(summary: Summary) -> set[Variant]:
@@ -166,6 +174,7 @@ def _unused_providers(summary: Summary) -> Iterator[Finding]:
     for cell in (cell for cell in summary.cells if not cell.reference):
         asked = {row.provider for row in summary.results if row.cell == cell.id}
         if asked == {CPU.name} and (unused := [name for name in cell.usable_providers if name not in asked]):
+            unused.sort(key=lambda name: provider_named(name).only_when_named)  # the first is suggested
             yield fact("unused_providers", cell=cell, providers=unused)
         for plugin in (plugin for plugin in cell.plugins if plugin.refusal):
             yield alert("plugin_refused", cell=cell, plugin=plugin)

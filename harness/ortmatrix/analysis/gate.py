@@ -66,6 +66,8 @@ def _ratios(metrics: list[str | None], summary: Summary) -> Judged:
     for row, name in ((row, name) for row in rows for name in metrics):
         verdict, interval, threshold = row.judged(name)
         workload = summary.workload_of(row.workload)
+        if name and METRICS[name].optional and interval is None:
+            continue
         if verdict in ("slower", "worse"):
             yield "fail", Case("ratio", row, name)
         elif row.random_work and name != "load":
@@ -149,7 +151,7 @@ CONDITIONS: dict[str, Callable[[Summary], Judged]] = {
     "skipped": _skipped,
     "inconclusive": _inconclusive,
     "unchecked": _unchecked,
-    **{gate: partial(_ratios, [name for name in METRICS if METRICS[name].gate == gate]) for gate in METRIC_GATES},
+    **{gate: partial(_ratios, [name for name in METRICS if METRICS[name].condition == gate]) for gate in METRIC_GATES},
 }
 
 

@@ -69,4 +69,5 @@ def metric_ratio(
         # A forked worker is not charged for the files that its template read, so only the sides' difference counts.
         values = [(whole + a - b, whole) for a, b in values if a and b]
     known = [(max(a, metric.floor), max(b, metric.floor)) for a, b in values if a is not None and b is not None]
-    return estimate([math.log(a / b if theirs else a) for a, b in known], max(comparisons, 1) * len(METRICS), look)
+    count = sum(not each.optional or metric_value(each, ours) is not None for each in METRICS.values())
+    return estimate([math.log(a / b if theirs else a) for a, b in known], max(comparisons, 1) * count, look)

@@ -20,6 +20,15 @@ class Metric:
     follows_step: bool = False  # where the step has changed, so has this, and that is no news
     default_threshold: float = DEFAULT_THRESHOLD
     confound: float = 0.0  # the most that another Python and C library have been seen to change it by
+    joins: str | None = None  # for one that most rows lack: the condition that it can meet in those that have it
+
+    @property
+    def optional(self) -> bool:
+        return self.joins is not None
+
+    @property
+    def condition(self) -> str | None:
+        return self.gate or self.joins
 
     @property
     def floor(self) -> float:
@@ -32,11 +41,11 @@ class Metric:
         return not self.follows_step or self.read is None
 
     def threshold(self, settings: Settings) -> float:
-        return settings.thresholds.get(self.name, settings.thresholds.get(str(self.gate), self.default_threshold))
+        return settings.thresholds.get(self.name, settings.thresholds.get(str(self.condition), self.default_threshold))
 
     def threshold_at(self, value: float | None, peak_bytes: float | None, settings: Settings) -> float:
         """For a baseline with this value, in a process of this size. A threshold that the user chose is not raised."""
-        chosen = {self.name, self.gate} & settings.thresholds.keys()
+        chosen = {self.name, self.condition} & settings.thresholds.keys()
         share = PROCESS_SHARE * (peak_bytes or 0) if self.unit == "bytes" and not chosen else 0
         return max(self.threshold(settings), 100 * max(self.floor, share) / max(value or 1, self.floor))
 
@@ -58,6 +67,7 @@ _ENTRIES = (
     Metric("memory", "memory", "bytes", lambda each: each.memory_bytes, "memory", confound=3e6),
     Metric("reserved", "reserved memory", "bytes", lambda each: each.reserved_bytes, "memory", confound=3e6),
     Metric("peak", "peak memory", "bytes", lambda each: each.peak_memory_bytes, "peak", False, 5.0, confound=3e7),
+    Metric("gpu_memory", "GPU memory", "bytes", lambda each: each.gpu_memory_bytes, joins="memory"),
 )
 METRICS = {each.name: each for each in _ENTRIES}
 PEAK = METRICS["peak"]

@@ -31,6 +31,7 @@ class ElfFacts(BaseModel):
     platform: Platform
     version: str | None  # the release that its exported symbols are marked with
     gpu_architectures: list[str] | None  # None where it has device code that cannot be read
+    ptx: dict[str, tuple[int, int]]  # the CUDA that a driver needs for each
     kernel_classes: list[str]  # from its symbols
 
 
@@ -81,6 +82,7 @@ def _read(path: Path) -> ElfFacts:
                 platform=_platform(elf, needs),
                 version=_version(elf),
                 gpu_architectures=_gpu_architectures(elf, data),
+                ptx=_ptx(elf, data),
                 kernel_classes=kernel_classes(names.data().decode("latin-1").split("\0")) if names else [],
             )
     except ELFError as error:
@@ -107,8 +109,17 @@ def _version(elf: Any) -> str | None:
     return next((found[1] for name in names if (found := re.fullmatch(r"VERS_(1\.\d+\.\d+)", name))), None)
 
 
+def _ptx(elf: Any, data: mmap.mmap) -> dict[str, tuple[int, int]]:
+    section = elf.get_section_by_name(".nv_fatbin")
+    return device_code.ptx_needs(data, *_span(section, data)) if section else {}
+
+
+def _span(section: Any, data: mmap.mmap) -> tuple[int, int]:
+    return section["sh_offset"], min(section["sh_offset"] + section["sh_size"], len(data))
+
+
 def _gpu_architectures(elf: Any, data: mmap.mmap) -> list[str] | None:
     for name, read in device_code.READERS.items():
         if section := elf.get_section_by_name(name):
-            return read(data, section["sh_offset"], min(section["sh_offset"] + section["sh_size"], len(data))) or None
+            return read(data, *_span(section, data)) or None
     return []

@@ -7,7 +7,7 @@ from typing import Literal
 from ortmatrix.binaries.binary import PROVIDER_PREFIX, Binary, elf_machine
 from ortmatrix.binaries.elf import elf_facts
 from ortmatrix.records import NativeFile, Size
-from ortmatrix.targets.providers import provider_named, split_providers
+from ortmatrix.targets.providers import provider_named, started_providers
 
 UNATTRIBUTED = "linker tables and padding"
 # glibc, the compiler's own libraries and a GPU vendor's: whoever ships ORT does not ship these.
@@ -18,7 +18,7 @@ ALWAYS_THERE = re.compile(
 
 
 def measure_size(binary: Binary, provider: str) -> Size:
-    loaded, files = _loaded(binary, split_providers(provider)), []
+    loaded, files = _loaded(binary, started_providers(provider)), []
     for path in dict.fromkeys([*binary.files, *binary.plugins.values()]):
         if path in (binary.module, binary.library) or (
             ".so" in path.suffixes and elf_machine(path) == elf_machine(binary.main)

@@ -10,21 +10,23 @@ from pathlib import Path
 
 from ortmatrix.binaries.binary import Binary
 from ortmatrix.binaries.cuda import cuda_library_folders
+from ortmatrix.binaries.device_fit import compiles_first
 from ortmatrix.errors import Skipped
 from ortmatrix.launch.channel import Message
 from ortmatrix.launch.supervisors import GPU_CODE, SupervisorLink, in_image, on_this_machine
 from ortmatrix.launch.worker import Worker
 from ortmatrix.records import Settings
-from ortmatrix.system import machine
+from ortmatrix.system import gpus, machine
 from ortmatrix.system.cache import cached, working_folder
 from ortmatrix.system.shipped import WORKER_FOLDER
 from ortmatrix.system.tools import run_tool
 from ortmatrix.targets.drivers import PYTHON, C
 from ortmatrix.targets.hardware import Hardware
-from ortmatrix.targets.providers import CPU, Provider
+from ortmatrix.targets.providers import CPU, PROVIDERS, Provider
 from ortmatrix.targets.settings import SettingValue, provider_options, session_job
 
 STARTUP_SECONDS = 60  # --timeout is for loads and steps, not for a cold import
+COMPILE_SECONDS = 3600  # nor for compiling code for a GPU
 MEMORY_SHARE = 0.8
 ENVIRONMENT = {
     "ORT_DISABLE_TELEMETRY": "1",
@@ -49,6 +51,7 @@ class Launch:
     supervisors_python: str = "python3"  # in its image
     forks: bool = False  # whether its workers may be copies of one that has not loaded the runtime yet
     digests: Mapping[Path, str] = field(default_factory=dict)  # that the binary's files must keep
+    compile_seconds: float = 0  # that its workers may need for code for the GPU, as they load or first step
 
 
 def default_driver(binary: Binary) -> str:
@@ -69,6 +72,7 @@ def prepare_launch(
     own_python = binary.python if driver == PYTHON.name or borrows or binary.custom_ops or binary.image else None
     if binary.is_foreign and not binary.image:
         raise Skipped("it was built for another processor", "Measure it on a machine of its own kind.")
+    compiles = compiles_first(binary, provider)  # which refuses before any library is fetched
     python_in_image = "emulated-python" if binary.is_foreign else "python3"
     beside = [binary.dependencies] if binary.dependencies else []
     hello = {"driver": driver, "site": binary.site, "runtime": binary.as_loaded(binary.library or binary.main)}
@@ -84,6 +88,7 @@ def prepare_launch(
         supervisors_python=str(binary.python or "python3"),
         forks=driver in (PYTHON.name, C.name) and provider.hardware is CPU.hardware and not binary.is_foreign,
         digests=binary.digests,
+        compile_seconds=COMPILE_SECONDS if compiles else 0,
     )
 
 
@@ -118,12 +123,16 @@ class Launcher:
         """A load request. It tells the worker all that the worker needs to know of the provider."""
         settings = settings or {}
         threads = settings.get("threads", 1)
-        defaults = {name: text.replace("{threads}", str(threads)) for name, text in provider.options.items()}
+
+        def how_to_start(each: Provider, chosen: Mapping[str, str]) -> Message:
+            defaults = {name: text.replace("{threads}", str(threads)) for name, text in each.options.items()}
+            c_api = {"name": each.c_name, "function": each.c_function, "options": each.c_options}
+            return {"provider": each.ort_name, "provider_options": {**defaults, **chosen}, "c_api": c_api}
+
         return {
-            "provider": provider.ort_name,
-            "provider_options": defaults | provider_options(settings),
+            **how_to_start(provider, provider_options(settings)),
+            "rest": how_to_start(PROVIDERS[provider.leaves_rest_to], {}) if provider.leaves_rest_to else None,
             "device_memory": asdict(provider.memory) if provider.memory else None,
-            "c_api": {"name": provider.c_name, "function": provider.c_function, "options": provider.c_options},
             "threads": threads,
             "seed": self.settings.seed,
             **session_job(settings),
@@ -158,6 +167,7 @@ class Launcher:
         limit = self.settings.max_memory_bytes or int(machine.available_memory() * MEMORY_SHARE)
         with self.folder() as folder:
             environment = ENVIRONMENT | {"HOME": str(folder), "TMPDIR": str(folder)} | launch.environment
+            environment |= gpus.environment(launch.hardware.name, bool(launch.image))
             if not self.settings.tf32:
                 environment["NVIDIA_TF32_OVERRIDE"] = "0"
             start = {
@@ -166,7 +176,8 @@ class Launcher:
                 "libraries": launch.libraries,
                 "max_memory": limit if launch.hardware is CPU.hardware else None,
             }
-            with Worker(self.supervisor(launch), start, folder, self.settings.timeout, launch.digests) as worker:
+            supervisor, timeout = self.supervisor(launch), self.settings.timeout
+            with Worker(supervisor, start, folder, timeout, launch.digests, launch.compile_seconds) as worker:
                 yield worker
 
     @contextmanager

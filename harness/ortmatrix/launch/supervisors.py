@@ -20,17 +20,16 @@ PATIENCE_SECONDS = 60
 GPU_CODE = "gpu-code"  # the part of the cache that GPU drivers write to
 
 # Nothing else of the harness's environment reaches a binary under test: it may hold tokens.
-AMD_VARIABLES = ("HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HSA_OVERRIDE_GFX_VERSION")
+GPU_VARIABLES = ("HSA_OVERRIDE_GFX_VERSION",)
 HOST_VARIABLES = (
-    "PATH",
-    "LD_LIBRARY_PATH",
-    "LANG",
-    "LC_ALL",
-    "TZ",
-    "CUDA_VISIBLE_DEVICES",
-    *AMD_VARIABLES,
+    *("PATH", "LD_LIBRARY_PATH", "LANG", "LC_ALL", "TZ"),
+    # For a provider without an entry. Any other's worker is given one GPU.
+    *("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"),
+    *GPU_VARIABLES,
     *VULKAN_VARIABLES,
 )
+# NVIDIA's images would refuse most drivers of an earlier minor CUDA. The binary's own needs have been checked.
+CONTAINER_ENVIRONMENT = {"NVIDIA_DISABLE_REQUIRE": "1"}
 
 
 class SupervisorLink:
@@ -114,7 +113,7 @@ def in_image(scratch: Path, image: str, hardware: str, python: str) -> Superviso
             read_only={path: path for path in (cache_root(), WORKER_FOLDER)},
             writable={path: path for path in (scratch, *([cache_folder(GPU_CODE)] if hardware != "cpu" else []))},
             working_dir=str(scratch),
-            environment=allowed_environment(AMD_VARIABLES),  # it gets only the visible NVIDIA GPUs, numbered anew
+            environment=allowed_environment(GPU_VARIABLES) | CONTAINER_ENVIRONMENT,
             auto_remove=True,
             **engine.gpu_access(hardware),
         )

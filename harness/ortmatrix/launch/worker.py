@@ -26,6 +26,7 @@ _DOING = {
 }
 # After these the files are checked: the first two read them, and a library stays mapped until the last.
 _CHECKED = ("hello", "load", "close")
+_STEPS = ("turn", "outputs", "clock")
 
 REFUSED_A_STEP = f"error while {_DOING['outputs']}"
 
@@ -38,10 +39,12 @@ class Worker:
         folder: Path,
         timeout: float,
         digests: Mapping[Path, str],
+        compile_seconds: float = 0,
     ) -> None:
-        """`origin` is a request to start a process, or the worker to fork."""
+        """`origin` is a request to start a process, or the worker to fork. Until it has taken a step, a load or a
+        step may take `compile_seconds`."""
         self.supervisor, self.folder, self.timeout = supervisor, folder, timeout
-        self.doing, self.paused = "starting", False
+        self.doing, self.paused, self.compile_seconds = "starting", False, compile_seconds
         self.watch, self.request = Watch(digests), ""
         self.ending: Message | None = None
         ours, theirs = socket.socketpair()
@@ -82,8 +85,11 @@ class Worker:
 
     def receive(self, patience: float = 0) -> Message:
         """The reply. After any error the worker is gone, and the setback holds what it printed."""
+        compiling = self.compile_seconds if self.request in ("load", *_STEPS) else 0
+        if self.request in _STEPS:
+            self.compile_seconds = 0
         try:
-            reply = self._reply(max(self.timeout, patience))
+            reply = self._reply(max(self.timeout, patience, compiling))
         except Setback:
             self._check_files()  # a file that was changed under the worker is the better explanation
             raise

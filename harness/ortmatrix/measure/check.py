@@ -23,7 +23,6 @@ FIRST_LOSSES = 5
 # ORT plans its memory in the first step and allocates the plan in the second, so at best the third is warm.
 FEWEST_COLD_STEPS, MOST_COLD_STEPS, STILL_COLD = 2, 8, 1.1
 ESTIMATE_SECONDS, LONGEST_STEP_TO_REPEAT, FEWEST_SAMPLES, MOST_SAMPLES = 0.02, 0.03, 4, 100
-COMPILE_SECONDS = 1800
 
 
 def check(measurements: list[Measurement], launcher: Launcher) -> None:
@@ -39,9 +38,8 @@ def check(measurements: list[Measurement], launcher: Launcher) -> None:
 
 def _check(measurement: Measurement, worker: Worker, launcher: Launcher) -> None:
     workload = measurement.workload
-    if measurement.compiles_first:
+    if measurement.launch.compile_seconds and "engines" not in measurement.job:
         say(f"{measurement.row.cell} compiles code for this GPU when it first runs, which may take minutes")
-        worker.timeout = max(worker.timeout, COMPILE_SECONDS)
     _load(measurement, workload, worker, launcher)
     measurement.answer = Answer()
     first_steps = _first_losses if measurement.trains else _first_outputs
@@ -78,9 +76,11 @@ def _undisturbed_step(measurement: Measurement, worker: Worker, samples: int) ->
 def _load(measurement: Measurement, workload: Workload, worker: Worker, launcher: Launcher) -> None:
     """From where the user has the model: a release may refuse links that the copy in the cache does not have."""
     job = measurement.job
-    if not workload.original or job.get("model") != workload.model or measurement.launch.image:
+    needs_the_copy = measurement.launch.image or "engines" in job  # these go by the file's name
+    if not workload.original or job.get("model") != workload.model or needs_the_copy:
         if job.get("model") == workload.model and workload.has_links:
-            measurement.row.notes.append("in its container it loaded a copy of the model, which has no links")
+            where = "in its container" if measurement.launch.image else "for its engines"
+            measurement.row.notes.append(f"{where} it loaded a copy of the model, which has no links")
         worker.ask("load", job=job)
         return
     try:

@@ -71,6 +71,9 @@ def _from_module(binary: Binary, providers: list[str], launcher: Launcher) -> di
     for name in built_in:
         if not has_hardware(hardware := provider_named(name).hardware):
             raise Skipped(f"its Python module lists them only by starting {name}, which needs {hardware.needs}")
+    for name in built_in if not (binary.image or binary.installed) else ():
+        if provider_named(name).only_when_named:
+            raise Skipped(f"its Python module lists them only by starting {name}, which takes gigabytes of libraries")
 
     def ask(folder: Path) -> None:
         with launcher.worker(prepare_launch(binary, "python", provider_named(built_in[-1]))) as worker:

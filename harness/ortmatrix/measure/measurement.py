@@ -26,7 +26,6 @@ class Measurement:
     job: Message
     workload: Workload
     reference: bool = False
-    compiles_first: bool = False  # its first worker waits while code for the device is compiled
     chosen_tolerance: float | None = None
     # Found by the check that comes before any timing:
     answer: Answer = field(default_factory=Answer)

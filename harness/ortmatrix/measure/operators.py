@@ -19,7 +19,7 @@ from ortmatrix.measure.measurement import Measurement
 from ortmatrix.measure.starts import start_workers
 from ortmatrix.measure.turns import ProcessSet, Turn
 from ortmatrix.records import OperatorProfile
-from ortmatrix.targets.providers import CPU
+from ortmatrix.targets.providers import CPU, PROVIDERS
 
 PROFILE_SECONDS, FEWEST_ROUNDS, MOST_ROUNDS = 1.0, 3, 30
 MEDIANS_ERROR = 1.86  # times the median deviation, over the root of the count
@@ -50,8 +50,9 @@ def profile(measurements: list[Measurement], launcher: Launcher) -> None:
 
 def _record(measurement: Measurement, double: Measurement, files: list[Path]) -> None:
     row, on_device = measurement.row, not measurement.provider.is_ort_cpu
+    helper = measurement.provider.leaves_rest_to
     with suppress(json.JSONDecodeError):
-        row.profile = read_profile(files) if double.ok and files else None
+        row.profile = read_profile(files, helper and PROVIDERS[helper].ort_name) if double.ok and files else None
     if row.profile is None:
         cause = f"the profiled run gave no profile{f': {double.row.reason}' if double.row.reason else ''}"
         if on_device:
@@ -60,12 +61,14 @@ def _record(measurement: Measurement, double: Measurement, files: list[Path]) ->
         return
     nodes = sum(each.nodes for each in row.profile.values())
     if on_device:
-        row.provider_share = 1 - sum(each.cpu_nodes for each in row.profile.values()) / nodes if nodes else 0.0
+        left = sum(each.left_nodes for each in row.profile.values())
+        row.provider_share = 1 - (left + sum(each.cpu_nodes for each in row.profile.values())) / nodes if nodes else 0.0
         if not row.provider_share:
-            raise Failed(f"no node ran on {row.provider}: the whole model fell back to the CPU")
+            raise Failed(f"no node ran on {row.provider}: the whole model fell back to {helper if left else 'the CPU'}")
 
 
-def read_profile(files: list[Path]) -> dict[str, OperatorProfile]:
+def read_profile(files: list[Path], helper: str | None = None) -> dict[str, OperatorProfile]:
+    """`helper` is the provider that gets the nodes which the row's own leaves."""
     seconds: dict[str, float] = defaultdict(float)
     errors: dict[str, float] = defaultdict(float)
     nodes: dict[str, dict[tuple[Path, str], str]] = defaultdict(dict)
@@ -87,6 +90,7 @@ def read_profile(files: list[Path]) -> dict[str, OperatorProfile]:
             error_seconds=errors[op],
             nodes=len(placed),
             cpu_nodes=list(placed.values()).count(CPU.ort_name),
+            left_nodes=sum(each == helper for each in placed.values()),
         )
         for op, placed in nodes.items()
     }

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 
+from ortmatrix.binaries.device_fit import compiles_first
 from ortmatrix.errors import Setback, Skipped, Unsupported, setback_of
 from ortmatrix.launch.launcher import Launch, Launcher, default_driver
 from ortmatrix.measure.comparison import Comparison
-from ortmatrix.measure.device_fit import needs_compiling
 from ortmatrix.measure.inspected import Inspected
 from ortmatrix.measure.measurement import Measurement, set_back
 from ortmatrix.measure.modes import RUNNERS
@@ -72,7 +72,8 @@ class RowPlanner:
         own = split_providers(record.provider)
         if self.plan.pairing.across != "provider" or len(own) > 1:
             return own
-        others = record.usable_providers if own == [CPU.name] else own
+        unasked = [name for name in record.usable_providers if not provider_named(name).only_when_named]
+        others = unasked if own == [CPU.name] else own
         return list(dict.fromkeys([CPU.name, *others]))
 
     def _own_driver(self, cell: Inspected, mode: str, providers: list[str]) -> str:
@@ -113,7 +114,8 @@ class RowPlanner:
                 cure = "To time it, take what `build --out` writes to such a machine, and use `run --from` there."
                 raise Skipped("it is for another processor, and an emulated run gets no time", cure)
             row.device = choose_device(cell.provider(row.provider).hardware, self.plan.settings.software_gpu).device
-            self._compiles_first(row)
+            assert cell.binary
+            compiles_first(cell.binary, cell.provider(row.provider))  # which refuses what the GPU cannot run
         except Setback as setback:
             return set_back(row, setback)
         if row.threads > len(machine.cores()):
@@ -142,14 +144,6 @@ class RowPlanner:
             cause = f"it runs in its image, which cannot reach {provider.hardware.needs}"
             raise Skipped(cause, "Name a wheel or library that runs on this machine.")
 
-    def _compiles_first(self, row: Row) -> bool:
-        """Raises Skipped where the binary has no code for this machine's GPU."""
-        provider = provider_named(row.provider)
-        gpu = choose_device(provider.hardware, self.plan.settings.software_gpu).architecture
-        if provider.compiles_subgraphs or not gpu:
-            return provider.compiles_subgraphs and bool(gpu)
-        return needs_compiling(self.cells[row.cell].record.gpu_architectures, gpu)
-
     def identity(self, workloads: list[Workload], rows: list[Row]) -> str:
         """A finished comparison stands for as long as this does not change."""
         binaries = [(row.variant, row.status, row.device, self.cells[row.cell].record.hashes) for row in rows]
@@ -168,7 +162,6 @@ class RowPlanner:
                 {},
                 context.workload,
                 reference,
-                self._compiles_first(row),
                 self.plan.settings.tolerance,
             )
             with measurement.catching_errors():

@@ -11,10 +11,11 @@ from ortmatrix.launch.channel import Message
 from ortmatrix.launch.worker import Worker
 from ortmatrix.measure.answers import steadiness
 from ortmatrix.measure.check import finite_loss
+from ortmatrix.measure.gpu_watch import GpuWatch
 from ortmatrix.measure.measurement import Measurement
 from ortmatrix.measure.starts import Workers
 from ortmatrix.records import Process, SetRecord
-from ortmatrix.system import machine
+from ortmatrix.system import gpus, machine
 from ortmatrix.system.cores import claim_cores
 from ortmatrix.system.progress import tick
 from ortmatrix.targets.providers import CPU, waits_count
@@ -67,6 +68,8 @@ class ProcessSet:
 
     def __init__(self, measurements: list[Measurement], start: Start, stack: ExitStack) -> None:
         self.measurements, self.shuffler = measurements, random.Random()
+        hardware = {each.launch.hardware.name for each in measurements}
+        self.gpus = {name: GpuWatch(name) for name in hardware if gpus.chosen(name)}
         self.workers = start(self.shuffled(), stack)
         self.processes: dict[Measurement, Process] = {}
         self.interleaved = self.has_threads = False
@@ -97,6 +100,8 @@ class ProcessSet:
             # Another provider may start its threads later, and they would all get the main thread's core.
             worker.pin(cores, one_each=measurement.provider.is_ort_cpu)
         first = worker.ask("turn", warm_up=0, samples=1, steps_per_sample=1)
+        if gpu := self.gpus.get(measurement.launch.hardware.name):
+            gpu.add(measurement, worker.pid)
         self._warm_up(measurement, worker, first)
         self.processes[measurement] = Process.of(
             measurement.row.variant,
@@ -137,6 +142,8 @@ class ProcessSet:
                 steadiness.check_turn(measurement, worker, reply)
                 self._silence(worker, reply)
                 self._keep(measurement, turns[measurement], reply)
+        for gpu in self.gpus.values():
+            gpu.look()
 
     def interleaved_round(self, turns: Turns) -> None:
         """All step at once on their one core. The kernel gives the turns, and says how long each one waited."""
@@ -169,6 +176,8 @@ class ProcessSet:
             process.cpu_seconds = mean + (latest - mean) / len(process.turns)
 
     def finish(self) -> list[Process]:
+        for each in self.gpus.values():
+            each.look(at_once=True)
         for measurement in self.shuffled():
             with measurement.catching_errors():
                 worker = self.workers[measurement]
@@ -177,6 +186,8 @@ class ProcessSet:
                     finite_loss(worker)
                 else:
                     steadiness.check_one_more_step(measurement, worker)
+                if gpu := self.gpus.get(measurement.launch.hardware.name):
+                    self.processes[measurement].gpu_memory_bytes = gpu.memory(measurement)
                 self.processes[measurement] = self.processes[measurement].model_copy(update=worker.ask("close"))
         return [self.processes[measurement] for measurement in self.measurements if measurement.ok]
 

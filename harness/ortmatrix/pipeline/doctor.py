@@ -61,9 +61,11 @@ def _docker() -> str:
 
 
 def _gpu(hardware: str, cure: str) -> str:
-    if not gpus.names(hardware):
+    gpu = gpus.chosen(hardware)
+    if not gpu:
         raise PrerequisiteError("none found, so these cells get size and features but no times", cure)
-    return ", ".join(gpus.names(hardware))
+    driver = f", driver {gpu.driver} for CUDA up to {gpu.cuda[0]}.{gpu.cuda[1]}" if gpu.driver else ""
+    return f"{gpu.name} ({gpu.architecture}){driver}"
 
 
 def _program(name: str, cure: str) -> str:
@@ -81,7 +83,7 @@ CHECKS: list[tuple[str, str, bool, Callable[[], str]]] = [
     ("git", "building from git", False, lambda: _program("git", "Install git, or use `source: debian`.")),
     (
         "NVIDIA GPU",
-        "timing cuda",
+        "timing cuda and tensorrt",
         False,
         lambda: _gpu("nvidia", "With one, install its driver: `nvidia-smi` must work."),
     ),

@@ -9,7 +9,7 @@ from ortmatrix.analysis.result import Result, Summary
 from ortmatrix.records import CellRecord
 from ortmatrix.report import names
 from ortmatrix.report.bug_report import without_paths
-from ortmatrix.report.speed_tables import clock_note, share_note
+from ortmatrix.report.speed_tables import clock_note, engines_note, share_note
 from ortmatrix.report.units import show_seconds
 from ortmatrix.targets.drivers import MODES
 
@@ -44,7 +44,8 @@ def _checks(rows: list[Result]) -> Iterator[tuple[str, Literal["ok", "failed", "
                 f"the weights change, and the loss goes from {row.losses[0]:.4g} to {row.losses[-1]:.4g}",
             )
         else:
-            yield "load", "ok", "; ".join(filter(None, [f"in {show_seconds(row.load_seconds)}", share_note(row)]))
+            said = [f"in {show_seconds(row.load_seconds)}", share_note(row), engines_note(row)]
+            yield "load", "ok", "; ".join(filter(None, said))
         answers = "losses" if trains else "outputs"
         if row.unsteadiness:
             yield answers, "failed", f"change from step to step: {row.unsteadiness.detail}"
@@ -61,7 +62,8 @@ def block(summary: Summary, provider: str, logs: dict[str, str]) -> str:
     assert summary.run
     machine, found = summary.run.machine, outcomes(summary, provider)
     devices = {
-        names.software_label(row.device.name) if row.on_software else row.device.name
+        (names.software_label(row.device.name) if row.on_software else row.device.name)
+        + (f" with driver {row.device.driver}" if row.device.driver else "")
         for row in summary.results
         if row.provider == provider and row.device
     }

@@ -104,6 +104,20 @@ def guessed_inputs(workload: WorkloadRecord) -> str:
 
 
 @wording
+def gpu_throttled(rows: list[Result], causes: list[str]) -> str:
+    return f"The GPU was throttled ({listed(causes)}) {_during(rows)}"
+
+
+@wording
+def gpu_shared(rows: list[Result]) -> str:
+    return f"Another process was using the GPU {_during(rows)}"
+
+
+def _during(rows: list[Result]) -> str:
+    return f"during {listed(list(dict.fromkeys(map(names.task, rows))))}, so those times may be too long."
+
+
+@wording
 def unused_providers(cell: CellRecord, providers: list[str]) -> str:
     return f"{cell.id} was timed on its CPU provider. It also has {listed(providers)}: add `--provider {providers[0]}`."
 

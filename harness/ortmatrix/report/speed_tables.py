@@ -15,6 +15,7 @@ from ortmatrix.report.units import (
     show_rate,
     show_seconds,
 )
+from ortmatrix.targets.providers import provider_named
 
 MOST_OPERATORS = 8
 
@@ -88,14 +89,22 @@ def sign_notes(row: Result, rows: list[Result]) -> list[str]:
 
 def device_notes(row: Result) -> list[str]:
     """What shows that a provider other than the CPU's did the work, and that its time is right."""
-    return list(filter(None, [share_note(row), clock_note(row)]))
+    return list(filter(None, [share_note(row), clock_note(row), engines_note(row)]))
 
 
 def share_note(row: Result) -> str | None:
     if row.provider_share is None:
         return None
     fell_back = f"; {listed(row.fallback_operators, 12)} fell back to the CPU" if row.fallback_operators else ""
+    if left := sorted(name for name, each in (row.profile or {}).items() if each.left_nodes):
+        fell_back += f"; it left {listed(left, 12)} to {provider_named(row.provider).leaves_rest_to}"
     return f"{row.provider_share:.0%} of the nodes ran on {row.provider}{fell_back}"
+
+
+def engines_note(row: Result) -> str | None:
+    if row.uncached_load_seconds is None:
+        return None
+    return f"its engines are cached; the first load, which built them, took {show_seconds(row.uncached_load_seconds)}"
 
 
 def clock_note(row: Result) -> str | None:
@@ -119,10 +128,12 @@ def show_metric(row: Result, name: str) -> str:
 
 
 def metrics(summary: Summary) -> Table:
+    had = {name for row in summary.results for name, each in row.metrics.items() if each.value is not None}
+    shown = {name: metric for name, metric in METRICS.items() if name in had or not metric.optional}
     rows = [
-        [label, names.row_name(row), *(show_metric(row, name) for name in METRICS)] for label, row in _measured(summary)
+        [label, names.row_name(row), *(show_metric(row, name) for name in shown)] for label, row in _measured(summary)
     ]
-    thresholds = {name: metric.threshold(summary.settings) for name, metric in METRICS.items()}
+    thresholds = {name: metric.threshold(summary.settings) for name, metric in shown.items()}
     own = [f"{value:g}% for {METRICS[name].title}" for name, value in thresholds.items() if value != DEFAULT_THRESHOLD]
     same = f"Within {DEFAULT_THRESHOLD:g}% counts as the same{f' ({listed(own)})' if own else ''}."
     notes = [
@@ -134,7 +145,7 @@ def metrics(summary: Summary) -> Table:
         notes.append(f"{needs}: raise --budget.")
     elif any(each.ratio is None for each in tails):
         notes.append(f"{needs}. --fail-on tail waits for them, within the --budget.")
-    header = ["workload", "cell", *(metric.title for metric in METRICS.values())]
+    header = ["workload", "cell", *(metric.title for metric in shown.values())]
     return Table("Start-up, tail, CPU time and memory", header, rows, tuple(range(2, len(header))), notes)
 
 

@@ -30,8 +30,10 @@ COLUMNS = [
     *("run", "started", "machine", "batch", "shard", "synthetic"),
     *("device", "device_kind", "settings", "baseline_provider", "baseline_workload", "baseline_settings"),
     *("output_error", "expected_outputs", *Latency.model_fields),
-    *(f"{name}_{part}" for name in METRICS for part in _METRIC_PARTS),
+    *(f"{name}_{part}" for name in METRICS if not METRICS[name].optional for part in _METRIC_PARTS),
     *("steady", "outputs_reason", "gates"),
+    *(f"{name}_{part}" for name in METRICS if METRICS[name].optional for part in _METRIC_PARTS),
+    *("gpu_throttled", "gpu_shared", "uncached_load_seconds"),
 ]
 
 

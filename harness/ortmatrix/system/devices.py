@@ -13,7 +13,6 @@ from ortmatrix.targets.hardware import CPU, Hardware, SoftwareDevice
 class ChosenDevice:
     device: Device | None  # None for a provider whose hardware is not known
     environment: dict[str, str] = field(default_factory=dict)  # takes a worker there
-    architecture: str = ""
 
 
 def choose_device(hardware: Hardware, allow_software: bool = False) -> ChosenDevice:
@@ -21,7 +20,7 @@ def choose_device(hardware: Hardware, allow_software: bool = False) -> ChosenDev
     if not hardware.needs:
         return ChosenDevice(Device(name=machine.cpu_name(), kind="cpu") if hardware is CPU else None)
     for gpu in gpus.find(hardware.name):
-        return ChosenDevice(Device(name=gpu.name, kind="gpu"), hardware.environment, gpu.architecture)
+        return ChosenDevice(Device(name=gpu.name, kind="gpu", driver=gpu.driver), hardware.environment)
     if hardware.software and allow_software:
         return _software(hardware.software)
     cure = f"--software-gpu runs it on {hardware.software.name}, a software device." if hardware.software else ""

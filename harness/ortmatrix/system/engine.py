@@ -12,7 +12,7 @@ import requests
 import urllib3
 
 from ortmatrix.errors import DISK_FULL_CURE, CutOff, Failed, PrerequisiteError, Skipped
-from ortmatrix.system import gpus
+from ortmatrix.system import amd, gpus
 from ortmatrix.system.progress import say
 from ortmatrix.system.scratch import USED_CONTAINERS
 
@@ -65,25 +65,28 @@ def pull(name: str, cure: str = "Pull or load it yourself.") -> Any:
 
 
 def gpu_access(hardware: str) -> dict[str, Any]:
-    """What a container needs to reach this process's GPUs, and no others: the engine stands outside a Slurm job."""
+    """What a container needs to reach the chosen GPU, and no other: the engine stands outside a Slurm job."""
+    devices = [gpu.device] if (gpu := gpus.chosen(hardware)) else []
     if hardware == "nvidia":
         if "podman" in str(client().version().get("Components", "")).lower():
             raise Skipped("Podman ignores requests for an NVIDIA GPU", "Use Docker with the NVIDIA Container Toolkit.")
-        devices = [gpu.device for gpu in gpus.find(hardware)]
         return {"device_requests": [docker.types.DeviceRequest(device_ids=devices, capabilities=[["gpu"]])]}
     if hardware == "amd":
         # By number: the image's own `video` and `render` groups have other numbers than the host's.
-        nodes = [gpus.AMD_COMPUTE, *(Path(gpu.device) for gpu in gpus.find(hardware))]
+        nodes = [amd.COMPUTE, *map(Path, devices)]
         groups = sorted({str(path.stat().st_gid) for path in nodes if path.exists()} - {"0"})
         return {"devices": [f"{node}:{node}" for node in nodes], "group_add": ["video", *groups]}
     return {}
 
 
 @functools.cache
+def _has(protection: str) -> bool:
+    return any(protection in option for option in client().info().get("SecurityOptions") or [])
+
+
 def own_user() -> str:
     """Who to be in a container, so that its files belong to this user. Under a rootless engine that is root."""
-    rootless = any("rootless" in option for option in client().info().get("SecurityOptions") or [])
-    return "0:0" if rootless else f"{os.getuid()}:{os.getgid()}"
+    return "0:0" if _has("rootless") else f"{os.getuid()}:{os.getgid()}"
 
 
 def start_container(
@@ -102,11 +105,13 @@ def start_container(
     ]
     (scratch / USED_CONTAINERS).touch()
     with talking(f"start a container from {image}"):
+        # SELinux would deny it the mounts and the supervisor's socket, and relabelling would change the user's files.
+        unlabelled = ["label=disable"] if mounts and _has("selinux") else []
         defaults = {
             "network_mode": "none",
             "user": own_user(),
             "cap_drop": ["ALL"],
-            "security_opt": ["no-new-privileges"],
+            "security_opt": ["no-new-privileges", *unlabelled],
         }
         container = client().containers.create(
             image,

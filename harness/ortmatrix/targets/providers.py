@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from ortmatrix.targets import hardware
 from ortmatrix.targets.hardware import Hardware
+from ortmatrix.targets.releases import DEFAULT_VERSION
 
 SUFFIX = "ExecutionProvider"
 
@@ -31,6 +32,8 @@ class Provider:
     drivers: tuple[str, ...] = ("python", "c")
     compiles_subgraphs: bool = False  # so its kernels do not say which operators it runs
     leaves_rest_to: str | None = None  # the provider that is built with it, for the nodes that it does not take
+    engine_cache: dict[str, str] = field(default_factory=dict)  # options that keep what it builds in {folder}
+    only_when_named: bool = False  # its libraries are gigabytes, and many binaries merely have it
     opens: tuple[str, ...] = ()  # libraries of its package that it loads by name, so that no ELF header lists them
     package: str | None = None  # a binary that has it, and the plugin that brings it, for `doctor`
     plugin: str | None = None
@@ -52,7 +55,7 @@ def short_name(name: str) -> str:
 
 _ALL_DRIVERS = ("python", "c", "csharp")
 _CUDA = DeviceMemory(python="cuda", c="Cuda")
-_HIP = DeviceMemory(python="cuda", c="Hip")  # Python calls an AMD GPU "cuda" too
+_HIP = DeviceMemory(python="gpu", c="Hip")  # that of the build's vendor
 _ENTRIES = (
     Provider("CPUExecutionProvider", hardware.CPU, drivers=_ALL_DRIVERS),
     # Before CUDA's: a reference that has both runs on the last.
@@ -63,9 +66,11 @@ _ENTRIES = (
         # Given no option, it would take its precision from the environment. It has none for TF32: see --tf32.
         options={"trt_fp16_enable": "False"},
         c_options="TensorRT",
-        drivers=("python",),
         compiles_subgraphs=True,
         leaves_rest_to="cuda",
+        engine_cache={"trt_engine_cache_enable": "True", "trt_engine_cache_path": "{folder}"},
+        only_when_named=True,
+        package=f"onnxruntime-gpu=={DEFAULT_VERSION}",
     ),
     Provider(
         "CUDAExecutionProvider",
@@ -129,6 +134,12 @@ def waits_count(provider: str, threads: int) -> bool:
 
 def split_providers(cell_provider: str) -> list[str]:
     return cell_provider.split("+")
+
+
+def started_providers(cell_provider: str) -> list[str]:
+    """Its own, and those that they leave nodes to."""
+    own = split_providers(cell_provider)
+    return list(dict.fromkeys([*own, *filter(None, (provider_named(name).leaves_rest_to for name in own))]))
 
 
 def hardware_of(cell_provider: str) -> Hardware:

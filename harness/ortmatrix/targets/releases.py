@@ -32,6 +32,7 @@ PACKAGES = {
         ">=1.15,<=1.19.2,!=1.16.1,!=1.17.0,!=1.17.2,!=1.17.3,!=1.18.1,!=1.18.2,!=1.19.0",
     ),
 }
+ALSO_HOLDS = {("inference", "tensorrt"): ("inference", "cuda")}  # what comes in the package of another
 PLUGIN_VERSIONS = ">=1.23"
 NEEDS_NUMPY_1 = "<1.19"
 
@@ -50,6 +51,11 @@ def by_version(table: dict[str, T], version: str | None) -> T | None:
     return next((value for versions, value in table.items() if within(version, versions)), None)
 
 
+def published_package(flavor: str, provider: str) -> tuple[str | None, str]:
+    """Its name and its versions."""
+    return PACKAGES.get(ALSO_HOLDS.get((flavor, provider), (flavor, provider)), (None, ""))
+
+
 def published_requirement(flavor: str, provider: str, version: str) -> str | None:
-    package, versions = PACKAGES.get((flavor, provider), (None, ""))
+    package, versions = published_package(flavor, provider)
     return f"{package}=={version}" if package and within(version, versions) else None

@@ -73,6 +73,12 @@ _ROCM_IMAGES = {
 }
 # The oldest and the newest GPU that nvcc compiles for, by CUDA's own version.
 NVCC_ARCHITECTURES = {">=12,<12.8": (50, 90), ">=12.8,<12.9": (50, 120), ">=12.9,<13": (50, 121), "==13.0.*": (75, 121)}
+FIRST_DRIVERS = {11: 450, 12: 525, 13: 580}  # by the major version of CUDA
+LAST_CUDA_12_RELEASE, CUDA_13_RELEASE, CUDA_13_OLDEST_GPU = "1.26", "1.27", 75
+# TensorRT 10.5 dropped the V100, and from 1.21 ORT is built against a later one.
+TENSORRT_OLDEST_GPUS = {"<1.18": 60, "<1.21": 70, "": 75}
+# For a wheel, by the oldest GPU that each serves. A later TensorRT 10 serves what was built against an earlier.
+TENSORRT_LIBRARIES = {75: "tensorrt-cu{}-libs==10.16.1.11", 70: "tensorrt-cu{}-libs==10.4.0"}
 
 # Tags before 1.19 need NumPy 1 and Python 3.12 at most, which Ubuntu 24.04 has.
 _CPU = Toolkit("cpu.Dockerfile", {"<1.19": "ubuntu:24.04", "": DEBIAN_IMAGE})

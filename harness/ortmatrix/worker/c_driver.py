@@ -8,7 +8,7 @@ from ctypes import POINTER, byref, c_bool, c_char_p, c_float, c_int, c_int64, c_
 from typing import Any
 
 from .c_api import DEVICE_ALLOCATOR, Api, pointers, texts
-from .driver import CPU, ERRORS_ONLY, Job, optimization_level
+from .driver import CPU, ERRORS_ONLY, Job, optimization_level, providers
 from .values import FLOAT, Values
 
 
@@ -31,8 +31,8 @@ def session_options(api: Api, job: Job) -> c_void_p:
         api.call("AddSessionConfigEntry", options, key, value)
     for name, value in job.get("shared", {}).items():
         api.call("AddInitializer", options, name, api.to_ort(value))
-    if job["provider"] != CPU:
-        _append_provider(api, options, job)
+    for each in providers(job) if job["provider"] != CPU else ():
+        _append_provider(api, options, each)
     return options
 
 

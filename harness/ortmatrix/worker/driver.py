@@ -17,6 +17,12 @@ def optimization_level(job: Job) -> int:
     return int(job["optimization"]) if job.get("optimize", True) else 0
 
 
+def providers(job: Job) -> list[Job]:
+    """How to start each, in the order in which they take nodes."""
+    own = {**job, "provider_options": {**job["provider_options"], **job.get("engines", {})}}
+    return [own, job["rest"]] if job.get("rest") else [own]
+
+
 class Session(Protocol):
     @property
     def step(self) -> Callable[[], Any]:

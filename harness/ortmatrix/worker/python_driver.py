@@ -13,7 +13,7 @@ from collections import Counter
 from typing import Any
 
 from .arrays import DTYPES, to_array, to_value
-from .driver import CPU, ERRORS_ONLY, Job, optimization_level
+from .driver import CPU, ERRORS_ONLY, Job, optimization_level, providers
 from .values import STRING, TYPES, Values, byte_count
 
 
@@ -67,7 +67,8 @@ def session_options(job: Job) -> Any:
 
 def _open_session(job: Job, options: Any) -> Any:
     if not job.get("from_plugin"):
-        return ort.InferenceSession(job["model"], options, [(job["provider"], job["provider_options"])])
+        asked = [(each["provider"], each["provider_options"]) for each in providers(job)]
+        return ort.InferenceSession(job["model"], options, asked)
     devices = [device for device in ort.get_ep_devices() if device.ep_name == job["provider"]]
     options.add_provider_for_devices(devices[:1], job["provider_options"])
     return ort.InferenceSession(job["model"], options)
@@ -99,6 +100,8 @@ class PythonSession:
     def _bind(self, device: str) -> Any:
         """Inputs and outputs stay on the device, so that no copy is timed."""
         binding = self.session.io_binding()
+        if device == "gpu" and not hasattr(ort, "OrtDeviceVendorId"):
+            device = "cuda"  # an earlier release calls any GPU so, and may lack the other name
         # Binding copies each to the device. Making a value there fails in a build with MIGraphX alone.
         for name, array in self.feeds.items():
             binding.bind_cpu_input(name, array)
@@ -112,8 +115,9 @@ class PythonSession:
         binding.synchronize_outputs()
 
     def _prove_provider(self) -> None:
-        if self.job["provider"] not in self.session.get_providers():
-            raise RuntimeError(f"{self.job['provider']} did not start, and the session fell back to the CPU")
+        for name in (each["provider"] for each in providers(self.job)):
+            if name not in self.session.get_providers():
+                raise RuntimeError(f"{name} did not start, and the session fell back to the CPU")
 
     def outputs(self) -> Values:
         return self.read(self.fetching_step())

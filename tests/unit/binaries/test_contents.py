@@ -36,7 +36,7 @@ def fatbin(*entries):
 def test_ptx_is_named_only_where_it_has_no_machine_code():
     data = fatbin((2, 75), (1, 75), (1, 90)) + bytes(8) + fatbin((2, 80))
     assert cuda_architectures(data, 0, len(data)) == ["sm_75", "sm_80", "compute_90"]
-    assert cuda_architectures(data[:50], 0, 50) == ["sm_75"]
+    assert cuda_architectures(data[:70], 0, 70) == ["sm_75"]
 
 
 def test_a_hip_bundle_names_its_targets():

@@ -28,15 +28,17 @@ def locate_divergence(measurement: Measurement, baseline: Measurement, found: Di
     if any(each.job["model"] != path for each in sides):
         return  # a minimal build runs a model that was optimized beforehand
     deadline = time.monotonic() + max(launcher.settings.budget, SHORTEST_SECONDS)
+    deadline += max(each.launch.compile_seconds for each in sides)
 
     def compare(model: Path, optimize: bool, names: Sequence[str]) -> dict[str, Difference]:
         with ExitStack() as stack:
             workers = [stack.enter_context(launcher.starting(each.launch)) for each in sides]
             for each, worker in zip(sides, workers, strict=True):
                 launcher.greeting(worker)
-                worker.send("load", job=each.job | {"model": model, "optimize": optimize})
+                # The row's cached engines were built for another graph.
+                worker.send("load", job=each.job | {"model": model, "optimize": optimize, "engines": {}})
             for worker in workers:
-                worker.timeout = max(deadline - time.monotonic(), 1e-3)
+                worker.timeout, worker.compile_seconds = max(deadline - time.monotonic(), 1e-3), 0
                 worker.receive()
                 worker.send("outputs", path=worker.folder / "outputs")
             for worker in workers:

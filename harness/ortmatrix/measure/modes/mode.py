@@ -8,6 +8,7 @@ from ortmatrix.compiling.csharp_worker import csharp_worker
 from ortmatrix.launch.channel import Message
 from ortmatrix.launch.launcher import Launch, Launcher, prepare_launch
 from ortmatrix.measure.conversion import Converter
+from ortmatrix.measure.engines import prepare_engines
 from ortmatrix.measure.inspected import Inspected
 from ortmatrix.measure.measurement import Measurement
 from ortmatrix.plan.plan import Plan
@@ -81,3 +82,4 @@ class Inference(Runner):
             row.notes.append(CONVERTED)
         measurement.launch = context.launch(row)
         measurement.job = context.job(row, model=model, inputs=context.workload.inputs)
+        prepare_engines(measurement, context.cells[row.cell].record.hashes, context.launcher)
