@@ -11,6 +11,7 @@ from ortmatrix.targets.providers import short_name, waits_count
 from ortmatrix.targets.settings import SettingValue, busy_threads
 
 FORMAT = 1
+BUILT_IN = "built-in"  # in place of a model's name
 CPU_CHECK = "on the CPU"  # among a row's checks
 EMULATED_CHECK = "under emulation"
 

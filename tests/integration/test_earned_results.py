@@ -9,7 +9,9 @@ from ortmatrix.pipeline.run import RunOptions, run
 from ortmatrix.plan.plan import Options, plan_binaries
 from ortmatrix.records import Settings
 from ortmatrix.testing import measure
-from support import INFERENCE, QUICK
+from ortmatrix.workloads.model_file import open_model
+from ortmatrix.workloads.precision import precision_of
+from support import INFERENCE, QUICK, run_in
 from truths import SESSION, altered_wheel
 
 # The name of a model's output says which of its steps go wrong.
@@ -103,5 +105,20 @@ def test_outputs_that_are_all_nan_leave_the_gate_unchecked_in_every_report(cli):
 def test_one_binary_has_a_profile_and_a_misspelt_key_gets_no_time(cli):
     out = cli("compare", INFERENCE, "--workload", "mlp", *QUICK, "--operators").out
     assert "Gemm" in out.partition("Operators: ")[2]
-    done = cli("compare", INFERENCE, "--workload", "mlp", "--set", "session.disable_prepaking=1", "--json", status=3)
-    assert "Did you mean session.disable_prepacking?" in done.row(mode="inference")["reason"]
+    done = cli("compare", INFERENCE, "--workload", "mlp", "--set", "session.disable_prepaking=0,1", "--json", status=3)
+    assert "Did you mean session.disable_prepacking?" in done.rows(mode="inference")[0]["reason"]
+
+
+def test_the_ort_format_tells_as_much_as_onnx(tmp_path, inference_wheel):
+    nodes = [node("QuantizeLinear", ["x", "scale"], ["q"]), node("DequantizeLinear", ["q", "scale"], ["r"])]
+    nodes += [node("ArgMax", ["r"], ["best"]), node("Cast", ["best"], ["label"], to=2), node("Shape", ["x"], ["size"])]
+    nodes += [node("RandomNormalLike", ["x"], ["noise"]), node("Cast", ["x"], ["half"], to=10)]
+    kinds = {"q": 2, "label": 2, "size": 7, "noise": 1, "half": 10}
+    outputs = [tensor(name, None, kind) for name, kind in kinds.items()]
+    save(tmp_path, make_model(nodes, [tensor("x", ["rows", 8])], outputs, {"scale": np.float32(0.1)}))
+    convert = (
+        "o = ort.SessionOptions(); o.optimized_model_filepath = 'model.ort'; ort.InferenceSession('model.onnx', o)"
+    )
+    run_in(inference_wheel, convert, tmp_path)
+    plain, converted = (precision_of(open_model(str(tmp_path / name))) for name in ("model.onnx", "model.ort"))
+    assert converted == plain and (plain.quantized, plain.labels, plain.random) == (("q",), ("label",), ("noise",))

@@ -60,7 +60,8 @@ def test_rows_lost_with_their_supervisor_are_measured_by_resume(cli):
     fault = f"os.path.exists({str(armed)!r}) and (os.remove({str(armed)!r}), os.kill(os.getppid(), signal.SIGKILL))"
     wheel = altered_wheel(INFERENCE, cli.folder, {SESSION: FAULT.format(fault=fault)})
     arguments = ["compare", wheel, *MLP, "--workload", "cnn", "--resume"]
-    assert "Run again with --resume" in cli(*arguments, status=1).row(workload="mlp")["reason"]
+    done = cli(*arguments, status=1)
+    assert done.row(workload="mlp")["resumable"] and "--resume" in done.err
     done = cli(*arguments)
     assert "cnn, inference: already measured" in done.err and done.json["finished"]
     assert [row["status"] for row in done.rows()] == ["ok", "ok"]

@@ -12,6 +12,7 @@ from ortmatrix.binaries.cuda import cuda_requirements
 from ortmatrix.binaries.obtain import obtain
 from ortmatrix.errors import Failed
 from ortmatrix.launch.launcher import prepare_launch
+from ortmatrix.measure.check import check
 from ortmatrix.measure.measurement import Measurement
 from ortmatrix.measure.modes.training import LEARNING_RATES
 from ortmatrix.measure.operators import profile
@@ -153,6 +154,7 @@ def test_a_gpu_row_whose_nodes_all_ran_on_the_cpu_fails(inference_wheel):
     with workspace(Settings()) as launcher:
         job = launcher.job(model=workload.model, inputs=workload.inputs)
         measurement = Measurement(row, launch, job, workload)
+        check([measurement], launcher)
         profile([measurement], launcher)
     assert (measurement.row.status, measurement.row.reason) == (
         "failed",
@@ -223,14 +225,14 @@ def test_a_binary_that_lacks_its_provider_or_has_another_version_stands_out(cli)
     cell = {"id": "mine", "provider": "cuda", "version": "1.21.0", "binary": INFERENCE}
     cli.write("matrix.yaml", json.dumps({"flavors": [], "include": [cell]}))
     done = cli("run", *MLP[:-1], "--no-dashboard", "--fail-on", "features", status=5)
-    assert "features: mine, the cuda provider" in done.err
+    assert "features: fail: mine lacks the cuda provider" in done.err
     assert "mine is listed as version 1.21.0, but the binary is 1.19.2" in done.out
 
 
 def test_a_slow_reference_does_not_trip_the_gate(cli):
     slow = slowed_wheel(INFERENCE, 200, cli.folder)
     cli.write("matrix.yaml", f"flavors: inference\nproviders: cpu\nreference: '{slow}'\nmodes: inference")
-    done = cli("run", *SETTLED, "--fail-on", "slower,inconclusive")
+    done = cli("run", *SETTLED, "--fail-on", "slower,inconclusive", status=6)  # and vouches for nothing
     assert done.row(cell=str(slow))["time_ratio"] > 1.5
 
 

@@ -58,7 +58,7 @@ def test_a_difference_is_traced_to_its_node_and_gets_no_verdict(cli):
 
 
 def test_a_dropped_nan_is_a_difference_and_a_kept_one_is_not(cli):
-    arrays = {"x": np.array([np.nan, 1] * 8, "float32"), "z": np.array([0, np.nan] * 8, "float32")}
+    arrays = {"x": np.array([np.nan, 1, 2, 3] * 8, "float32"), "z": np.array([0, np.nan, 0, 0] * 8, "float32")}
     rows = compare(
         cli, "1.19.2 1.18.0 1.21.0", with_inputs(cli.folder, [node("Max", ["x", "z"], ["y"])], arrays), *QUICK
     )

@@ -148,7 +148,7 @@ def test_dynamic_dimensions_get_sensible_sizes_and_initializers_are_not_fed(tmp_
 def test_the_sizes_are_printed_and_an_empty_output_is_flagged(cli):
     done = cli("compare", INFERENCE, "--model", save(cli.folder, convolution()), "--shape", "x=1x5x3x3", *QUICK)
     assert "generated inputs: x 1x5x3x3" in done.err
-    assert "empty output: y" in done.out
+    assert "'y' is empty; give real inputs" in done.out
 
 
 def test_generated_inputs_are_valid_for_their_uses(tmp_path):
@@ -268,7 +268,7 @@ def test_random_outputs_are_left_out_and_a_stale_shape_does_no_harm(measure):
     nodes = [node("RandomNormalLike", ["x"], ["noise"]), node("Relu", ["x"], ["y"])]
     model = make_model(nodes, [tensor("x", ["n"])], [tensor("noise", None), tensor("y", [3])])
     _, row = measure(model, [INFERENCE, "onnxruntime==1.21.0"])
-    assert (row.outputs, row.notes) == ("agree", ["not compared, being random: noise"])
+    assert (row.outputs, row.outputs_reason) == ("agree", "'noise' is random")
 
 
 def test_a_zero_divisor_names_the_signal(cli):

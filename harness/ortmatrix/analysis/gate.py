@@ -10,7 +10,7 @@ from ortmatrix.analysis.metrics import METRICS
 from ortmatrix.analysis.result import Outcome, Result, Summary
 from ortmatrix.analysis.sizes import SizeChange, size_changes
 from ortmatrix.errors import Exit
-from ortmatrix.records import CellRecord
+from ortmatrix.records import BUILT_IN, CellRecord
 from ortmatrix.targets.drivers import MODES
 
 METRIC_GATES = list(dict.fromkeys(each.gate for each in METRICS.values() if each.gate))
@@ -55,8 +55,12 @@ def _not_run(summary: Summary) -> Judged:
     absent = [cell for cell in _absent_cells(summary) if cell.id not in passengers]
     yield from (("unchecked", Case("not_run", cell)) for cell in absent)
     working = {cell.id for cell in summary.cells if cell.status == "ok" and not cell.reference} - {*passengers}
+    # A user's model trains only where that was asked for, and then some pair must do it.
+    compared = {(row.workload, row.mode) for row in summary.results if row.status == "ok" and row.has_baseline}
+    own = {each.name for each in summary.workloads if each.model != BUILT_IN}
     for row in (row for row in summary.results if row.cell in working and row.status != "ok"):
-        if row.status != "unsupported" or row.dropped_out or not MODES[row.mode].trains:
+        asked = row.workload in own and (row.workload, row.mode) not in compared
+        if row.status != "unsupported" or row.dropped_out or asked or not MODES[row.mode].trains:
             yield "unchecked", Case("not_run", row)
 
 
@@ -138,7 +142,7 @@ def _inconclusive(summary: Summary) -> Judged:
 
 def _unchecked(summary: Summary) -> Judged:
     yield from (("fail", Case("uncompared", row)) for row in summary.results if row.is_unchecked)
-    yield from (("pass", Case("answers", row)) for row in summary.results if row.outputs)
+    yield from (("pass", Case("answers", row)) for row in summary.results if row.outputs or row.expected_outputs)
     unrun = (case for _, case in _not_run(summary) if getattr(case.subject, "status", None) == "unsupported")
     yield from (("fail", case) for case in unrun)
 
@@ -162,8 +166,8 @@ def judge(summary: Summary, conditions: Iterable[str]) -> list[Gate]:
             gate.cases[outcome].append(case)
         if not summary.finished or summary.damaged_lines:
             gate.cases["unchecked"].append(Case("incomplete"))
-        elif not any(gate.cases.values()):
-            gate.cases["unchecked"].append(Case("nothing"))
+        elif not any(gate.cases.values()) and not (name == "unchecked" and len(gates) > 1):
+            gate.cases["unchecked"].append(Case("nothing", name=name))
     if "unchecked" in gates:
         unchecked = [name for name, gate in gates.items() if gate.outcome == "unchecked"]
         gates["unchecked"].cases["fail"] += [Case("other_gate", name=name) for name in unchecked if name != "unchecked"]

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from ortmatrix.analysis.finding import Finding, fact
 from ortmatrix.binaries.cuda import cuda_versions
 from ortmatrix.records import CellRecord, NativeFile
-from ortmatrix.targets.providers import PROVIDERS, split_providers
+from ortmatrix.targets.providers import PROVIDERS, started_providers
 
 
 class Cuda(NamedTuple):
@@ -89,7 +89,7 @@ def size_change(cell: CellRecord, baseline: CellRecord) -> SizeChange:
     for each in (cell, baseline):
         sizes = (each.size and each.size.provider_bytes) or {}
         if left_out := {
-            name: size for name, size in sizes.items() if name in set(PROVIDERS) - {*split_providers(each.provider)}
+            name: size for name, size in sizes.items() if name in set(PROVIDERS) - {*started_providers(each.provider)}
         }:
             caveats.append(fact("providers_left_out", cell=each, sizes=left_out))
     if cell.version and baseline.version and cell.version != baseline.version:

@@ -154,6 +154,8 @@ def _finish(summary: "Summary", last_line: str = "") -> None:
         lacking = any(each.status == "skipped" for each in summary.outcomes)
         cure = " `ortmatrix doctor` says what this machine lacks." if lacking else ""
         tell(f"Nothing could be measured here.{cure}", "yellow")
+    if not summary.finished:
+        tell("The run is unfinished. Run it again with --resume.", "yellow")
     for refusal in dict.fromkeys(f"{row.workload}: {row.reason}" for row in summary.results if row.needs_inputs):
         complain(refusal)
     if last_line:

@@ -12,6 +12,7 @@ from ortmatrix.measure.answers.numbers import Tolerance
 from ortmatrix.records import Row
 from ortmatrix.targets.drivers import MODES, driver_beneath
 from ortmatrix.targets.providers import Provider, provider_named
+from ortmatrix.workloads.precision import FLOAT_TOLERANCE
 from ortmatrix.workloads.workload import Workload
 
 LOSS_TOLERANCE = 1e-3  # AdamW divides by the gradient's own size, so it magnifies a difference in the last bit
@@ -55,10 +56,14 @@ class Measurement:
 
     def tolerance(self, output: str) -> Tolerance:
         precision = self.workload.precision
-        if self.chosen_tolerance is not None:
-            return Tolerance(self.chosen_tolerance, chosen=True, quantized=output in precision.quantized)
         own = precision.tolerances.get(output, precision.loosest)
-        return Tolerance(max(own, LOSS_TOLERANCE if self.trains else 0), quantized=output in precision.quantized)
+        return Tolerance(
+            max(own, LOSS_TOLERANCE * self.trains) if self.chosen_tolerance is None else self.chosen_tolerance,
+            chosen=self.chosen_tolerance is not None,
+            coarse=own > FLOAT_TOLERANCE,
+            quantized=output in precision.quantized,
+            labels=output in precision.labels,
+        )
 
     @contextmanager
     def catching_errors(self) -> Iterator[None]:

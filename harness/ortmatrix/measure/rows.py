@@ -139,7 +139,7 @@ class RowPlanner:
             raise Unsupported(
                 f"the {row.driver} driver does not take {row.provider}", f"Use --driver {driver.beneath}."
             )
-        refuse_settings(row, cell)
+        refuse_settings(row, cell, self.plan.sweep)
         if cell.binary.image and not provider.hardware.in_containers:
             cause = f"it runs in its image, which cannot reach {provider.hardware.needs}"
             raise Skipped(cause, "Name a wheel or library that runs on this machine.")

@@ -3,11 +3,13 @@
 import difflib
 import functools
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from ortmatrix.binaries.binary import holds_text
 from ortmatrix.errors import Unsupported
 from ortmatrix.measure.inspected import Inspected
+from ortmatrix.plan.sweeps import RowSettings
 from ortmatrix.records import Row
 from ortmatrix.targets.drivers import DRIVERS, MODES, C
 from ortmatrix.targets.settings import PROVIDER_PREFIX, SPINNING_KEYS, config_entries, provider_options
@@ -16,7 +18,7 @@ NEARLY = 0.93  # session.save_model_format and session.load_model_format are 0.8
 _holds = functools.cache(holds_text)
 
 
-def refuse_settings(row: Row, cell: Inspected) -> None:
+def refuse_settings(row: Row, cell: Inspected, sweep: Sequence[RowSettings]) -> None:
     assert cell.binary
     provider, options = cell.provider(row.provider), provider_options(row.settings)
     asked = [f"the setting {name}" for name in row.settings if name != "threads"]
@@ -32,7 +34,8 @@ def refuse_settings(row: Row, cell: Inspected) -> None:
         raise Unsupported(f"the C driver starts {row.provider} without options", "Use --driver python.")
     if "spinning" in row.settings and not _holds(cell.binary.main, SPINNING_KEYS[0]):
         raise Unsupported("this release has no setting for spinning")
-    for key in config_entries(row.settings):
+    # Values of a key that does nothing would be called alike.
+    for key in (key for key in config_entries(row.settings) if len({dict(each).get(key) for each in sweep}) > 1):
         _refuse_misspelt(key, cell.binary.main)
 
 

@@ -52,7 +52,7 @@ def _passed(condition: str, cases: list[Case]) -> str:
         "features": f"{plural(len(cases), 'cell')} probed, and as promised",
         "skipped": "nothing was skipped",
         "inconclusive": f"{plural(len(cases), 'verdict')}, all settled",
-        "unchecked": f"outputs were compared in {plural(len(cases), 'row')}",
+        "unchecked": "nothing was left unchecked",
     }[condition]
 
 
@@ -71,8 +71,9 @@ def _case(case: Case, summary: Summary) -> str:
             return f"{change.cell.id} is {show_times(change.ratio, 'larger', 'smaller')} than {change.baseline.id}"
         case SizeChange() as change:
             return f"{change.cell.id} and {change.baseline.id} are not alike: {caveats(change)}"
+    needed = "binaries of one provider" if case.name == "bigger" else "rows that were both timed"
     return {
-        "nothing": "no two binaries, providers, models or settings were compared",
+        "nothing": f"it needs two {needed}",
         "incomplete": "a run is unfinished or damaged, or a shard is missing",
         "other_gate": f"{case.name} is unchecked",
     }[case.kind]

@@ -155,7 +155,9 @@ class Trials:
             modes=[row.mode],
             drivers=plan.drivers or [row.driver],
             sweep=[row.variant.settings],
-            settings=plan.settings.model_copy(update={"operators": operators, "awaited": [symptom]}),
+            settings=plan.settings.model_copy(
+                update={"operators": operators, "awaited": [symptom] if symptom in TIMED else []}
+            ),
         )
         summary = compare(self.candidates, indices, narrowed, attempt, self.options)
         rows = {each.variant: each for each in summary.results}

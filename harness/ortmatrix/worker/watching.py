@@ -11,6 +11,7 @@ from .values import Values, write_values
 
 SHARE = 0.5  # of the steps' own time: the most that looking may take, where outputs are large
 FIRST_CREDIT = 50_000_000  # nanoseconds
+JUDGING = 500_000  # about what the harness takes for unusual outputs, as all are whose last bits jitter
 
 
 def digest(value: Any) -> int:
@@ -19,21 +20,21 @@ def digest(value: Any) -> int:
 
 class Watch:
     def __init__(self, read: Callable[[Any], Values], digests: dict[str, int], path: str) -> None:
-        """`read` gives the outputs from what a step returned. A turn's first that are unusual are left at `path`."""
+        """`read` gives the outputs from what a step returned. Unusual ones are left at `path`, numbered."""
         self.read, self.digests, self.path = read, digests, path
-        self.credit, self.watched, self.unusual = float(FIRST_CREDIT), False, False
+        self.credit, self.watched, self.unusual = float(FIRST_CREDIT), False, 0
 
     def look(self, result: Any, taken: int) -> None:
         self.credit += taken * SHARE
-        if self.credit > 0 and not self.unusual:
+        if self.credit > 0:
             started, outputs = time.thread_time_ns(), self.read(result)
             self.watched = True
             if any(digest(outputs[name]) != known for name, known in self.digests.items()):
-                write_values(self.path, outputs)
-                self.unusual = True
+                write_values(f"{self.path}{self.unusual}", outputs)
+                self.unusual, self.credit = self.unusual + 1, self.credit - JUDGING
             self.credit -= time.thread_time_ns() - started
 
-    def end_turn(self) -> dict[str, bool]:
+    def end_turn(self) -> dict[str, int]:
         seen = {"watched": self.watched, "unusual": self.unusual}
-        self.watched = self.unusual = False
+        self.watched, self.unusual = False, 0
         return seen

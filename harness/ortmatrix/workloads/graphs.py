@@ -73,7 +73,8 @@ def all_tensors(graph: onnx.GraphProto) -> Iterator[onnx.TensorProto]:
 def reads(node: onnx.NodeProto) -> set[str]:
     """Its inputs, and whatever its subgraphs take from outside."""
     inner = (name for graph in subgraphs(node) for each in graph.node for name in reads(each))
-    return {*node.input, *inner} - {""}
+    handed_on = (each.name for graph in subgraphs(node) for each in graph.output)
+    return {*node.input, *inner, *handed_on} - {""}
 
 
 def consumers(graph: onnx.GraphProto) -> dict[str, list[tuple[onnx.NodeProto, int]]]:

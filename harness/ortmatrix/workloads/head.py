@@ -22,7 +22,7 @@ def check_encoder(model: onnx.ModelProto | None, layers: int | None) -> None:
     output = trained_output(model)
     if output.type.tensor_type.HasField("shape"):
         _check_rank(output.name, [dim.dim_value or "?" for dim in output.type.tensor_type.shape.dim])
-    if output.name in random_outputs(model):
+    if output.name in random_outputs(model, dropout=False):  # training turns that on and off itself
         raise InputError(f"the encoder's output '{output.name}' is random", "Export the model in eval mode.")
     last_layers(model, layers)
 

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 import onnx
+import onnx.inliner
 
 from ortmatrix.workloads import ort_format
 from ortmatrix.workloads.graphs import all_nodes, attribute, reads, subgraphs
@@ -23,35 +24,31 @@ class Precision:
     loosest: float = FLOAT_TOLERANCE
     tolerances: dict[str, float] = field(default_factory=dict)  # of each output, by what it is computed from
     quantized: tuple[str, ...] = ()  # the outputs whose whole numbers are measurements
+    labels: tuple[str, ...] = ()  # those whose whole numbers are classes or indices
+    fixed: tuple[str, ...] = ()  # those that no input's values reach, where others are reached
     # These only explain outputs that are seen to change. Noise may be multiplied by 0.
     random: tuple[str, ...] = ()  # the outputs that a random operator reaches
     random_work: bool = False  # one reaches a size, a branch or a number of repeats
 
 
 def precision_of(file: ModelFile) -> Precision:
-    if file.model is None:
-        return _of_ort_format(file)
-    graph = file.model.graph
-    drawn = [name for node in all_nodes(graph) if _draws(node) for name in node.output]
-    finder, tolerances = UseFinder(file.model) if drawn else None, _tolerances(graph)
+    model = ort_format.outline(file.path) if file.model is None else file.model
+    model = onnx.inliner.inline_local_functions(model) if model.functions else model
+    graph, off = model.graph, _false_constants(model.graph)
+    drawn = [name for node in all_nodes(graph) if _draws(node, off) for name in node.output]
+    finder, tolerances = UseFinder(model) if drawn else None, _tolerances(graph)
     return Precision(
-        max(tolerances.values()),
+        max(tolerances.values(), default=FLOAT_TOLERANCE),
         tolerances,
-        _quantized_outputs(graph),
-        random_outputs(file.model) if drawn else (),
+        *_quantized_and_labels(graph),
+        _fixed_outputs(graph),
+        random_outputs(model) if drawn else (),
         any(uses.steers or uses.branches for uses in map(finder.uses, drawn)) if finder else False,
     )
 
 
-def _of_ort_format(file: ModelFile) -> Precision:
-    """Only the types of its operators are read, and not how they are joined."""
-    operators, outputs = " ".join(ort_format.operator_types(file.path)), tuple(file.output_names())
-    quantized, random, labels = (
-        bool(re.search(names, operators)) for names in (QUANTIZED_OPERATORS, RANDOM_OPERATORS, LABEL_OPERATORS)
-    )
-    half = ort_format.weight_types(file.path).intersection(HALF_TYPES)
-    tolerance = QUANTIZED_TOLERANCE if quantized else HALF_TOLERANCE if half else FLOAT_TOLERANCE
-    return Precision(tolerance, {}, outputs if quantized and not labels else (), outputs if random else (), random)
+def _outputs_among(names: set[str], graph: onnx.GraphProto) -> tuple[str, ...]:
+    return tuple(each.name for each in graph.output if each.name in names)
 
 
 def _tolerances(graph: onnx.GraphProto) -> dict[str, float]:
@@ -71,27 +68,44 @@ def _own_tolerance(node: onnx.NodeProto) -> float:
     return max([own, *(each for graph in subgraphs(node) for each in _tolerances(graph).values())])
 
 
-def _quantized_outputs(graph: onnx.GraphProto) -> tuple[str, ...]:
-    """Those that come straight from a quantized operator, which was not given labels."""
+def _quantized_and_labels(graph: onnx.GraphProto) -> tuple[tuple[str, ...], tuple[str, ...]]:
     quantized, labels = set[str](), set[str]()
-    for node in graph.node:
+    for node in (node for node in graph.node if node.input and node.output):
         passes, quantizes = node.op_type in SAME_VALUES | {"MaxPool"}, re.search(QUANTIZED_OPERATORS, node.op_type)
-        if re.search(LABEL_OPERATORS, node.op_type) or ((passes or quantizes) and node.input[0] in labels):
-            labels.update(node.output)
+        keeps_labels = (passes or quantizes or node.op_type in ("Add", "Sub")) and node.input[0] in labels
+        if keeps_labels or re.search(LABEL_OPERATORS, node.op_type):
+            labels.add(node.output[node.op_type == "TopK"])
         elif quantizes or (passes and node.input[0] in quantized):
             quantized.add(node.output[0])
-    return tuple(each.name for each in graph.output if each.name in quantized)
+    return _outputs_among(quantized, graph), _outputs_among(labels, graph)
 
 
-def _draws(node: onnx.NodeProto) -> bool:
-    may_train = "Dropout" in node.op_type and any(node.input[2:])
+def _fixed_outputs(graph: onnx.GraphProto) -> tuple[str, ...]:
+    reached = {each.name for each in graph.input}
+    for node in (node for node in graph.node if node.op_type not in ("Shape", "Size")):
+        reached.update(node.output if reached & reads(node) else ())
+    return (
+        _outputs_among({each.name for each in graph.output} - reached, graph) if _outputs_among(reached, graph) else ()
+    )
+
+
+def _draws(node: onnx.NodeProto, off: set[str]) -> bool:
+    may_train = "Dropout" in node.op_type and any(name and name not in off for name in node.input[2:3])
     return may_train or bool(re.match(RANDOM_OPERATORS, node.op_type))
 
 
-def random_outputs(model: onnx.ModelProto) -> tuple[str, ...]:
-    graph, reached = model.graph, set[str]()
+def _false_constants(graph: onnx.GraphProto) -> set[str]:
+    constants = {node.output[0]: node.attribute[0].t for node in graph.node if node.op_type == "Constant"}
+    tensors = (constants | {each.name: each for each in graph.initializer}).items()
+    flags = ((name, each) for name, each in tensors if each.data_type == onnx.TensorProto.BOOL)
+    return {name for name, each in flags if not any([*each.raw_data, *each.int32_data])}
+
+
+def random_outputs(model: onnx.ModelProto, dropout: bool = True) -> tuple[str, ...]:
+    graph, off, reached = model.graph, _false_constants(model.graph), set[str]()
     for node in graph.node:
         inner = (each for subgraph in subgraphs(node) for each in all_nodes(subgraph))
-        if _draws(node) or any(map(_draws, inner)) or reached & reads(node):
+        drawing = (each for each in (node, *inner) if _draws(each, off))
+        if any(dropout or "Dropout" not in each.op_type for each in drawing) or reached & reads(node):
             reached.update(node.output)
-    return tuple(each.name for each in graph.output if each.name in reached)
+    return _outputs_among(reached, graph)

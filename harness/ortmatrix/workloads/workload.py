@@ -14,7 +14,7 @@ from ortmatrix.errors import InputError
 from ortmatrix.plan.matrix import INTEROP_WORKLOAD
 from ortmatrix.plan.sweeps import show_shape
 from ortmatrix.plan.workloads import FinetuneSpec, WorkloadSpec
-from ortmatrix.records import WorkloadRecord
+from ortmatrix.records import BUILT_IN, WorkloadRecord
 from ortmatrix.system.cache import cached
 from ortmatrix.system.digests import bytes_digest, digest_of, file_digest, folder_digest
 from ortmatrix.system.shipped import WORKER_FOLDER
@@ -191,13 +191,13 @@ def _built_in(spec: WorkloadSpec) -> Workload:
     model, arrays, labels = built_in(spec.name)
     key = spec.name, code_digest()
     path = cached("models", key, spec.name, lambda folder: onnx.save(model, folder / "model.onnx")) / "model.onnx"
-    return _with_inputs(spec, path, arrays, labels, {"model": "built-in", "model_sha256": file_digest(path)})
+    return _with_inputs(spec, path, arrays, labels, {"model": BUILT_IN, "model_sha256": file_digest(path)})
 
 
 def _interop(spec: WorkloadSpec) -> Workload:
     """Random tokens, each labelled with its neighbour. The model is the worker's own."""
     model, tokens = WORKER_FOLDER / "torch_models.py", np.random.RandomState(0).randint(0, 2048, (8, 64), "int64")
-    facts = {"model": "built-in", "model_sha256": file_digest(model)}
+    facts = {"model": BUILT_IN, "model_sha256": file_digest(model)}
     return _with_inputs(spec, model, {"x": tokens}, np.roll(tokens, -1, axis=1), facts)
 
 

@@ -93,6 +93,17 @@ def test_a_build_that_was_never_meant_to_train_leaves_nothing_unchecked(dropped_
     assert exit_status(run("slower differ", row("old"), row(), untrained)) == status
 
 
+@pytest.mark.parametrize(("model", "status"), [("built-in", 0), ("mine.onnx", 6)])
+def test_training_that_was_asked_for_must_be_compared(model, status):
+    workload = WorkloadRecord(name="w", model=model, model_sha256="", inputs_sha256="")
+    rows = row("old"), row(), row("old", "training"), row(mode="training", status="unsupported")
+    assert exit_status(run("differ", *rows, workloads=[workload])) == status
+
+
+def test_expected_outputs_leave_nothing_unchecked():
+    assert exit_status(run("differ unchecked", row("old", expected_outputs="agree"))) == 0
+
+
 @pytest.mark.parametrize(("passengers", "status"), [([], 6), (["gpu"], 0)])
 def test_a_cell_that_no_runner_of_a_fleet_can_time_leaves_nothing_unchecked(passengers, status):
     gpu = CellRecord(id="gpu", flavor=None, provider="cuda", version=None, status="skipped")

@@ -72,6 +72,14 @@ def test_coordinates_do_not_hide_a_score(layout, factor):
     assert found(layout(boxes * np.float32([1, 1, 1, 1, factor])), layout(boxes), QUANTIZED)
 
 
+def test_scores_that_vanish_from_one_box_or_from_many_classes_are_seen():
+    assert found(np.float32([120.5, 80.2, 600.1, 410.7, 0]), np.float32([120.5, 80.2, 600.1, 410.7, 0.9]), QUANTIZED)
+    heads = np.abs(normal(0, 22, 500)) * np.float32([[100]] * 4 + [[1e-4]] * 18)
+    heads[4:, 0] = np.linspace(0.1, 0.5, 18)
+    for side in (1, -1):
+        assert found(*[heads * np.float32([[1]] * 4 + [[0]] * 18), heads][::side], QUANTIZED)
+
+
 def test_coordinates_that_move_by_a_pixel_are_no_alarm_beside_their_scores():
     boxes = np.random.default_rng(0).random((1000, 5), "float32") * np.float32([640, 640, 640, 640, 1])
     assert not found(boxes + normal(1, 1000, 5) * np.float32([1, 1, 1, 1, 0.005]), boxes, QUANTIZED)
@@ -79,6 +87,8 @@ def test_coordinates_that_move_by_a_pixel_are_no_alarm_beside_their_scores():
 
 def test_neither_an_offset_nor_a_ladder_of_sizes_hides_a_change():
     assert found(normal(0, 10, 10) + 1e5, normal(1, 10, 10) + 1e5)
+    stamps = 1.7e9 + np.arange(100.5)
+    assert found(stamps + 3600.25, stamps)
     ladder = normal(0, 100, 24) * 2 ** np.arange(24, dtype="float32")
     assert found(ladder * np.float32([-1] * 8 + [1] * 16), ladder)
 
@@ -96,6 +106,10 @@ def test_noise_at_a_tenth_of_the_tolerance_is_no_alarm(seed, shape, size):
 def test_labels_are_counted_whatever_their_type(dtype):
     labels = np.arange(100, dtype=dtype)
     assert found(labels + 1, labels, QUANTIZED).detail == "100 of 100 values changed"
+
+
+def test_one_large_label_is_known_by_the_graph():
+    assert found(np.float16([503]), np.float16([500]), Tolerance(1e-2, labels=True)).detail == "1 of 1 values changed"
 
 
 def test_a_column_of_classes_is_counted_and_floats_too_large_for_a_fraction_are_not():
@@ -118,6 +132,7 @@ def test_a_quantized_operators_values_may_be_off_by_one(dtype):
     [
         ({"y": np.float32([np.nan, np.inf])}, ["y"]),
         ({"y": np.float32([np.nan, 2, 3])}, []),
+        ({"y": np.float32([np.nan, -1e9, np.nan])}, ["y"]),
         ({"boxes": np.zeros((0, 4)), "count": np.int64(0)}, ["boxes", "count"]),
         ({"boxes": np.zeros((9, 4)), "classes": np.full(9, -1)}, ["boxes", "classes"]),
         ({"odds": np.float32([np.nan] * 2), "label": np.array(["cat"])}, ["odds", "label"]),

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from onnx import helper
 
 from models import make_model, node, save, tensor
 from ortmatrix.plan.workloads import WorkloadSpec
@@ -28,7 +29,20 @@ def test_whole_numbers_are_measurements_only_straight_from_a_quantized_operator(
     labels = [node("ArgMax", ["r"], ["best"]), node("Cast", ["best"], ["label"], to=1)]
     labels.append(node("QuantizeLinear", ["label", "scale"], ["packed"]))
     nodes = [*ROUNDED, node("Reshape", ["q", "shape"], ["flat"]), *labels]
-    assert prepared(tmp_path, nodes, "flat", "label", "packed").precision.quantized == ("flat",)
+    precision = prepared(tmp_path, nodes, "flat", "label", "packed").precision
+    assert (precision.quantized, precision.labels) == (("flat",), ("label", "packed"))
+
+
+def test_a_shape_or_a_constant_beside_a_real_output_is_fixed(tmp_path):
+    nodes = [node("Shape", ["x"], ["size"]), node("Identity", ["scale"], ["rate"]), node("Neg", ["x"], ["y"])]
+    assert prepared(tmp_path, nodes, "size", "rate", "y").precision.fixed == ("size", "rate")
+
+
+def test_a_random_operator_is_found_within_a_function(tmp_path):
+    model = make_model([node("Noise", ["x"], ["y"], domain="own")], [tensor("x", [4])], [tensor("y", None)])
+    body = [node("RandomNormalLike", ["a"], ["b"])]
+    model.functions.append(helper.make_function("own", "Noise", ["a"], ["b"], body, model.opset_import[:1]))
+    assert prepare_workload(WorkloadSpec("m", str(save(tmp_path, model)), train=False)).precision.random == ("y",)
 
 
 @pytest.mark.parametrize(("last", "steers"), [("Relu", False), ("NonZero", True)])

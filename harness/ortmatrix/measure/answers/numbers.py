@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ortmatrix.measure.answers.scales import chunks, parts
-from ortmatrix.workloads.precision import HALF_TOLERANCE
 
 SMALLEST_SCALE = 0.01  # of 1, or of a smaller tensor's largest value: what cancels out is never exactly 0
 FEWEST_VALUES = 8  # that can show a spread, or a share
 LOST_SHARE = 0.2  # rounding in int8 moves about 5% of an embedding's values by half their size
+RESOLUTIONS = {8: 1e-12, 4: 3e-6}  # by the bytes of a float: how finely a computation in it is rounded
+COARSE_RESOLUTION = 3e-3
 WHOLE_BY_CHANCE = 16  # bits after the point that must all be 0
 
 
@@ -20,7 +21,9 @@ WHOLE_BY_CHANCE = 16  # bits after the point that must all be 0
 class Tolerance:
     largest: float
     chosen: bool = False  # by the user, so that nothing widens it
+    coarse: bool = False  # it is computed through float16, or through a quantized operator
     quantized: bool = False  # its whole numbers are measurements
+    labels: bool = False  # the graph shows that they are not
 
     def at_least(self, largest: float) -> "Tolerance":
         return self if self.chosen else replace(self, largest=max(self.largest, largest))
@@ -52,7 +55,7 @@ def of_measurements(ours: Any, theirs: Any, tolerance: Tolerance, may_hold_label
     unit = min(_bounds(theirs, np.isfinite(theirs))[1], 1)
     found = [_of_part(ours, theirs, part, tolerance, unit * SMALLEST_SCALE) for part in parts(ours, theirs)]
     worst = max(found, key=lambda each: each.severity)
-    if may_hold_labels and worst.error and (changed := _changed_labels(ours, theirs)):
+    if may_hold_labels and worst.error and (changed := _changed_labels(ours, theirs, tolerance.labels)):
         return Difference(worst.error, worst.detail or f"{changed} of {theirs.size} values changed")
     return worst
 
@@ -65,11 +68,12 @@ def _of_part(ours: Any, theirs: Any, part: Any, tolerance: Tolerance, smallest: 
     scale = max(largest, smallest) if smallest else _bounds(ours, part)[1]
     if count >= FEWEST_VALUES and largest > max(4 * spread, 2) and spread:
         # What all values have in common says nothing, but it does set how finely they are rounded.
-        scale = max(spread, largest * (0.3 if tolerance.largest == HALF_TOLERANCE else 0.03))
+        resolution = COARSE_RESOLUTION if tolerance.coarse else RESOLUTIONS.get(theirs.itemsize, COARSE_RESOLUTION)
+        scale = max(spread, largest * resolution / max(tolerance.largest, resolution))
     error = min(gap / scale, sys.float_info.max)
     if error > tolerance.largest:
         among = "" if count == part.size else f"in {count} of its {part.size} values "
-        return Difference(error, f"{among}by up to {gap:.3g}, on a scale of {scale:.3g}")
+        return Difference(error, f"{among}by up to {gap:.3g}, which is {error:.2g} of their scale")
     # Where sizes shade into each other there is no gap to split at, and the large ones would still hide the small.
     lost = 0 if tolerance.chosen else _lost(ours, theirs, part, smallest * tolerance.largest)
     if lost >= max(FEWEST_VALUES, LOST_SHARE * count):
@@ -97,7 +101,7 @@ def _lost(ours: Any, theirs: Any, part: Any, negligible: float) -> int:
     return sum(int(np.sum(np.abs(a - b) > np.maximum(abs(a), abs(b)) / 2 + negligible)) for a, b in pairs)
 
 
-def _changed_labels(ours: Any, theirs: Any) -> int:
+def _changed_labels(ours: Any, theirs: Any, known: bool) -> int:
     """In the slices that hold only whole numbers on both sides, as a detector's column of classes does."""
     whole, spare_bits = np.zeros(theirs.shape, bool), np.zeros(theirs.shape, "int8")
     for a, b, is_whole, bits in chunks(ours, theirs, whole, spare_bits):
@@ -107,7 +111,9 @@ def _changed_labels(ours: Any, theirs: Any) -> int:
         bits[changed] = np.maximum(np.finfo(b.dtype).nmant - np.frexp(np.maximum(abs(a), abs(b))[changed])[1], 0)
     for axis in (None, *range(theirs.ndim)):
         others = tuple(other for other in range(theirs.ndim) if other != axis)
-        labels = whole.all(others, keepdims=True) & (spare_bits.sum(others, keepdims=True) >= WHOLE_BY_CHANCE)
-        if labels.any():
-            return int(np.count_nonzero(labels & (ours != theirs)))
+        labels = whole.all(others, keepdims=True) & (
+            spare_bits.sum(others, keepdims=True) >= (0 if known else WHOLE_BY_CHANCE)
+        )
+        if count := np.count_nonzero(labels & (ours != theirs)):
+            return int(count)
     return 0

@@ -1,6 +1,7 @@
 """Sets two steps' outputs against each other, whatever their types."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from ortmatrix.worker.arrays import DTYPES, to_array, to_value
 from ortmatrix.worker.values import STRING, TYPES, Values
 from ortmatrix.workloads.precision import HALF_TOLERANCE, HALF_TYPES
 
-EMPTY, NOT_FINITE, PADDING, CONSTANT = "empty", "all NaN or infinite", "all 0 or -1", "one value throughout"
+EMPTY, NOT_FINITE, PADDING, CONSTANT = "empty", "NaN or infinite", "all 0 or -1", "one value throughout"
 
 
 def differences(ours: Values, theirs: Values, tolerance_of: Callable[[str], Tolerance]) -> dict[str, Difference]:
@@ -50,9 +51,9 @@ def _as_type_of(ours: Any, theirs: Any) -> Any:
     return to_value(to_array(ours).astype(kinds[1], copy=False)) if both_floats else ours
 
 
-def blank_outputs(outputs: Values) -> dict[str, str]:
+def blank_outputs(outputs: Values, fixed: Collection[str] = ()) -> dict[str, str]:
     """Those that two binaries would give alike whatever they had computed, and what each holds."""
-    found = {name: _blankness(value) for name, value in outputs.items()}
+    found = {name: "the same for any values" if name in fixed else _blankness(value) for name, value in outputs.items()}
     # Beside scores that are NaN or boxes that are not there, a constant is what a model falls back to.
     suspect = {EMPTY, NOT_FINITE} & set(found.values())
     return {name: how for name, how in found.items() if how and (how != CONSTANT or suspect)}
@@ -76,7 +77,9 @@ def _blankness(value: Any) -> str | None:
         return NOT_FINITE if numbers.size else EMPTY
     first = numbers.flat[finite.argmax()]
     low, high = numbers.min(where=finite, initial=first), numbers.max(where=finite, initial=first)
-    return None if low != high else PADDING if float(low) in (0, -1) else CONSTANT
+    if low != high:
+        return None
+    return NOT_FINITE if np.isnan(numbers).any() else PADDING if float(low) in (0, -1) else CONSTANT
 
 
 def _keys(keys: dict[str, Any], values: dict[str, Any]) -> bool:
@@ -105,7 +108,7 @@ def _difference(ours: Any, theirs: Any, tolerance: Tolerance) -> Difference:
     if b.dtype.kind != "f" and not (narrow and (tolerance.quantized or tolerance.chosen)):
         return of_labels(a, b)
     if theirs["type"] in HALF_TYPES:
-        tolerance = tolerance.at_least(HALF_TOLERANCE)
+        tolerance = replace(tolerance.at_least(HALF_TOLERANCE), coarse=True)
     # NumPy has no type for the other floats, so nothing says how many bits their whole numbers have to spare.
     return of_measurements(
         a, b, tolerance, b.dtype.kind == "f" and theirs["type"] in DTYPES and not tolerance.quantized

@@ -16,7 +16,10 @@ def compare_with_expected(measurement: Measurement) -> None:
     if expected := {name: value for name, value in expected.items() if name not in answer.random}:
         ours = as_those_of(answer.read(), expected) or {}
         found = differences(ours, expected, lambda name: measurement.tolerance(name).at_least(EXPECTED_TOLERANCE))
-        row.expected_divergence, row.expected_outputs = divergence(found), agreement(found, blank_outputs(expected))
+        row.expected_divergence, row.expected_outputs = (
+            divergence(found),
+            agreement(found, blank_outputs(expected, measurement.workload.precision.fixed)),
+        )
 
 
 def agreement(found: Mapping[str, Difference], blank: Mapping[str, str]) -> Agreement | None:
@@ -38,6 +41,8 @@ def conclude_answers(measurement: Measurement) -> None:
     row, baseline, ours = measurement.row, measurement.baseline, measurement.answer
     earlier, row.outputs, row.divergence, row.output_error, row.outputs_reason = row.divergence, None, None, None, None
     if baseline is None or baseline is measurement:
+        if ours.blank and not ours.names - ours.blank.keys():
+            row.notes.append(f"{_told(ours.blank)}; {measurement.workload.cure_for_blank_outputs}")
         return
     if ours.differences is None:
         row.outputs_reason = f"its model has other {'outputs' if _has_its_inputs(measurement, baseline) else 'inputs'}"
@@ -52,10 +57,19 @@ def conclude_answers(measurement: Measurement) -> None:
     if earlier and row.divergence and earlier.output == row.divergence.output:
         row.divergence = earlier  # it has been traced
     row.outputs = "differ" if row.divergence else None if theirs.unsteady else agreement(found, theirs.blank)
-    if row.outputs != "differ" and (unseen := theirs.blank | changing):
-        said = ", ".join(f"'{name}' is {how}" for name, how in list(unseen.items())[:3])
-        cure = f"; {measurement.workload.cure_for_blank_outputs}" if theirs.blank and not row.outputs else ""
-        row.outputs_reason = f"{said}{f', and so are {len(unseen) - 3} more' if len(unseen) > 3 else ''}{cure}"
+    # Beside outputs that agree, one that is only a shape or a constant is no news.
+    fixed = measurement.workload.precision.fixed if row.outputs else ()
+    unseen = {name: how for name, how in (theirs.blank | changing).items() if name not in fixed}
+    if row.outputs != "differ" and unseen:
+        cure = (
+            f"; {measurement.workload.cure_for_blank_outputs}" if theirs.blank and not (row.outputs or changing) else ""
+        )
+        row.outputs_reason = _told(unseen) + cure
+
+
+def _told(outputs: Mapping[str, str]) -> str:
+    said = ", ".join(f"'{name}' is {how}" for name, how in list(outputs.items())[:3])
+    return said + (f", and so are {len(outputs) - 3} more" if len(outputs) > 3 else "")
 
 
 def _has_its_inputs(measurement: Measurement, baseline: Measurement) -> bool:

@@ -12,6 +12,7 @@ LEVEL_OF_ONE = 2200  # so that every float64 but 0 has a positive level
 SMALLEST_GAP = 4  # in levels: a factor of four
 STRAY_SHARE = 0.05  # of the smaller part: so many may lie within the gap
 MOST_SPLITS = 4
+Sides = tuple[Any, Any]
 
 
 def chunks(*arrays: Any) -> Iterator[list[Any]]:
@@ -28,17 +29,18 @@ def parts(a: Any, b: Any) -> Iterator[Any]:
         usable[:] = np.isfinite(size)
         sized = usable & (size > 0)
         level[sized] = np.ceil(np.log2(size[sized]) * LEVELS_PER_OCTAVE) + LEVEL_OF_ONE
-    return _parts(a, levels, finite, MOST_SPLITS)
+    return _parts((a, b), levels, finite, MOST_SPLITS)
 
 
-def _parts(values: Any, levels: Any, part: Any, splits: int) -> Iterator[Any]:
+def _parts(sides: Sides, levels: Any, part: Any, splits: int) -> Iterator[Any]:
     # Small probabilities are the tail of the large ones, and are known only as exactly as those.
-    probabilities = levels.max(where=part, initial=0) <= LEVEL_OF_ONE + 1 and values.min(where=part, initial=0) >= 0
+    small = levels.max(where=part, initial=0) <= LEVEL_OF_ONE + 1
+    probabilities = small and all(each.min(where=part, initial=0) >= 0 for each in sides)
     if splits and not probabilities:
         for view in _views(levels, part):
-            if (edge := _gap(view, values, levels, part)) is not None:
-                yield from _parts(values, levels, part & (view > edge), splits - 1)
-                yield from _parts(values, levels, part & (view <= edge), splits - 1)
+            if (edge := _gap(view, sides, levels, part)) is not None:
+                yield from _parts(sides, levels, part & (view > edge), splits - 1)
+                yield from _parts(sides, levels, part & (view <= edge), splits - 1)
                 return
     yield part
 
@@ -52,7 +54,7 @@ def _views(levels: Any, part: Any) -> Iterator[Any]:
     yield levels
 
 
-def _gap(view: Any, values: Any, levels: Any, part: Any) -> int | None:
+def _gap(view: Any, sides: Sides, levels: Any, part: Any) -> int | None:
     """A level above which the view is nearly empty for a stretch, too long a one to be so by chance."""
     counts = np.zeros(2 * LEVEL_OF_ONE + SMALLEST_GAP, "int64")
     for level, within in chunks(view, part if view is levels else view > ZERO):
@@ -64,8 +66,12 @@ def _gap(view: Any, values: Any, levels: Any, part: Any) -> int | None:
         width = int(np.searchsorted(up_to, up_to[edge] + strays, "right")) - edge - 1
         # Of n values of one kind, the k smallest lie g times below the rest about n / g**k of the time.
         if width >= SMALLEST_GAP:
-            evidence = _distinct(values, part & (view <= edge)) * (width - SMALLEST_GAP + 1) / LEVELS_PER_OCTAVE
-            if evidence >= math.log2(8 * total):
+            evidence = (
+                max(_distinct(each, part & (view <= edge)) for each in sides)
+                * (width - SMALLEST_GAP + 1)
+                / LEVELS_PER_OCTAVE
+            )
+            if evidence >= math.log2(4 * max(total, 5)):
                 return int(edge)
     return None
 

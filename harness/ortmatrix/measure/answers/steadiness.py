@@ -18,7 +18,7 @@ def take_first_step(measurement: Measurement, worker: Worker, path: Path) -> Non
     answer = measurement.answer
     answer.path, answer.digests = path, worker.ask("outputs", path=path).get("digests")
     outputs = answer.read()
-    answer.names, answer.blank = set(outputs), blank_outputs(outputs)
+    answer.names, answer.blank = set(outputs), blank_outputs(outputs, measurement.workload.precision.fixed)
 
 
 def keep_first_losses(measurement: Measurement, losses: list[float], path: Path) -> None:
@@ -38,7 +38,9 @@ def watch(measurement: Measurement, worker: Worker) -> None:
 def check_turn(measurement: Measurement, worker: Worker, reply: Message) -> None:
     if reply.get("unusual"):
         known = len(measurement.answer.random) + len(measurement.answer.unsteady)
-        _judge(measurement, read_values(str(worker.folder / "unusual")), measurement.answer.read())
+        first = measurement.answer.read()
+        for number in range(reply["unusual"]):
+            _judge(measurement, read_values(str(worker.folder / f"unusual{number}")), first)
         if len(measurement.answer.random) + len(measurement.answer.unsteady) > known:
             watch(measurement, worker)
     elif reply.get("watched"):
