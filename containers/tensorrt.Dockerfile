@@ -17,5 +17,7 @@ RUN tensorrt=""; \
     esac; done; \
     sh /tmp/install-packages.sh "${DEPENDENCIES}" ${tensorrt} ${PACKAGES}
 
+# These stand in for an older driver only on data-centre GPUs, and on any other give error 804.
+RUN rm -rf /usr/local/cuda/compat /usr/local/cuda-*/compat
 ENV PATH=/usr/local/cuda/bin:${PATH} NVIDIA_DRIVER_CAPABILITIES=compute,utility ORT_DISABLE_TELEMETRY=1
 COPY recipe /opt/recipe

@@ -160,9 +160,6 @@ jobs:
           BATCH: ${{ needs.plan.outputs.batch }}
         # Options such as --budget, --operators and --fail-on go at the end.
         run: |
-          # A hosted runner shares its machine, and may be too noisy to settle a gate. `--fail-on unchecked` insists.
-          trap 'if [ $? = 6 ] && [ "$RUNNER_ENVIRONMENT" = github-hosted ]; then
-            echo "::warning::A gate of $SHARD is unchecked. The summary says why."; exit 0; fi' EXIT
           mkdir -p "$RUNNER_TEMP/bundles"
           ortmatrix run --matrix="$MATRIX" --hardware="$HARDWARE" --shard="$SHARD" --machine="$POOL" --batch="$BATCH" \
             --from "$RUNNER_TEMP/bundles" --results "$RUNNER_TEMP/results" --full-budget --no-dashboard

@@ -1,7 +1,8 @@
 """compile.py COMMAND...: run ORT's build.py inside the image, and leave what it made in /out.
 
 /source is the tree to build (read-only), /work is kept between builds so that ninja can go on,
-/ccache is shared by all cells, and /tensorboard holds a wheel where the build needs one.
+/ccache is shared by all cells, /downloads has the dependencies' archives, and
+/tensorboard holds a wheel where the build needs one.
 """
 
 import json
@@ -12,13 +13,16 @@ import subprocess
 import sys
 import time
 import zipfile
+from collections.abc import Iterator
 from pathlib import Path
 
 from cures import apply_cures, keeping_times
 from linking import TARGET, copy_libraries, needed_libraries, unresolved
+from reading import files_read, includes_by_object, ninja, unlinked
 
 RECIPE, WORK, OUT = Path(__file__).parent, Path("/work"), Path("/out")
 TREE, MAPS, OUTCOMES, LAUNCHERS = WORK / "src", WORK / "maps", WORK / "outcomes", WORK / "bin"
+UNLINKED = MAPS / "unlinked"  # the objects that the last commit of a bisection did not need
 PLACEHOLDER = "onnxruntime/python/datasets/placeholder.onnx"
 ENVIRONMENT = {
     "HOME": str(WORK),
@@ -27,6 +31,7 @@ ENVIRONMENT = {
     "CCACHE_MAXSIZE": "20G",
     "CCACHE_COMPILERCHECK": "content",
     "OUTCOMES": str(OUTCOMES),  # where the launcher writes what became of each file
+    "UNLINKED": str(UNLINKED),
     # Without these two, ccache passes over every file that uses a precompiled header.
     "CCACHE_DEPEND": "1",
     "CCACHE_SLOPPINESS": "pch_defines,time_macros,include_file_mtime,include_file_ctime",
@@ -96,6 +101,45 @@ def run_watching_memory(command: list[str]) -> tuple[int, int]:
             peak = max(peak, resident_bytes())
 
 
+def steps_of(command: list[str], built: Path) -> Iterator[list[str]]:
+    """Objects that have failed elsewhere come first, so that a failure which all cells share shows at once."""
+    suspects = json.loads(os.environ["SUSPECTS"])
+    if not suspects:
+        yield command
+        return
+    yield [word for word in command if word != "--build"]
+    targets = {line.rpartition(": ")[0] for line in ninja(built, "-t", "targets", "all").splitlines()}
+    if own := sorted(targets.intersection(suspects)):
+        yield ["ninja", "-C", str(built), *own]
+    if "--build" in command:
+        yield [word for word in command if word != "--update"]
+
+
+def run_steps(command: list[str], built: Path) -> tuple[int, int]:
+    status = peak = 0
+    for step in steps_of(command, built):
+        status, used = run_watching_memory(step)
+        peak = max(peak, used)
+        if status:
+            break
+    return status, peak
+
+
+def build(command: list[str], built: Path) -> tuple[int, int]:
+    """In a bisection, what the last commit did not link is not compiled, unless this one fails without it."""
+    status, peak = run_steps(command, built)
+    if status and UNLINKED.exists() and "failed" not in OUTCOMES.read_text().splitlines():
+        for name in UNLINKED.read_text().splitlines():
+            (built / name).unlink(missing_ok=True)
+        UNLINKED.unlink()
+        status, peak = run_steps(command, built)
+    if not status and os.environ["BISECTING"] and "--build" in command and (includes := includes_by_object(built)):
+        left_out = unlinked(list(includes), MAPS)
+        UNLINKED.write_text("\n".join(left_out))
+        (OUT / "read.json").write_text(json.dumps(files_read(includes, left_out, built, TREE)))
+    return status, peak
+
+
 def collect(built: Path) -> None:
     (OUT / "lib").mkdir()
     for library in [built / "libonnxruntime.so", *built.glob("libonnxruntime_providers_*.so")]:
@@ -123,12 +167,13 @@ def main(command: list[str]) -> int:
     started = time.monotonic()
     cures = copy_source()
     prepare()
-    status, peak = run_watching_memory(command)
+    built = WORK / "build" / command[command.index("--config") + 1]
+    status, peak = build(command, built)
     if status != 0:
         return status if status > 0 else 128 - status
     needs = {}
     if "--build" in command:
-        collect(WORK / "build" / command[command.index("--config") + 1])
+        collect(built)
         needs = needed_libraries(OUT / "lib" / "libonnxruntime.so")
         if TARGET:
             copy_libraries(needs, OUT / "dependencies")

@@ -19,7 +19,7 @@ def apply_cures(tree: Path, cures: list[dict[str, str]]) -> list[str]:
             if cured != text:
                 path.write_text(cured)
                 applied.append(cure["reason"])
-    return list(dict.fromkeys(applied))
+    return list(filter(None, dict.fromkeys(applied)))
 
 
 @contextmanager

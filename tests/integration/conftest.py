@@ -4,6 +4,7 @@ import pytest
 
 from ortmatrix.plan.matrix import BuildSection
 from ortmatrix.plan.recipe import Recipe, Source
+from small_source import write_small_source
 from support import INFERENCE, Cli, needs, write_stand_in_source
 
 
@@ -58,3 +59,8 @@ def cpu_image(engine, tmp_path_factory):
 def stand_in_source(tmp_path, inference_wheel, cpu_image):
     """A source tree that builds in a second, for tests of everything around the compiler."""
     return write_stand_in_source(tmp_path / "source", inference_wheel.library)
+
+
+@pytest.fixture
+def small_source(tmp_path, inference_wheel, cpu_image):
+    return write_small_source(tmp_path / "source", inference_wheel.library)

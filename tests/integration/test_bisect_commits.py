@@ -81,3 +81,23 @@ def test_each_symptom_of_a_real_history_is_traced_to_its_commit(cli, engine):
         found = cli("bisect", hashes[0], hashes[-1], "--symptom", symptom, *options).json
         assert (found["first_bad"], found["skipped"], found["operator"]) == (hashes[at], [], operator)
         assert set(found["untestable"]) <= {hashes[each] for each in BROKEN}
+
+
+def test_commits_that_the_build_does_not_read_are_not_built(cli, small_source):
+    """The culprit makes the library link a file that the commits before it left out, and so did not compile."""
+    unread = ["docs/notes.md", "core/other_provider.cc", "docs/new.md"]
+    names = [*unread, "core/kernel.h", *unread, *unread, "core/entry.cc", *unread, "core/kernel.cc"]
+    git(small_source, "init")
+    hashes = []
+    for number, name in enumerate(["docs/notes.md", *names]):
+        with (small_source / name).open("a") as file:
+            file.write("int spare(); int more() { return spare(); }\n" if "entry" in name else f"// {number}\n")
+        git(small_source, "add", "--all")
+        git(small_source, "commit", "-m", name)
+        hashes.append(git(small_source, "rev-parse", "HEAD"))
+    cli.write("m.yaml", "build: {dependencies: system}")
+    options = ["--source", "source", "--matrix", "m.yaml", "--workload", "mlp", "--symptom", "bigger", *QUICK]
+    done = cli("bisect", hashes[0], hashes[-1], *options, "--json")
+    assert (done.json["last_good"], done.json["first_bad"]) == (hashes[10], hashes[11])
+    assert "12 of the 15 commits change nothing" in done.err
+    assert {hashes.index(step["version"]) for step in done.json["steps"]} == {4, 10, 11}

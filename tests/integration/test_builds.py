@@ -87,9 +87,9 @@ def test_a_built_cell_that_is_not_timed_is_checked_on_the_cpu(cli, stand_in_sour
     """The stand-in's library has no provider, so its row cannot run, as it could not without a GPU."""
     build = {"source": {"path": "source"}, "dependencies": "system"}
     built = {"id": "built", "flavor": "inference", "provider": "webgpu", "plugin": "onnxruntime-ep-webgpu==0.4.0"}
-    arrays = {"x": np.array([np.nan, 1] * 8, "float32"), "z": np.array([0, np.nan] * 8, "float32")}
+    arrays = {"x": np.array([np.nan, 1, 2, 3] * 8, "float32"), "z": np.array([0, np.nan, 0, 0] * 8, "float32")}
     model = with_inputs(cli.folder, [node("Max", ["x", "z"], ["y"])], arrays)
-    for version, outputs, status in (("1.19.2", "agree", 0), ("1.18.0", "differ", 5)):
+    for version, outputs, status in (("1.19.2", "agree", 6), ("1.18.0", "differ", 5)):
         cli.write(
             "matrix.yaml", json.dumps({"flavors": [], "include": [{"binary": version}, built | {"build": build}]})
         )
@@ -140,14 +140,8 @@ def test_a_failed_build_shows_its_error_and_flags_stay_text(cli, stand_in_source
     assert "ninja: build stopped" in next(cli.folder.glob(f"results/*/{cell['log']}")).read_text()
 
 
-def test_upstream_dependencies_get_the_network_settings_and_the_old_tags_cure(
-    cli, stand_in_source, engine, monkeypatch
-):
+def test_upstream_dependencies_get_the_network_settings(cli, stand_in_source, engine, monkeypatch):
     """In the image for system dependencies: making a second one would take minutes and show nothing more."""
-    eigen = "eigen;https://gitlab.com/libeigen/eigen/-/archive/e7248b26a1/eigen.zip;"
-    (stand_in_source / "cmake" / "deps.txt").write_text(
-        f"{eigen}be8be39fdbc6e60e94fa7870b280707069b5b81a\nother;https://example.invalid/o.zip;{'1' * 40}\n"
-    )
     write_matrix(cli, {"path": "source"})
     recipe = plan_matrix(Options(matrix=cli.folder / "matrix.yaml")).cells[0].recipe
     with workspace(Settings()) as launcher:
@@ -160,8 +154,6 @@ def test_upstream_dependencies_get_the_network_settings_and_the_old_tags_cure(
     log = (folder / "build.log").read_text()
     assert "('https_proxy', 'http://***@127.0.0.1:9')" in log and "'https://***@index.invalid/simple'" in log
     assert "hunter" not in log + (folder / "build.json").read_text()
-    assert "Eigen comes from the mirror" in (folder / "build.json").read_text()
-    assert "eigen.zip;61418a349000ba7744a3ad03cf5071f22ebf860a" in log and "1" * 40 in log
 
 
 @pytest.mark.slow
@@ -178,7 +170,7 @@ def test_a_bundle_carries_a_build_and_its_image(cli, stand_in_source, engine):
 
 
 def test_a_bundle_of_another_matrix_is_not_passed_over_in_silence(cli):
-    export_build("arm", Skipped("no compiler"), cli.folder)
+    export_build("arm", None, Skipped("no compiler"), cli.folder)
     done = cli("run", "--from", ".", "--only", "inference-cpu*", *MLP)
     assert "--from . has no cell of this run. Give the --matrix" in done.err
 

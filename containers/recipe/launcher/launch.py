@@ -93,6 +93,14 @@ def _read_depfile(path: str) -> list[str]:
         return sorted({word for word in file.read().partition(":")[2].split() if word != "\\"})
 
 
+def _is_unlinked(target: str) -> bool:
+    """An empty object does in its place."""
+    if not os.path.exists(os.environ["UNLINKED"]):
+        return False
+    with open(os.environ["UNLINKED"]) as file:
+        return target in file.read().splitlines()
+
+
 def _record(outcome: str) -> None:
     with open(os.environ["OUTCOMES"], "a") as log:
         log.write(f"{outcome}\n")
@@ -104,6 +112,10 @@ def main(command: list[str]) -> int:
     if "hip" in command:  # clang would name the file's device code after its whole command
         command = [command[0], f"-cuid={_digest(command[command.index('-c') + 1])}", *command[1:]]
     job = Compile(command)
+    if _is_unlinked(job.object):
+        return subprocess.run(
+            [command[0], "-xc", "-c", os.devnull, "-o", job.object, "-MD", "-MF", job.depfile]
+        ).returncode
     done = job.run()
     if not done and job.object.endswith((".pch", ".gch")):
         # Every file that tries this empty one is then compiled without it.
@@ -115,7 +127,7 @@ def main(command: list[str]) -> int:
         job = Compile(plain)
         done = job.run()
         _record("without_precompiled_header")
-    _record(job.outcome)
+    _record(job.outcome if done else "failed")
     sys.stdout.buffer.write(job.output)
     return 0 if done else 1
 

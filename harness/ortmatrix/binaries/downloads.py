@@ -3,6 +3,7 @@
 import hashlib
 import platform
 import re
+import time
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, unquote_to_bytes, urlsplit
@@ -17,6 +18,8 @@ from ortmatrix.system.index import NETWORK_CURE, ca_bundle, listing, pip_setting
 from ortmatrix.system.progress import say, warn
 from ortmatrix.system.secrets import with_credentials
 from ortmatrix.system.tools import ToolError
+
+RETRY_PAUSES = (0.5, 2)  # seconds
 
 
 class NoWheel(Skipped):
@@ -86,27 +89,35 @@ def download_url(url: str) -> tuple[Path, str]:
     address, _, wanted = url.rpartition("#sha256=")
     name = PurePosixPath(unquote(urlsplit(address).path)).name.strip(".") or "download"
 
-    def download(folder: Path) -> None:
-        say(f"Downloading {address}")
-        found = _stream(url, folder / name)
+    def fetch(folder: Path) -> None:
+        found = download(url, folder / name, "sha256", wanted.lower())
         if found != wanted.lower():
             cause = f"the checksum of {address} is {found}, not {wanted}"
-            raise Failed(
-                cause, "Run again in case the download was damaged; correct #sha256= only if you trust the file."
-            )
+            raise Failed(cause, "Correct #sha256= only if you trust the file.")
 
-    return cached("downloads", (wanted.lower(), name), address, download) / name, wanted.lower()
+    return cached("downloads", (wanted.lower(), name), address, fetch) / name, wanted.lower()
 
 
-def _stream(url: str, target: Path) -> str:
+def download(url: str, target: Path, algorithm: str, wanted: str) -> str:
+    """Tries again after a failure or another digest than the wanted one. Gives the last digest."""
+    say(f"Downloading {url.partition('#')[0]}")
+    for pause in RETRY_PAUSES:
+        with suppress(Failed):
+            if _stream(url, target, algorithm) == wanted:
+                return wanted
+        time.sleep(pause)
+    return _stream(url, target, algorithm)
+
+
+def _stream(url: str, target: Path, algorithm: str) -> str:
     import requests
     import urllib3
 
-    address, whole = url.rpartition("#sha256=")[0], urlsplit(with_credentials(url))
+    address, whole = url.partition("#")[0], urlsplit(with_credentials(url))
     # Left in the URL, a token without a password would be dropped, and a password could be Latin-1 only.
     login = (unquote_to_bytes(whole.username or ""), unquote_to_bytes(whole.password or ""))
     auth = requests.auth.HTTPBasicAuth(*login) if any(login) else None
-    digest, proxy = hashlib.sha256(), pip_settings().get("proxy")
+    digest, proxy = hashlib.new(algorithm), pip_settings().get("proxy")
     proxies = {"http": proxy, "https": proxy} if proxy else None
     try:
         verify = ca_bundle() or True

@@ -38,6 +38,10 @@ def bisect(
         str | None, typer.Option(metavar="PATH|URL", help="A git repository, whose commits are compiled.")
     ] = None,
     matrix: Annotated[Path | None, typer.Option(metavar="FILE", help="With --source: how to build them.")] = None,
+    reduced: Annotated[
+        bool,
+        typer.Option("--reduced", help="With --source: compile only the workloads' kernels, if the symptom stays."),
+    ] = False,
 ) -> None:
     """Find the first release or commit between two that shows BAD's symptom. Run it again to go on with it."""
     if common.gates():
@@ -46,10 +50,14 @@ def bisect(
         raise InputError(
             "bisect chooses the binaries and compares them itself", "Leave out --only, --skip and --across."
         )
-    if source == "" or (matrix and not source):
-        raise InputError("commits are searched only with a --source", "Name the repository, or leave out --matrix.")
+    if source == "" or ((matrix or reduced) and not source):
+        raise InputError(
+            "commits are searched only with a --source", "Name the repository, or leave out --matrix and --reduced."
+        )
     wanted = choice("--symptom", symptom, spelling.SYMPTOMS, "symptom") if symptom is not None else None
     options = plan_options(common, measuring, FromMatrix(matrix))
+    if reduced and "python" in options.drivers:
+        raise InputError("a reduced build has no Python module", "Leave out --driver python, or --reduced.")
     from ortmatrix.report.bisection import lines
     from ortmatrix.search import bisection, candidates
 
@@ -58,7 +66,7 @@ def bisect(
     else:
         searched = candidates.releases(_release("GOOD", good), _release("BAD", bad), options)
     trials = replace(run_options(common, Storing()), results=common.results / TRIALS)
-    found = bisection.bisect(searched, wanted, trials)
+    found = bisection.bisect(searched, wanted, trials, reduced)
     end_progress()
     if common.json:
         show_json(found.model_dump_json())

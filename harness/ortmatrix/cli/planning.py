@@ -1,6 +1,7 @@
 """The commands that come before measuring: plan and build."""
 
 import shlex
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -17,6 +18,7 @@ from ortmatrix.cli.options import (
     warn_of_idle,
     with_option_groups,
 )
+from ortmatrix.compiling.compilers import with_one_compiler
 from ortmatrix.errors import Exit, InputError
 from ortmatrix.fleet.shards import build_job, describe_jobs
 from ortmatrix.pipeline.planning import plan_cell
@@ -39,7 +41,7 @@ def plan(source: FromMatrix, common: Common, measuring: Measuring, hardware: Har
 
     With --hardware, show the builds and shards that a fleet would run instead.
     """
-    planned = plan_matrix(plan_options(common, measuring, source))
+    planned = with_one_compiler(plan_matrix(plan_options(common, measuring, source)))
     _check_files(planned, on_runners=bool(hardware))
     if hardware:
         _show_jobs(planned, hardware_kinds(hardware), common.json)
@@ -116,20 +118,27 @@ def build(
     source: FromMatrix,
     common: Common,
     configure_only: Annotated[bool, typer.Option("--configure-only", help="Stop before compiling.")] = False,
+    download_only: Annotated[
+        bool, typer.Option("--download-only", help="Fetch the source and its dependencies, and fill the `mirror`.")
+    ] = False,
+    image: Annotated[bool, typer.Option(help="With --out: write the image too. Else `run --from` makes it.")] = True,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write binaries and images for `run --from`.")] = None,
     job: Annotated[str | None, typer.Option(metavar="NAME", help="Only this build of `plan --hardware`.")] = None,
 ) -> None:
     """Only the container builds."""
-    if configure_only and out:
-        raise InputError("--configure-only makes nothing for --out to write", "Leave out one of them.")
+    if sum(map(bool, (download_only, configure_only, out))) > 1:
+        raise InputError("--download-only, --configure-only and --out each end a build elsewhere", "Keep one.")
     warn_of_idle(common, "build", "results", "python", "threshold", "timeout", "plugin")
     if idle := [name for name in common.gates() if name != "skipped"]:
         tell(f"--fail-on {','.join(idle)}: unchecked: `ortmatrix build` compares nothing", "yellow")
     planned = plan_matrix(plan_options(common, source=source))
-    planned = planned if job is None else build_job(planned, job)
+    planned = replace(planned if job is None else build_job(planned, job), build=True)
     from ortmatrix.pipeline import building
 
-    cells = building.build(planned, configure_only, out)
+    if download_only or configure_only:
+        cells = (building.download if download_only else building.configure)(planned)
+    else:
+        cells = building.build(planned, out, image)
     end_progress()
     if common.json:
         _show_cells_as_json(cells)
@@ -153,10 +162,10 @@ def _outcome(cell: CellRecord) -> str:
         return cell.reason or f"nothing to build: it is {cell.binary}"
     built = cell.build
     if cell.size is None:
-        return f"configured in {show_duration(built.seconds or 0)}"
-    cost = f"built in {show_duration(built.seconds or 0)} with {show_bytes(built.peak_memory_bytes)} of memory"
+        return f"configured in {show_duration(built.seconds)}" if built.seconds is not None else cell.notes[-1]
+    took = f"{show_duration(built.seconds or 0)} with {show_bytes(built.peak_memory_bytes)} of memory"
     files = f"{built.compiled_files} files compiled, {built.reused_files} from ccache"
-    return f"library {show_bytes(cell.size.library_bytes)}; {cost} ({files})"
+    return f"library {show_bytes(cell.size.library_bytes)}; built by {built.compiler} in {took} ({files})"
 
 
 def _show_cells_as_json(cells: list[CellRecord], **more: float) -> None:

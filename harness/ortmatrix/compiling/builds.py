@@ -1,5 +1,6 @@
 """Finished builds in the cache. Nothing here needs the engine."""
 
+import json
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -41,6 +42,12 @@ def find_build(recipe: Recipe, check_tree: bool = True) -> Path | None:
     if matching and check_tree and (digest := present_digest(recipe.source)):
         matching = [folder for folder in matching if read_manifest(folder).build.source_digest == digest]
     return max(matching, key=lambda folder: (folder / MANIFEST).stat().st_mtime, default=None)
+
+
+def files_read(recipe: Recipe) -> set[str] | None:
+    """The sources and headers that went into a bisection's build."""
+    folder = find_build(recipe)
+    return set(json.loads((folder / "read.json").read_bytes())) if folder and (folder / "read.json").exists() else None
 
 
 def _follows(folder: Path, recipe: Recipe) -> bool:

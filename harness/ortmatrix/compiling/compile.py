@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from functools import cache
@@ -13,13 +13,15 @@ from ortmatrix.binaries.kernels import kernel_classes
 from ortmatrix.compiling import network
 from ortmatrix.compiling.builds import LOG, MANIFEST, SYMBOLS, Manifest
 from ortmatrix.compiling.components import read_components
-from ortmatrix.compiling.diagnosis import MACHINES_FAULTS, diagnose
+from ortmatrix.compiling.dependencies import fetch_dependencies
+from ortmatrix.compiling.diagnosis import failure
 from ortmatrix.compiling.faults import find_faults
 from ortmatrix.compiling.images import Image, cell_image
 from ortmatrix.compiling.link_map import linked_sections, linked_symbols
 from ortmatrix.compiling.ninja import NinjaProgress
 from ortmatrix.compiling.source import Tree, fetch_source
-from ortmatrix.errors import CutOff, Failed, Unsupported
+from ortmatrix.errors import Failed, Unsupported
+from ortmatrix.plan.local_gpu import refuse_what_would_not_run
 from ortmatrix.plan.recipe import Recipe, tree_version
 from ortmatrix.records import Build
 from ortmatrix.system import engine
@@ -33,6 +35,18 @@ from ortmatrix.targets import companions
 from ortmatrix.targets.cures import Cure
 
 MAPS = {"library": "libonnxruntime.so*.map", "module": "onnxruntime_pybind11_state*.map"}
+
+
+def with_source(recipe: Recipe, scratch: Path) -> tuple[Recipe, Tree]:
+    """The recipe at the version that its source tells."""
+    tree = fetch_source(recipe.source, scratch)
+    version = tree_version(tree.path)
+    if version is None:
+        raise Failed(f"{recipe.source} is not ONNX Runtime: it has no VERSION_NUMBER", "Check the source.")
+    recipe = replace(recipe, version=version)
+    if reason := recipe.why_impossible():
+        raise Unsupported(reason)
+    return recipe, tree
 
 
 @dataclass(frozen=True)
@@ -52,25 +66,21 @@ class Compilation:
         list_operators: Callable[[Recipe], Recipe] = lambda recipe: recipe,
     ) -> "Compilation":
         """`list_operators` is asked once the source has told its version."""
-        tree = fetch_source(recipe.source, scratch)
-        version = tree_version(tree.path)
-        if version is None:
-            raise Failed(f"{recipe.source} is not ONNX Runtime: it has no VERSION_NUMBER", "Check the source.")
-        recipe = replace(recipe, version=version)
-        if reason := recipe.why_impossible():
-            raise Unsupported(reason)
+        recipe, tree = with_source(recipe, scratch)
+        refuse_what_would_not_run(recipe)
         return cls(name, list_operators(recipe), tree, cell_image(recipe, scratch), scratch)
 
-    def configure(self) -> Build:
+    def configure(self, suspects: Sequence[str] = ()) -> Build:
+        """`suspects` are objects that have failed elsewhere. Only those are compiled here, and first in `compile`."""
         out = self.scratch / f"configure-{digest_of(self.name)[:8]}"
-        out.mkdir()
+        out.mkdir(exist_ok=True)
         with self._work_folder() as work:
-            return self._run(work, out, configure_only=True)
+            return self._run(work, out, suspects, configure_only=True)
 
-    def compile(self) -> Path:
+    def compile(self, suspects: Sequence[str] = ()) -> Path:
         def make(out: Path) -> None:
             with self._work_folder() as work:
-                build = self._run(work, out, configure_only=False)
+                build = self._run(work, out, suspects, configure_only=False)
                 built = work / "build" / build.command[build.command.index("--config") + 1]
                 sections = cache(lambda path: list(linked_sections(path)))
                 maps = {role: sections(path) for role, name in MAPS.items() for path in (work / "maps").glob(name)}
@@ -120,13 +130,17 @@ class Compilation:
                     stamp.unlink(missing_ok=True)
                 raise
 
-    def _run(self, work: Path, out: Path, configure_only: bool) -> Build:
+    def _run(self, work: Path, out: Path, suspects: Sequence[str], configure_only: bool) -> Build:
         build, doing = self.recipe.describe(configure_only), "configure" if configure_only else "compile"
         say(f"{'Configuring' if configure_only else 'Compiling'} {self.name} in {self.image.name}")
-        faults = find_faults(self.tree.path, self.recipe.cures())
+        faults = find_faults(self.tree.path, self.recipe.cures(), self.recipe.mirror)
         for remark in faults.remarks():
             warn(f"{self.name}: a cure is {remark}.")
-        container, log, progress = self._start(build, faults.found, work, out), work.parent / LOG, NinjaProgress()
+        container, log, progress = (
+            self._start(build, faults.found, suspects, work, out),
+            work.parent / LOG,
+            NinjaProgress(),
+        )
         try:
             with log.open("w", buffering=1) as file:
                 for line in engine.follow(container, f"{doing} {self.name}"):
@@ -137,9 +151,7 @@ class Compilation:
         finally:
             engine.remove_container(container)
         if status:
-            text = log.read_text()
-            cause, cure = diagnose(text.splitlines(), status)
-            raise (CutOff if cure in MACHINES_FAULTS else Failed)(f"did not {doing}: {cause}", cure, text)
+            raise failure(doing, log.read_text(), status)
         shutil.copyfile(log, out / LOG)
         facts = {"image": self.image.name, "base_digest": self.image.base_digest, "source_digest": self.tree.digest}
         facts |= {"commit": self.tree.commit, "repository": self.recipe.source.location} if self.tree.commit else {}
@@ -149,16 +161,18 @@ class Compilation:
             warn(f"{self.name}: {count} of its files did not compile with a precompiled header, and did without.")
         return build
 
-    def _start(self, build: Build, cures: list[Cure], work: Path, out: Path) -> object:
+    def _start(self, build: Build, cures: list[Cure], suspects: Sequence[str], work: Path, out: Path) -> object:
         read_only, environment, options = {self.tree.path: "/source"}, dict(build.environment), {}
-        read_only |= self.recipe.mounts
-        environment["CURES"] = json.dumps([asdict(cure) for cure in cures])
-        if self.recipe.options.dependencies == "upstream":
+        archives = fetch_dependencies(self.recipe, self.tree.path, cures)
+        read_only |= self.recipe.mounts | {path: archive.in_container for archive, path in archives.items()}
+        environment["CURES"] = json.dumps([asdict(each) for each in (*cures, *(each.redirection for each in archives))])
+        environment |= {"SUSPECTS": json.dumps(suspects), "BISECTING": "1" * self.recipe.source.one_tree}
+        if self.recipe.options.dependencies == "upstream" and not self.recipe.mirror:  # a flag may download more
             options["network_mode"] = network.network_mode()
             environment |= network.proxy_settings() | network.index_settings()
             if bundle := ca_bundle():
                 read_only[Path(bundle).resolve()] = environment["PIP_CERT"] = "/etc/ssl/certs/ca-certificates.crt"
-        elif "--enable_training" in build.flags:
+        elif self.recipe.options.dependencies == "system" and "--enable_training" in build.flags:
             read_only[download_wheel(companions.TENSORBOARD, "3.11")[0].parent] = "/tensorboard"
         ccache = working_folder("ccache", "shared", "compiled objects") / "objects"
         ccache.mkdir(exist_ok=True)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from ortmatrix.errors import DISK_FULL_CURE
+from ortmatrix.errors import DISK_FULL_CURE, CutOff, Failed
 
 OUT_OF_MEMORY_CURE = "The compiler ran out of memory. Lower `parallel` in the matrix's `build`, or add memory."
 MACHINES_FAULTS = (OUT_OF_MEMORY_CURE, DISK_FULL_CURE)  # with these, the source is not to blame
@@ -41,6 +41,22 @@ _ERROR = re.compile(
     r"\[ERROR]|^\w*(Error|Exception): |^Killed$"
 )
 _COLOR = re.compile(r"\x1b\[[\d;]*m")
+
+
+class CompileError(Failed):
+    """The compiler refused a file."""
+
+    @property
+    def objects(self) -> list[str]:
+        return re.findall(r"(?m)^FAILED: (?:\[code=\d+] )?(\S+\.o)\s*$", _COLOR.sub("", self.log))
+
+
+def failure(doing: str, log: str, status: int) -> Failed:
+    cause, cure = diagnose(log.splitlines(), status)
+    in_a_file = not cure and re.search(r":\d+:(\d+:)? (fatal )?error|\(\d+\): error", cause)
+    kind = CutOff if cure in MACHINES_FAULTS else CompileError if in_a_file else Failed
+    # The container's own folder means nothing to a user.
+    return kind(f"did not {doing}: {cause.replace('/work/src/', '')}", cure, log)
 
 
 def diagnose(log: Sequence[str], status: int = 1) -> tuple[str, str]:

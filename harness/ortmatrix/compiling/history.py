@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from packaging.version import Version
+
 from ortmatrix.errors import InputError
 from ortmatrix.system.cache import locked, working_folder
 from ortmatrix.system.progress import say
@@ -33,6 +35,14 @@ class Repository:
         forward, backward = self._back_to(*ends), self._back_to(*ends[::-1])
         if backward[-1] == ends[1] and forward[-1] != ends[0]:
             return backward
+        good_release, bad_release = (Version(self.version(each) or "0") for each in ends)
+        if (
+            forward[-1] != ends[0]
+            and good_release > bad_release
+            and not self._git("rev-list", "-1", backward[-1], f"^{ends[1]}")
+        ):
+            say(f"{bad} lies on another branch. BAD is {backward[-1][:12]}, where {good} parts from that.")
+            return backward
         if forward[-1] != ends[0]:
             if self._git("rev-list", "-1", forward[-1], f"^{ends[0]}") or len(forward) < 2:
                 cure = "Name two commits of one history. A shallow clone needs `git fetch --unshallow`."
@@ -57,7 +67,13 @@ class Repository:
         return self._git("log", "-1", "--format=%s", commit).strip()
 
     def changed_files(self, one: str, other: str) -> list[str]:
-        return self._git("diff", "--name-only", "-z", one, other).strip("\0").split("\0")
+        return self._git("diff", "--name-only", "--no-renames", "-z", one, other).strip("\0").split("\0")
+
+    def files(self, commit: str) -> set[str]:
+        return set(self._git("ls-tree", "-r", "--name-only", "-z", commit).split("\0"))
+
+    def descends(self, commit: str, other: str) -> bool:
+        return not self._git("rev-list", "-1", other, f"^{commit}").strip()
 
     def check_out(self, commit: str) -> Path:
         """Into one tree for all commits, in which only the files that differ are written."""

@@ -70,9 +70,9 @@ def builds_of(plan: Plan, hardware: Sequence[str]) -> dict[str, list[Cell]]:
     """By job name: the cells that would be timed and have no binary or, with --build, all that can be compiled."""
     cells = [each for each in _compilable(plan) if plan.build or _is_needed(each, plan, hardware)]
     # Where clang fails, one command moves all of these to g++. In jobs of their own they would get unlike compilers.
-    shared = [cell for cell in cells if _has_default_clang(cell)]
+    shared = [cell for cell in cells if cell.recipe and cell.recipe.may_fall_back]
     builds = {ALL_CPU_CELLS if plan.build else UNPUBLISHED_CPU_CELLS: shared} if len(shared) > 1 else {}
-    return builds | {job_name(cell.id): [cell] for cell in cells if not (builds and _has_default_clang(cell))}
+    return builds | {job_name(cell.id): [cell] for cell in cells if not (builds and cell in shared)}
 
 
 def build_job(plan: Plan, name: str) -> Plan:
@@ -126,10 +126,6 @@ def _compilable(plan: Plan) -> list[Cell]:
 def _is_needed(cell: Cell, plan: Plan, hardware: Sequence[str]) -> bool:
     """A CPU baseline is timed on every kind of hardware."""
     return not cell.binary and _is_timed_on(cell, [*hardware, "cpu"] if cell.id == plan.baseline else hardware)
-
-
-def _has_default_clang(cell: Cell) -> bool:
-    return bool(cell.recipe and not cell.recipe.options.compiler and not hardware_of(cell.provider).needs)
 
 
 def _is_possible(cell: Cell) -> bool:

@@ -1,55 +1,85 @@
 """`ortmatrix build`: only the container builds."""
 
-from dataclasses import replace
+from collections.abc import Callable
 from pathlib import Path
 
 from ortmatrix.binaries.size import measure_size
-from ortmatrix.compiling.builds import LOG, built_binary
+from ortmatrix.compiling.builds import LOG, built_binary, read_manifest
 from ortmatrix.compiling.bundle import export_build
+from ortmatrix.compiling.compile import with_source
+from ortmatrix.compiling.compilers import with_one_compiler
+from ortmatrix.compiling.dependencies import fetch_dependencies, fill_mirror
+from ortmatrix.compiling.faults import find_faults
 from ortmatrix.errors import Setback
-from ortmatrix.launch.launcher import Launcher
-from ortmatrix.pipeline.inspection import prepare_compilation, require_engine_for
+from ortmatrix.pipeline.compiles import compile_cells, prepare_compilation, require_engine_for
 from ortmatrix.pipeline.planning import plan_cell
 from ortmatrix.pipeline.workspace import workspace
-from ortmatrix.plan.cells import Cell
 from ortmatrix.plan.plan import Plan
+from ortmatrix.plan.recipe import Recipe
 from ortmatrix.records import CellRecord
+from ortmatrix.report.units import plural
 from ortmatrix.store.writer import check_writable, writing_to
 from ortmatrix.system.cache import working_folder
 from ortmatrix.system.files import write_file
 
 
-def build(plan: Plan, configure_only: bool, out: Path | None) -> list[CellRecord]:
-    plan = replace(plan, build=True)
+def build(plan: Plan, out: Path | None, with_image: bool = True) -> list[CellRecord]:
     with workspace(plan.settings) as launcher:
         require_engine_for(plan)
         if out:
             check_writable(out)
-        return [_build_cell(cell, plan, launcher, configure_only, out) for cell in plan.cells]
+        compiled = {}
+        for cell, outcome in compile_cells(plan, launcher):
+            compiled[cell.id] = outcome
+            if out and cell.recipe:
+                with writing_to(out):
+                    export_build(cell.id, cell.recipe, outcome, out, with_image)
+        return _for_each_build(plan, lambda record, recipe: _describe(record, compiled[record.id]))
 
 
-def _build_cell(cell: Cell, plan: Plan, launcher: Launcher, configure_only: bool, out: Path | None) -> CellRecord:
-    record = plan_cell(cell, plan)
-    if record.origin != "built" or cell.recipe is None:
-        return record
-    outcome: Path | Setback
-    try:
-        compilation = prepare_compilation(cell.id, cell.recipe, launcher)
-        record.version = record.version or compilation.recipe.version
-        if configure_only:
-            record.build = compilation.configure()
-            return record
-        outcome = compilation.compile()
-        binary = built_binary(outcome)
-        record.build, record.sha256, record.log = binary.build, binary.sha256, str(outcome / LOG)
-        record.size = measure_size(binary, cell.provider)
-    except Setback as setback:
-        outcome, record.status, record.reason = setback, setback.status, str(setback)
-        if setback.log:
-            log = working_folder("logs", cell.id, f"log of {cell.id}") / LOG
-            write_file(log, setback.log)
-            record.log = str(log)
-    if out:
-        with writing_to(out):
-            export_build(cell.id, cell.recipe, outcome, out)
-    return record
+def _describe(record: CellRecord, outcome: Path | Setback) -> None:
+    if isinstance(outcome, Setback):
+        raise outcome
+    binary = built_binary(outcome)
+    record.version = record.version or read_manifest(outcome).version
+    record.build, record.sha256, record.log = binary.build, binary.sha256, str(outcome / LOG)
+    record.size = measure_size(binary, record.provider)
+
+
+def configure(plan: Plan) -> list[CellRecord]:
+    def configure_one(record: CellRecord, recipe: Recipe) -> None:
+        compilation = prepare_compilation(record.id, recipe, launcher)
+        record.version, record.build = record.version or compilation.recipe.version, compilation.configure()
+
+    with workspace(plan.settings) as launcher:
+        require_engine_for(plan)
+        return _for_each_build(plan, configure_one)
+
+
+def download(plan: Plan) -> list[CellRecord]:
+    def download_one(record: CellRecord, recipe: Recipe) -> None:
+        recipe, tree = with_source(recipe, launcher.scratch)
+        archives = fetch_dependencies(recipe, tree.path, find_faults(tree.path, recipe.cures(), recipe.mirror).found)
+        if recipe.mirror:
+            with writing_to(recipe.mirror):
+                fill_mirror(recipe.mirror, archives)
+        record.notes.append(f"fetched its source and {plural(len(archives), 'archive')}")
+
+    with workspace(plan.settings) as launcher:
+        return _for_each_build(plan, download_one)
+
+
+def _for_each_build(plan: Plan, work: Callable[[CellRecord, Recipe], None]) -> list[CellRecord]:
+    plan = with_one_compiler(plan)
+    records = [plan_cell(cell, plan) for cell in plan.cells]
+    for cell, record in zip(plan.cells, records, strict=True):
+        try:
+            if record.origin == "built" and cell.recipe:
+                work(record, cell.recipe)
+        except Setback as setback:
+            record.status, record.reason = setback.status, str(setback)
+            if setback.log:
+                log = working_folder("logs", cell.id, f"log of {cell.id}") / LOG
+                write_file(log, setback.log)
+                record.log = str(log)
+    return records

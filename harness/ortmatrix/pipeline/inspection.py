@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ortmatrix.binaries.binary import Binary
 from ortmatrix.binaries.downloads import NoWheel
@@ -15,7 +14,6 @@ from ortmatrix.binaries.size import measure_size
 from ortmatrix.compiling.builds import LOG, built_binary, find_build
 from ortmatrix.errors import Failed, InputError, PrerequisiteError, Setback, Skipped, file_failure, setback_of, suggest
 from ortmatrix.launch.launcher import Launcher, default_driver, prepare_launch
-from ortmatrix.measure.conversion import with_operator_list
 from ortmatrix.measure.features import identify
 from ortmatrix.measure.inspected import Inspected
 from ortmatrix.measure.kernels import read_kernels
@@ -25,28 +23,11 @@ from ortmatrix.pipeline.planning import mark_uncompiled, plan_cell, shown_source
 from ortmatrix.plan.binary_names import DOCKER
 from ortmatrix.plan.cells import Cell
 from ortmatrix.plan.plan import Plan
-from ortmatrix.plan.recipe import Recipe
 from ortmatrix.records import CellRecord, CustomOps
 from ortmatrix.system.progress import tick
 from ortmatrix.targets.flavors import expected_features, flavor_with
 from ortmatrix.targets.providers import PROVIDERS, SUFFIX, short_name, split_providers
 from ortmatrix.targets.releases import same_release
-
-if TYPE_CHECKING:
-    from ortmatrix.compiling.compile import Compilation
-
-
-def require_engine_for(plan: Plan) -> None:
-    if plan.build and any(plan_cell(cell, plan).origin == "built" for cell in plan.cells):
-        from ortmatrix.system import engine
-
-        engine.client()
-
-
-def prepare_compilation(name: str, recipe: Recipe, launcher: Launcher) -> "Compilation":
-    from ortmatrix.compiling.compile import Compilation
-
-    return Compilation.prepare(name, recipe, launcher.scratch, lambda known: with_operator_list(known, launcher))
 
 
 def inspect_cell(
@@ -55,11 +36,12 @@ def inspect_cell(
     launcher: Launcher,
     save_log: SaveLog,
     bundle: Path | None = None,
+    compiled: Path | Setback | None = None,
     all_providers: bool = False,
 ) -> Inspected:
     record = plan_cell(cell, plan)
     try:
-        built = _built(cell, record, plan, launcher, bundle)
+        built = _built(cell, record, plan, bundle, compiled)
         binary = built_binary(built) if built else _named(str(cell.binary), plan.python, launcher.scratch)
         record.notes += binary.installed.notes if binary.installed else ()
         record.build, record.sha256 = binary.build, binary.sha256
@@ -105,26 +87,32 @@ def _named(name: str, python: str, scratch: Path) -> Binary:
     return from_image(name.removeprefix(DOCKER), scratch) if name.startswith(DOCKER) else obtain(name, python)
 
 
-def _built(cell: Cell, record: CellRecord, plan: Plan, launcher: Launcher, bundle: Path | None) -> Path | None:
+def _built(
+    cell: Cell, record: CellRecord, plan: Plan, bundle: Path | None, compiled: Path | Setback | None
+) -> Path | None:
     """The folder of the build that this cell uses; None where it uses a binary that it names."""
-    if cell.recipe is None or (record.origin == "published" and not bundle):
-        return None
+    if isinstance(compiled, Setback):
+        raise compiled
+    if compiled or cell.recipe is None or (record.origin == "published" and not bundle):
+        return compiled
     if record.status == "unsupported" or (record.status == "skipped" and not bundle):
         raise setback_of(record.status)(str(record.reason))
-    from ortmatrix.compiling.bundle import import_build
+    from ortmatrix.compiling.bundle import Unrunnable, import_build
     from ortmatrix.system import engine
 
     try:
         if imported := bundle and import_build(cell.id, cell.recipe, bundle):
             return imported
-        if plan.build:
-            return prepare_compilation(cell.id, cell.recipe, launcher).compile()
         if record.origin == "published":
             return None
         folder = find_build(cell.recipe)
         if folder is None or not engine.find_image(str(built_binary(folder).image)):
             mark_uncompiled(record, cell, plan)
             raise Skipped(str(record.reason))
+    except Unrunnable as lack:  # its size can still be told
+        binary = built_binary(lack.built)
+        record.build, record.sha256, record.size = binary.build, binary.sha256, measure_size(binary, record.provider)
+        raise
     except PrerequisiteError as error:
         raise Skipped(f"a built cell runs in its image, and {error.cause}", error.cure) from error
     return folder

@@ -11,11 +11,13 @@ from shlex import join
 import ortmatrix
 from ortmatrix.analysis.result import Summary
 from ortmatrix.analysis.summary import summarize
+from ortmatrix.compiling.compilers import with_one_compiler
 from ortmatrix.errors import InputError
 from ortmatrix.launch.launcher import Launcher
 from ortmatrix.measure.cpu_check import check_on_cpu
 from ortmatrix.measure.rows import RowPlanner
-from ortmatrix.pipeline.inspection import inspect_cell, refuse_unknown_providers, require_engine_for
+from ortmatrix.pipeline.compiles import compile_cells, require_engine_for
+from ortmatrix.pipeline.inspection import inspect_cell, refuse_unknown_providers
 from ortmatrix.pipeline.planning import planned_effort
 from ortmatrix.pipeline.preparing import prepare_workloads, signature
 from ortmatrix.pipeline.size_splits import add_size_splits
@@ -51,7 +53,7 @@ class RunOptions:
 
 def run(plan: Plan, options: RunOptions) -> Summary:
     machine.require_linux()
-    announced = planned_effort(plan)
+    announced = planned_effort(with_one_compiler(plan))
     if not options.is_trial:
         say(effort_line(announced))
     workloads = prepare_workloads(plan, {})
@@ -59,13 +61,17 @@ def run(plan: Plan, options: RunOptions) -> Summary:
         raise InputError(f"--from {options.bundle} is not a folder", "Name the folder that `build --out` wrote.")
     require_engine_for(plan)
     _warn_of_idle_options(plan)
-    if options.bundle and not options.shard:  # a shard may need none of the builds
-        _warn_of_idle_bundle(plan, options.bundle)
+    bundled = _cells_in(options.bundle, plan) if options.bundle else []
+    if options.bundle and not bundled and not options.shard:  # a shard may need none of the builds
+        warn(f"--from {options.bundle} has no cell of this run. Give the --matrix that `build --out` was given.")
     with workspace(plan.settings) as launcher, closing(_open_run(plan, options)) as writer:
         cells = {}
         try:
+            compiled = {cell.id: outcome for cell, outcome in compile_cells(plan, launcher, leave_out=bundled)}
+            plan = with_one_compiler(plan)
             for cell in plan.cells:
-                cells[cell.id] = inspect_cell(cell, plan, launcher, writer.save_log, options.bundle)
+                built = compiled.get(cell.id)
+                cells[cell.id] = inspect_cell(cell, plan, launcher, writer.save_log, options.bundle, built)
                 writer.append(cells[cell.id].record)
             refuse_unknown_providers(cells.values())
             workloads = prepare_workloads(plan, workloads, partial(signature, cells, launcher))
@@ -77,6 +83,7 @@ def run(plan: Plan, options: RunOptions) -> Summary:
         if not options.is_trial or all(cell.binary for cell in cells.values()):
             _measure(RowPlanner(plan, cells), workloads, announced, launcher, writer)
         summary = summarize(read_run(writer.folder))
+        summary.settings = plan.settings  # a resumed run may be asked for other gates
         summary.finished = not _cut_short(summary.outcomes)
         if summary.finished:
             writer.append(EndRecord(finished=datetime.now(UTC)))
@@ -144,11 +151,10 @@ def _warn_of_idle_options(plan: Plan) -> None:
         warn(f"{option} has no effect on any cell of this run.")
 
 
-def _warn_of_idle_bundle(plan: Plan, bundle: Path) -> None:
+def _cells_in(bundle: Path, plan: Plan) -> list[str]:
     from ortmatrix.compiling.bundle import has_cell
 
-    if not any(has_cell(bundle, cell.id) for cell in plan.cells):
-        warn(f"--from {bundle} has no cell of this run. Give the --matrix that `build --out` was given.")
+    return [cell.id for cell in plan.cells if has_cell(bundle, cell.id)]
 
 
 def _open_run(plan: Plan, options: RunOptions) -> RunWriter:

@@ -17,7 +17,7 @@ from ortmatrix.errors import InputError
 from ortmatrix.launch.launcher import Launcher
 from ortmatrix.measure.artifact_maker import makers
 from ortmatrix.measure.conversion import Converter, without_avx512
-from ortmatrix.pipeline.inspection import prepare_compilation
+from ortmatrix.pipeline.compiles import prepare_compilation
 from ortmatrix.pipeline.workspace import workspace
 from ortmatrix.plan.cells import Cell
 from ortmatrix.plan.plan import Plan

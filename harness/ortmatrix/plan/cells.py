@@ -12,7 +12,7 @@ from packaging.version import Version
 from ortmatrix.errors import InputError, suggest
 from ortmatrix.plan.binary_names import check_release, locate_binary, pinned_version
 from ortmatrix.plan.build_flags import check_flags
-from ortmatrix.plan.matrix import BuildSection, ExcludeSection, IncludeSection, Matrix
+from ortmatrix.plan.matrix import BuildSection, ExcludeSection, IncludeSection, Matrix, local_path
 from ortmatrix.plan.recipe import Recipe, locate_source, own_version
 from ortmatrix.plan.workloads import WorkloadSpec, workload_of
 from ortmatrix.plan.yaml_file import Document, Location
@@ -168,11 +168,14 @@ class Expansion:
         source = replace(source, location=withhold(source.location))
         built = provider if provider in BUILT_PROVIDERS else CPU.name  # a plugin brings the others
         # A published wheel stands in only for a plain build of a release.
-        plain = BuildSection(source=build.source, dependencies=build.dependencies, parallel=build.parallel)
+        plain = BuildSection(
+            source=build.source, dependencies=build.dependencies, parallel=build.parallel, mirror=build.mirror
+        )
         stock = build.model_dump() == plain.model_dump() and not (build.source.git or build.source.ref)
         has_wheel = version and stock and source.kind != "path"
         binary = published_requirement(flavor, built, str(version)) if has_wheel else None
-        recipe = Recipe(flavor, built, version, source, build, files, self._models(build, location))
+        mirror = local_path(build.mirror, self.folder) if build.mirror else None
+        recipe = Recipe(flavor, built, version, source, build, files, self._models(build, location), mirror=mirror)
         name = name or f"{flavor}-{provider}@{version or source.ref}"
         return Cell(name, provider, flavor, version, binary, published=bool(binary), recipe=recipe)
 

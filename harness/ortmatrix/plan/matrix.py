@@ -194,7 +194,9 @@ class BuildSection(Section):
     source: SourceSection = SourceSection()
     """git for upstream's tag, debian, {git: URL, ref: REF} or {path: DIR}."""
     dependencies: Annotated[str, Choice(["upstream", "system"], "dependencies")] = "upstream"
-    """Downloaded by ORT's CMake, or Debian's libraries and GPU toolkits."""
+    """The archives that ORT's source names, or Debian's libraries and GPU toolkits."""
+    mirror: Text | None = None
+    """A folder with those archives, each at HOST/PATH of its URL. The compile then has no network."""
     config: Annotated[str, Choice(["Release", "RelWithDebInfo", "MinSizeRel", "Debug"], "build type")] = "Release"
     flags: Annotated[list[Text], BeforeValidator(_flags)] = []
     """More flags for build.py."""

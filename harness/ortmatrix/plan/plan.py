@@ -79,7 +79,9 @@ class Plan:
     def digest(self) -> str:
         cells = [(cell.id, cell.provider, cell.plugins, cell.recipe and cell.recipe.identity) for cell in self.cells]
         rows = self.workloads, self.modes, self.drivers, self.pairing, self.sweep
-        return digest_of(cells, *rows, self.custom_ops, self.settings.model_dump(exclude={"awaited"}))
+        return digest_of(
+            cells, *rows, self.custom_ops, self.settings.model_dump(exclude={"awaited", "allow_unchecked"})
+        )
 
     @property
     def pairing(self) -> Pairing:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
+from ortmatrix.plan.local_gpu import fitted
 from ortmatrix.plan.matrix import BuildSection, SourceSection, local_path
 from ortmatrix.plan.obstacles import obstacles, remarks
 from ortmatrix.plan.workloads import WorkloadSpec
@@ -97,6 +98,8 @@ class Recipe:
     files: dict[str, Path] = field(default_factory=dict)  # of this machine, by the word of the flags that names each
     models: tuple[WorkloadSpec, ...] = ()
     operator_list: Path | None = None  # of those models, once they have been converted
+    mirror: Path | None = None
+    falls_back: bool = False  # to g++
 
     @property
     def is_minimal(self) -> bool:
@@ -143,7 +146,7 @@ class Recipe:
     @property
     def toolkit(self) -> Toolkit:
         """MIGraphX's image holds ROCm too, so the last provider's serves both."""
-        return TOOLKITS[split_providers(self.provider)[-1]]
+        return fitted(TOOLKITS[split_providers(self.provider)[-1]], self.version)
 
     @property
     def debian_toolkit(self) -> DebianToolkit | None:
@@ -170,12 +173,25 @@ class Recipe:
         return DEBIAN_LIBRARIES.get(self.provider) if self.options.dependencies == "system" else None
 
     @property
+    def in_vendors_image(self) -> bool:
+        return bool(hardware_of(self.provider).needs) and not self.debian_toolkit
+
+    @property
+    def may_fall_back(self) -> bool:
+        """Whether it has clang only by default, in an image whose g++ could do the same."""
+        return not (self.options.compiler or hardware_of(self.provider).needs or self.is_cross)
+
+    @property
+    def compiler(self) -> str:
+        return self.options.compiler or ("gcc" if self.falls_back or self.in_vendors_image else "clang-19")
+
+    @property
     def packages(self) -> list[str]:
-        compiler = [self.options.compiler.replace("gcc", "g++")] if self.options.compiler else []
+        chosen = self.options.compiler
+        compiler = [chosen.replace("gcc", "g++")] if chosen and chosen != "gcc" else []  # every image has that one
         # Without LLVM's archiver, CMake drops link-time optimization with only a warning.
-        vendors_image = hardware_of(self.provider).needs and not self.debian_toolkit
-        clang = self.options.compiler or ("" if vendors_image else "clang-19")
-        archiver = [clang.replace("clang", "llvm")] if "--enable_lto" in self.options.flags and "clang" in clang else []
+        needs_archiver = "--enable_lto" in self.options.flags and "clang" in self.compiler
+        archiver = [self.compiler.replace("clang", "llvm")] if needs_archiver else []
         toolkit = None if self.options.base_image else by_version(self.toolkit.packages, self.version)
         library = self._debian_library.package if self._debian_library else None
         named = [*filter(None, [toolkit, library]), *compiler, *archiver, *self.options.packages]
@@ -197,7 +213,7 @@ class Recipe:
     @property
     def request(self) -> str:
         """Of what the matrix asks for, which reads the same on the machine that a bundle travels to."""
-        options = self.options.model_dump(exclude={"source", "models", "parallel"})
+        options = self.options.model_dump(exclude={"source", "models", "parallel", "mirror"})
         return digest_of(self.flavor, self.provider, self.source.kind, self.source.ref, options)
 
     def why_impossible(self) -> str | None:
@@ -306,8 +322,8 @@ class Recipe:
 
     def environment(self) -> dict[str, str]:
         environment = dict(SYSTEM_ENVIRONMENT) if self.options.dependencies == "system" else {}
-        if compiler := self.options.compiler:
-            environment |= {"CC": compiler, "CXX": compiler.replace("clang", "clang++").replace("gcc", "g++")}
+        if self.options.compiler or self.falls_back:
+            environment |= {"CC": self.compiler, "CXX": self.compiler.replace("clang", "clang++").replace("gcc", "g++")}
         if not self.options.share_objects:
             environment["SHARE_OBJECTS"] = "0"
         return environment
@@ -329,6 +345,7 @@ class Recipe:
             source=str(self.source),
             dependencies=self.options.dependencies,
             base_image=self.base_image,
+            compiler=self.compiler,
             machine=self.machine,
             image_machine=platform.machine(),
         )

@@ -11,7 +11,15 @@ from ortmatrix.targets.drivers import DRIVER_CHOICES, MODES, TRAINING
 # What selects rows or concerns only the stored run; everything else shapes the measurement, and stays.
 _DROPPED_OPTIONS = {"--only", "--skip", "--workload", "--mode", "--driver"}
 _DROPPED_OPTIONS |= {"--results", "--batch", "--shard", "--hardware", "--machine", "--from", "--fail-on"}
-_DROPPED_SWITCHES = {"--resume", "--json", "--dashboard", "--no-dashboard", "--allow-unchecked", "--verbose"}
+_DROPPED_SWITCHES = {
+    "--resume",
+    "--json",
+    "--dashboard",
+    "--no-dashboard",
+    "--allow-unchecked",
+    "--reduced",
+    "--verbose",
+}
 _NOT_FOR_BISECT = {"--across", "--provider", "--build", "--source", "--symptom", "--full-budget"}
 _SWITCHES = {"--train", "--operators", "--tf32", "--software-gpu", "--build", "--full-budget"} | _DROPPED_SWITCHES
 _SYMPTOMS = {"": "slower", "load": "load", "memory": "memory", "reserved": "memory"}  # by metric

@@ -9,9 +9,10 @@ from ortmatrix.plan.workloads import WorkloadSpec
 from ortmatrix.report.bisection import Bisection
 from ortmatrix.report.bug_report import bug_report
 from ortmatrix.report.repeat import narrowed_bisect
-from ortmatrix.search.candidates import Candidates
+from ortmatrix.search.candidates import Candidates, with_only_their_kernels
 from ortmatrix.search.ends import target_of
 from ortmatrix.search.halving import Halving
+from ortmatrix.search.idle import idle_commits
 from ortmatrix.search.trials import Journal, Trials
 from ortmatrix.store.writer import check_writable
 from ortmatrix.system import machine
@@ -20,13 +21,33 @@ from ortmatrix.system.digests import digest_of
 from ortmatrix.system.progress import say
 from ortmatrix.workloads.workload import needs_a_binary, prepare_workload
 
+MANY_COMMITS = 50
 
-def bisect(candidates: Candidates, symptom: str | None, options: RunOptions) -> Bisection:
+
+def bisect(candidates: Candidates, symptom: str | None, options: RunOptions, reduced: bool = False) -> Bisection:
+    if reduced:
+        found = _bisect(with_only_their_kernels(candidates), symptom, options)
+        if found.symptom:
+            return found
+        say("With only the workloads' kernels, the symptom does not show. Going on with whole builds.")
+    elif candidates.repository and len(candidates.names) > MANY_COMMITS:
+        say(f"There are {len(candidates.names) - 1} commits. --reduced compiles only the workloads' kernels in each.")
+    return _bisect(candidates, symptom, options)
+
+
+def _bisect(candidates: Candidates, symptom: str | None, options: RunOptions) -> Bisection:
     plan, repository = candidates.plan, candidates.repository
     if len(plan.drivers) > 1:  # their rows would be set against each other, not against GOOD
         raise InputError("bisect follows one driver at a time", "Give --driver once.")
     check_writable(options.results)
-    request = candidates.names, plan.digest, list(map(_content, plan.workloads)), symptom, machine.this_machine().name
+    request = (
+        candidates.cell(candidates.names[0]),
+        candidates.names,
+        plan.digest,
+        list(map(_content, plan.workloads)),
+        symptom,
+        machine.this_machine().name,
+    )
     path = options.results / f"journal-{digest_of(*request)[:16]}.json"
     # Its commits share one tree.
     with locked(repository.folder, "a bisection of this repository") if repository else nullcontext():
@@ -56,7 +77,9 @@ def _content(spec: WorkloadSpec) -> object:
 def _search(trials: Trials) -> Bisection:
     candidates, target = trials.candidates, trials.target
     names, repository = candidates.names, candidates.repository
-    halving = Halving(trials, len(names), target.total)
+    if idle := idle_commits(candidates):
+        say(f"{len(idle)} of the {len(names) - 1} commits change nothing that this build reads, and are passed over.")
+    halving = Halving(trials, len(names), target.total, idle)
     answer = halving.search()
     searched = Bisection(
         good=names[0],

@@ -14,10 +14,9 @@ from ortmatrix.plan.matrix import IncludeSection, SourceSection
 from ortmatrix.plan.plan import Options, Plan, plan_binaries, plan_matrix, plan_of, read_matrix
 from ortmatrix.plan.recipe import Source
 from ortmatrix.system.index import published_versions
-from ortmatrix.system.tools import run_tool
 from ortmatrix.targets.drivers import INFERENCE, ORTMODULE, PYTHON
 from ortmatrix.targets.providers import CPU
-from ortmatrix.targets.releases import PACKAGES
+from ortmatrix.targets.releases import published_package
 
 LATEST = "latest"
 
@@ -40,9 +39,8 @@ def releases(good: str, bad: str, options: Options) -> Candidates:
     for version in (each for each in (good, bad) if each != LATEST):
         check_release(version, python)
     key = "training" if _trains(options) else "inference", "+".join(options.providers) or CPU.name
-    if key not in PACKAGES:
+    if not (package := published_package(*key)[0]):
         raise InputError(f"upstream publishes no {key[1]} wheels to search", "Use --provider cpu or cuda.")
-    package = PACKAGES[key][0]
     published = published_versions(package, python)
     good, bad = (published[-1] if each == LATEST else each for each in (good, bad))
     low, high = sorted([Version(good), Version(bad)])
@@ -68,12 +66,18 @@ def commits(good: str, bad: str, source: str, options: Options) -> Candidates:
         recipe = replace(cell.recipe, source=tree, version=version)
         return Cell(commit[:12], cell.provider, cell.flavor, version, recipe=recipe, plugins=cell.plugins)
 
-    return Candidates(names, plan, at, _descends(repository, names[0], names[1]), repository)
+    return Candidates(names, plan, at, repository.descends(names[0], names[1]), repository)
 
 
-def _descends(repository: Repository, commit: str, other: str) -> bool:
-    git = ["git", f"--git-dir={repository.folder / 'git'}"]
-    return not run_tool([*git, "rev-list", "-1", other, f"^{commit}"], "read the history").strip()
+def with_only_their_kernels(candidates: Candidates) -> Candidates:
+    """Commits as reduced builds, in which only the kernels of the plan's workloads are linked."""
+
+    def at(commit: str) -> Cell:
+        cell = candidates.cell(commit)
+        assert cell.recipe
+        return replace(cell, recipe=replace(cell.recipe, models=tuple(candidates.plan.workloads)))
+
+    return replace(candidates, cell=at)
 
 
 def _plan_of_one_cell(options: Options, source: str) -> Plan:

@@ -1,6 +1,7 @@
 """Finds where in a row of candidates a symptom came in, from noisy measurements. It knows nothing of ORT."""
 
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import NamedTuple, Protocol
 
 ATTEMPTS = 3  # of a step that stays unclear
@@ -42,6 +43,7 @@ class Halving:
     judge: Judge
     count: int
     total: Rise  # from the first candidate to the last
+    idle: set[int] = field(default_factory=set)  # those that should be just like the one before
     untestable: set[int] = field(default_factory=set)
 
     def search(self) -> tuple[Range, Rise] | None:
@@ -58,14 +60,22 @@ class Halving:
     def _narrow(self, search: int) -> list[Range]:
         spans = [Range(0, self.count - 1)]
         while inside := self._inside(span := spans[-1]):
-            middle = min(inside, key=lambda index: abs(2 * index - span.good - span.bad - 0.5))
+            middle = self._middle(span, inside)
             is_bad = self._is_bad(span, middle, search)
             if is_bad is None:
-                self.untestable.add(middle)
+                self.untestable |= {middle, *takewhile(self.idle.__contains__, range(middle + 1, span.bad))}
             else:
                 spans.append(Range(span.good, middle) if is_bad else Range(middle, span.bad))
-            self.judge.decided(middle, is_bad, len(self._inside(spans[-1])))
+            if is_bad and middle in self.idle:
+                self.idle = set()  # one of them was not
+            self.judge.decided(middle, is_bad, len({*self._inside(spans[-1])} - self.idle))
         return spans
+
+    def _middle(self, span: Range, inside: list[int]) -> int:
+        """Where only idle ones are left, the last: it is about to be named as good."""
+        busy = [index for index in range(span.good + 1, span.bad) if index not in self.idle]
+        places = {index: place for place, index in enumerate(busy, start=1) if index not in self.untestable}
+        return min(places, key=lambda index: abs(2 * places[index] - len(busy) - 1.5), default=inside[-1])
 
     def _inside(self, span: Range) -> list[int]:
         return [index for index in range(span.good + 1, span.bad) if index not in self.untestable]

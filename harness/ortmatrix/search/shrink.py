@@ -5,6 +5,7 @@ from pathlib import Path
 from ortmatrix.analysis.result import Summary
 from ortmatrix.analysis.rungs import rungs_of, smallest_right
 from ortmatrix.compiling.builds import find_build
+from ortmatrix.compiling.compilers import with_one_compiler
 from ortmatrix.pipeline.run import RunOptions, run
 from ortmatrix.pipeline.shipping import Shipment, holds_a_shipment, ship
 from ortmatrix.plan.compile_cost import estimate_compile
@@ -29,7 +30,9 @@ def shrink(plan: Plan, out: Path, run_options: RunOptions) -> Shrunk:
     shrunk = Shrunk(**dict(summary) | {"headline": rungs_headline(rungs)})
     if chosen := smallest_right(rungs):
         shrunk.chosen = chosen.cell.id
-        shrunk.shipped = ship(next(cell for cell in plan.cells if cell.id == shrunk.chosen), plan, out)
+        shrunk.shipped = ship(
+            next(cell for cell in with_one_compiler(plan).cells if cell.id == shrunk.chosen), plan, out
+        )
     return shrunk
 
 

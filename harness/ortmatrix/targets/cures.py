@@ -15,7 +15,7 @@ class Cure:
     providers: tuple[str, ...] = ()  # empty: all
     flavors: tuple[str, ...] = ()
     dependencies: str = ""
-    needless_with: str = ""  # a glob: a tree that has this file builds as it is
+    needless_with: str = ""  # a glob: with this file in a mirror, the tree builds as it is
 
 
 def _without(pattern: str) -> str:
@@ -32,7 +32,7 @@ def _eigen(commit: str, stale_sha1: str, sha1: str) -> Cure:
         mended=rf"(?m)^eigen;(?!.*{stale_sha1})",
         versions=">=1.16,<1.24",
         dependencies="upstream",
-        needless_with=f"mirror/gitlab.com/libeigen/eigen/-/archive/{commit}*/*.zip",
+        needless_with=f"gitlab.com/libeigen/eigen/-/archive/{commit}*/*.zip",
     )
 
 

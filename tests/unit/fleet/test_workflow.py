@@ -48,15 +48,6 @@ def play(job, name, folder, ortmatrix, **env):
     return subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
 
 
-@pytest.mark.parametrize("runner", ["github-hosted", "self-hosted"])
-@pytest.mark.parametrize("status", [0, 1, 3, 5, 6])
-def test_only_a_hosted_runner_may_leave_a_gate_unchecked(tmp_path, runner, status):
-    done = play("measure", "Measure", tmp_path, f"return {status}", RUNNER_ENVIRONMENT=runner)
-
-    excused = (runner, status) == ("github-hosted", 6)
-    assert (done.returncode, "::warning::" in done.stdout) == (0 if excused else status, excused)
-
-
 def test_no_build_waits_for_a_runner_that_the_fleet_lacks(cli):
     cli.write("planned", cli("plan", "--hardware=nvidia", "--build", "--json").out)
 

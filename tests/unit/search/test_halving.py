@@ -75,3 +75,12 @@ def test_a_symptom_that_no_later_measurement_shows_gets_no_answer(count):
 def test_a_slowdown_that_crept_in_gets_a_range_and_no_culprit():
     span, _ = StandIn(dict.fromkeys(range(1, COUNT), 0.003), 0, noise=0.002, wild=0).search()
     assert span.bad - span.good >= 7
+
+
+@pytest.mark.parametrize(("culprit", "most_steps"), [(16, 4), (1, 4), (32, 5), (14, 8)])
+def test_idle_commits_are_passed_over_but_a_culprit_among_them_is_still_named(culprit, most_steps):
+    judge, tried = StandIn({culprit: 0.1}, 0, noise=0.001, wild=0), []
+    judge.decided = lambda middle, *_: tried.append(middle)
+    idle = set(range(COUNT)) - {1, *range(0, COUNT, 4)}
+    assert Halving(judge, COUNT, Rise(0.1, 0.02), idle).search()[0] == (culprit - 1, culprit)
+    assert len(tried) <= most_steps

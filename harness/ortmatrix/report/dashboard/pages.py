@@ -49,7 +49,7 @@ def write_pages(survey: Survey, site: Site) -> None:
     groups: dict[str, list[Series]] = defaultdict(list)
     for series in survey.history.all_series:
         groups[_history_page(series.key)].append(series)
-    # There are seven metrics to each line of steps, so one of theirs is drawn only once something has happened in it.
+    # There are many metrics to each line of steps, so one of theirs is drawn only once something has happened in it.
     listed = {each.key for each in survey.history.series} | {step.key for step in survey.history.steps}
     for name, group in groups.items():
         shown = [each for each in group if each.key in listed]
