@@ -13,6 +13,9 @@ from sharing import shared_command, uses_bridge, varies_by_cell
 # Over a command whose words are joined by line ends.
 PCH_OPTIONS = re.compile(r"\n(-Xclang\n)?-include(-pch)?\n(-Xclang\n)?.*cmake_pch.*")
 
+# Neither changes an object. g++ then names a precompiled header's includes, and collects its garbage less often.
+FOR_GCC = ["-fpch-deps", "--param=ggc-min-heapsize=1000000"]
+
 
 class Compile:
     def __init__(self, command: list[str]) -> None:
@@ -63,6 +66,7 @@ class Compile:
         listing = [
             "-M" if word == "-MD" else word for word in self.command[:at] + self.command[at + 2 :] if word != "-c"
         ]
+        listing += ["-fpch-preprocess"] if FOR_GCC[0] in listing else []  # or it reads all those headers again
         open(self.depfile, "w").close()
         return _read_depfile(self.depfile) if self._run(listing) else []
 
@@ -90,7 +94,7 @@ def _read_depfile(path: str) -> list[str]:
     if not os.path.exists(path):
         return []
     with open(path) as file:
-        return sorted({word for word in file.read().partition(":")[2].split() if word != "\\"})
+        return sorted({word for word in file.read().partition(":")[2].split() if not word.endswith(("\\", ".gch"))})
 
 
 def _is_unlinked(target: str) -> bool:
@@ -111,6 +115,8 @@ def main(command: list[str]) -> int:
         return subprocess.run(command).returncode
     if "hip" in command:  # clang would name the file's device code after its whole command
         command = [command[0], f"-cuid={_digest(command[command.index('-c') + 1])}", *command[1:]]
+    if re.search(r"(^|[/-])g\+\+(-\d+)?$", os.path.realpath(command[0])):
+        command = [command[0], *FOR_GCC, *command[1:]]
     job = Compile(command)
     if _is_unlinked(job.object):
         return subprocess.run(
