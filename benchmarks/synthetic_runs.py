@@ -133,6 +133,7 @@ class Night:
             load_seconds=0.01,
             first_step_seconds=2 * seconds,
             peak_memory_bytes=60 * 10**6,
+            own_peak_bytes=40 * 10**6,
             memory_bytes=int(20e6 * self.heavier.get(row.cell, 1)),
             turns=(seconds * 1e9 * np.exp(noise)).astype(int).tolist(),
             waits=[0] * self.rounds,

@@ -396,6 +396,7 @@ class Process(RowKey):
     load_seconds: float
     first_step_seconds: float
     peak_memory_bytes: int
+    own_peak_bytes: int | None = None  # without the code of libraries
     turns: list[list[PositiveInt]]  # nanoseconds, by round and sample
     waits: list[int] = []  # nanoseconds of each turn's samples in which another process had the core
     own_waits: int = 0  # nanoseconds of all samples in which another of its own threads had it

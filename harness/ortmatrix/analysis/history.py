@@ -10,7 +10,7 @@ from statistics import median
 from typing import Literal, NamedTuple
 
 from ortmatrix.analysis.batch import Run
-from ortmatrix.analysis.metrics import METRICS
+from ortmatrix.analysis.metrics import METRICS, PEAK
 from ortmatrix.analysis.result import Result
 from ortmatrix.analysis.sizes import loaded_sizes
 from ortmatrix.analysis.steps import find_levels
@@ -237,7 +237,8 @@ def _metrics(row: Result, key: SeriesKey, point: Point) -> Iterator[tuple[Series
         metric = METRICS[name]
         # Memory does not depend on the runner's speed, so it needs no reference.
         relative = key.unit == "ratio" and metric.unit == "seconds"
-        if value := each.reference_ratio if relative else each.value and max(each.value, metric.floor):
+        absolute = row.own_peak_bytes if metric is PEAK else each.value
+        if value := each.reference_ratio if relative else absolute and max(absolute, metric.floor):
             own = key._replace(unit="ratio" if relative else metric.unit, metric=name)
             yield own, point._replace(value=value, error=each.error)
 

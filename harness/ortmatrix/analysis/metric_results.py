@@ -19,6 +19,7 @@ class Readings(NamedTuple):
 
     values: dict[str, float | None]
     steps: Steps
+    own_peak: int | None = None
 
 
 Sets = Mapping[int, Readings]  # by the number of the set
@@ -66,8 +67,8 @@ def metric_ratio(
     else:
         values = [(a.values[metric.name], b.values[metric.name]) for a, b in pairs]
     if metric is PEAK and (whole := metric_value(PEAK, theirs or ours)):
-        # A forked worker is not charged for the files that its template read, so only the sides' difference counts.
-        values = [(whole + a - b, whole) for a, b in values if a and b]
+        # How much code is resident depends on the page cache and on forking, so only the rest is compared.
+        values = [(whole + a.own_peak - b.own_peak, whole) for a, b in pairs if a.own_peak and b.own_peak]
     known = [(max(a, metric.floor), max(b, metric.floor)) for a, b in values if a is not None and b is not None]
     count = sum(not each.optional or metric_value(each, ours) is not None for each in METRICS.values())
     return estimate([math.log(a / b if theirs else a) for a, b in known], max(comparisons, 1) * count, look)

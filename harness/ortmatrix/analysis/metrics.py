@@ -64,8 +64,8 @@ _ENTRIES = (
     Metric("first_step", "first step", "seconds", _first_step, follows_step=True, confound=5e-4),
     Metric("tail", "p99", "seconds", None, "tail", follows_step=True, confound=STEP_CONFOUND),
     Metric("cpu", "CPU time", "seconds", lambda each: each.cpu_seconds, "cpu", True, confound=STEP_CONFOUND),
-    Metric("memory", "memory", "bytes", lambda each: each.memory_bytes, "memory", confound=3e6),
-    Metric("reserved", "reserved memory", "bytes", lambda each: each.reserved_bytes, "memory", confound=3e6),
+    Metric("memory", "memory", "bytes", lambda each: each.memory_bytes, "memory", confound=4e6),
+    Metric("reserved", "reserved memory", "bytes", lambda each: each.reserved_bytes, "memory", confound=4e6),
     Metric("peak", "peak memory", "bytes", lambda each: each.peak_memory_bytes, "peak", False, 5.0, confound=3e7),
     Metric("gpu_memory", "GPU memory", "bytes", lambda each: each.gpu_memory_bytes, joins="memory"),
 )

@@ -43,6 +43,7 @@ class Result(Row):
     load_seconds: float | None = None
     first_step_seconds: float | None = None
     peak_memory_bytes: int | None = None
+    own_peak_bytes: int | None = None
     latency: Latency | None = None
     metrics: dict[str, MetricResult] = {}
     set_seconds: list[float] = []  # the step time in each set of fresh processes

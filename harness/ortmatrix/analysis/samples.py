@@ -69,6 +69,7 @@ class Samples:
                     Readings(
                         {name: metric.read(process) for name, metric in METRICS.items() if metric.read},
                         steps_of(process, record),
+                        process.own_peak_bytes,
                     ),
                 )
 

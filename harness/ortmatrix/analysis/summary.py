@@ -111,6 +111,7 @@ class _Figures:
         workload = self.run.workloads.get(row.workload)
         result.samples_per_second = workload.batch / result.seconds_per_step if workload else None
         result.peak_memory_bytes = max(process.peak_memory_bytes for process in processes)
+        result.own_peak_bytes = max(process.readings.own_peak or 0 for process in processes) or None
         result.latency = latency_of([process.readings.steps for process in processes])
         result.noise = float(np.std(np.log(result.set_seconds), ddof=min(len(processes) - 1, 1)))
         baseline = rows.get(row.baseline_variant or row.variant, row)

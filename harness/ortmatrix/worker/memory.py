@@ -25,20 +25,26 @@ class MemoryWatch:
     """Made just before the session."""
 
     def __init__(self, model: str) -> None:
-        self.folder, self.before, self.peak = os.path.dirname(model), _status(), 0
+        self.folder, self.before, self.peak, self.own_peak = os.path.dirname(model), _status(), 0, 0
 
     def loaded(self) -> None:
         """The kernel's high-water mark starts again, so that the passing needs of loading do not hide the steps'."""
-        self.peak = _status()["VmHWM"]
+        now = _status()
+        self.peak, self.own_peak = now["VmHWM"], self._own_at_most(now)
         with contextlib.suppress(OSError), open("/proc/self/clear_refs", "w") as file:
             file.write("5")
 
+    def _own_at_most(self, now: dict[str, int]) -> int:
+        """Without libraries' code, of which the kernel maps more or less by how it has cached their files."""
+        return now["VmHWM"] - now["RssFile"] + (_mapped_from(self.folder) if self.folder else 0)
+
     def report(self) -> dict[str, int]:
         before, now = self.before, _status()
-        own_before, own_at_most = before["VmRSS"] - before["RssFile"], now["VmHWM"] - now["RssFile"]
-        resident = max(own_at_most - own_before, 0) + (_mapped_from(self.folder) if self.folder else 0)
+        own_at_most = self._own_at_most(now)
+        resident = max(own_at_most - (before["VmRSS"] - before["RssFile"]), 0)
         return {
             "peak_memory_bytes": max(self.peak, now["VmHWM"]),
+            "own_peak_bytes": max(self.own_peak, own_at_most),
             "memory_bytes": resident,
             "reserved_bytes": max(now["VmData"] - before["VmData"], resident),
         }

@@ -44,12 +44,13 @@ def test_the_threshold_of_memory_also_holds_for_the_reserved():
     assert alarms(0, Settings(thresholds={"memory": 50, "reserved": 10}), **change) == {"reserved"}
 
 
-def memory(ours, theirs, settings=None):
+def memory(ours, theirs, settings=None, code=(20, 20)):
     """Each side is a session's memory and its process's peak, in MB. All but the first process are forked."""
     steps, sides = Steps(np.ones(1), np.ones(1)), []
-    for session, peak in (ours, theirs):
+    for (session, peak), mapped in zip((ours, theirs), code, strict=True):
         values = dict.fromkeys(METRICS, session * 1e6)
-        sides.append({n: Readings(values | {"peak": (peak - 20 * bool(n)) * 1e6}, steps) for n in range(3)})
+        own = (peak - mapped) * 1e6
+        sides.append({n: Readings(values | {"peak": own if n else peak * 1e6}, steps, own) for n in range(3)})
     return metric_results(*sides, None, 1, settings or Settings())
 
 
@@ -69,6 +70,10 @@ def test_the_peak_is_judged_apart_from_the_sessions_memory():
     found = memory((87, 206), (100, 190))
     assert (found["memory"].verdict, found["peak"].verdict) == ("better", "worse")
     assert (found["peak"].value, found["peak"].ratio) == (206e6, pytest.approx(206 / 190))
+
+
+def test_code_that_the_kernel_happened_to_map_does_not_make_the_peak_worse():
+    assert memory((5, 60), (5, 54), code=(26, 20))["peak"].verdict == "same"
 
 
 def test_a_percentile_needs_a_step_beyond_it():

@@ -74,7 +74,10 @@ static class Serve
                 break;
             case "close":
                 session.Dispose();
-                return new { peak_memory_bytes = Process.GetCurrentProcess().PeakWorkingSet64 };
+                var peak = Process.GetCurrentProcess().PeakWorkingSet64;
+                var files = File.ReadLines("/proc/self/status").First(line => line.StartsWith("RssFile:"));
+                var code = 1024 * long.Parse(string.Concat(files.Where(char.IsDigit)));
+                return new { peak_memory_bytes = peak, own_peak_bytes = peak - code };
             default:
                 throw new KeyNotFoundException($"the C# worker does not know the request '{request["do"]}'");
         }
