@@ -53,13 +53,15 @@ def recorded_files(record: Path) -> dict[str, str]:
     return {name: digest for name, digest, _ in rows}
 
 
-def _is_as_recorded(site: Path) -> bool:
-    def spelt(path: Path) -> str:
-        return "sha256=" + base64.urlsafe_b64encode(bytes.fromhex(file_digest(path))).decode().rstrip("=")
+def spelt_for_record(sha256: str) -> str:
+    return "sha256=" + base64.urlsafe_b64encode(bytes.fromhex(sha256)).decode().rstrip("=")
 
+
+def _is_as_recorded(site: Path) -> bool:
     try:
         files = [each for folder in site.glob("*.dist-info") for each in recorded_files(folder / "RECORD").items()]
-        return all(spelt(site / name) == digest for name, digest in files if digest.startswith("sha256="))
+        hashed = ((name, digest) for name, digest in files if digest.startswith("sha256="))
+        return all(spelt_for_record(file_digest(site / name)) == digest for name, digest in hashed)
     except OSError:
         return False
 

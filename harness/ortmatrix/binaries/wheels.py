@@ -1,6 +1,5 @@
 """What a wheel is for, and its installation in an environment of its own."""
 
-import base64
 import csv
 import platform
 import zipfile
@@ -11,7 +10,7 @@ from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
 from ortmatrix.binaries.archives import check_zip, reading
 from ortmatrix.binaries.binary import LIBRARY_NAME, Binary, find_library, find_module
-from ortmatrix.binaries.environments import environment, recorded_files, site_packages
+from ortmatrix.binaries.environments import environment, recorded_files, site_packages, spelt_for_record
 from ortmatrix.errors import Failed
 from ortmatrix.system.cache import discard, entry_path
 from ortmatrix.system.digests import bytes_digest, file_digest, require_unchanged
@@ -87,7 +86,7 @@ def _unlike_the_wheel(files: list[Path], site: Path, wheel: Path) -> Path | None
         recorded = {tuple(row[:2]) for text in records for row in csv.reader(text.splitlines())}
         for path in (path for path in files if path in members):
             sha256 = file_digest(path)
-            as_recorded = f"sha256={base64.urlsafe_b64encode(bytes.fromhex(sha256)).decode().rstrip('=')}"
+            as_recorded = spelt_for_record(sha256)
             if (members[path], as_recorded) not in recorded and sha256 != _member_digest(zipped, members[path]):
                 return path
     return None
