@@ -99,7 +99,7 @@ def _read_depfile(path: str) -> list[str]:
 
 def _is_unlinked(target: str) -> bool:
     """An empty object does in its place."""
-    if not os.path.exists(os.environ["UNLINKED"]):
+    if not os.path.exists(os.environ.get("UNLINKED", "")):
         return False
     with open(os.environ["UNLINKED"]) as file:
         return target in file.read().splitlines()
