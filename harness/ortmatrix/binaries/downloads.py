@@ -20,6 +20,11 @@ from ortmatrix.system.secrets import with_credentials
 from ortmatrix.system.tools import ToolError
 
 RETRY_PAUSES = (0.5, 2)  # seconds
+REFUSALS = (401, 403, 404, 410)  # final: to send a wrong password again could lock the account
+
+
+class _Refused(Failed):
+    pass
 
 
 class NoWheel(Skipped):
@@ -102,9 +107,13 @@ def download(url: str, target: Path, algorithm: str, wanted: str) -> str:
     """Tries again after a failure or another digest than the wanted one. Gives the last digest."""
     say(f"Downloading {url.partition('#')[0]}")
     for pause in RETRY_PAUSES:
-        with suppress(Failed):
+        try:
             if _stream(url, target, algorithm) == wanted:
                 return wanted
+        except _Refused:
+            raise
+        except Failed:
+            pass
         time.sleep(pause)
     return _stream(url, target, algorithm)
 
@@ -135,5 +144,6 @@ def _stream(url: str, target: Path, algorithm: str) -> str:
             raise Failed(f"the download of {address} was cut off", "Run again.") from error
         # The library's own message would repeat the URL's query, and with it a token.
         why = getattr(getattr(error, "response", None), "status_code", None) or type(error).__name__
-        raise Failed(f"could not download {address} ({why})", f"Check the URL. {NETWORK_CURE}") from error
+        failure = _Refused if why in REFUSALS else Failed
+        raise failure(f"could not download {address} ({why})", f"Check the URL. {NETWORK_CURE}") from error
     return digest.hexdigest()
