@@ -15,8 +15,8 @@ from pathlib import Path
 from common import Targets, ortmatrix
 from ortmatrix.compiling.source import fetch_source
 from ortmatrix.pipeline.workspace import workspace
+from ortmatrix.plan.builds.recipe import Source
 from ortmatrix.plan.plan import Options, plan_matrix
-from ortmatrix.plan.recipe import Source
 from ortmatrix.records import Settings
 from ortmatrix.system import engine
 from ortmatrix.system.cache import entry_path

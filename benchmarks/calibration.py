@@ -18,7 +18,7 @@ from statistics import mean, median
 from common import INFERENCE, TRAINING, Targets, ortmatrix
 from methods import Measured, Method, released_method
 from neighbour import neighbour
-from rivals import RIVALS, SETUP, python_with_rivals
+from other_tools import SETUP, TOOLS, python_with_tools
 from truths import BATCH, LAYERS, longer_wheel, slowed_wheel, write_chain
 
 FINE = ("--threshold", 0.5)
@@ -149,17 +149,17 @@ def fifty_comparisons(bench: Bench, runs: int = 3) -> None:
     bench.targets.judge(f"{alarmed} of {runs} runs of 50 comparisons raised any alarm", "5%", alarmed <= runs / 20)
 
 
-def rival_tools(bench: Bench, runs: int = 8, seconds: float = 8) -> None:
+def other_tools(bench: Bench, runs: int = 8, seconds: float = 8) -> None:
     """Each tool gets the same time for a copy that is 3% slower."""
     model, inputs = write_chain(bench.folder)
     wheels, errors = two_wheels(SCENARIOS["three-percent"], bench.folder), defaultdict(list)
-    pythons, setup = list(map(python_with_rivals, wheels)), SETUP.format(model=str(model), inputs=str(inputs))
+    pythons, setup = list(map(python_with_tools, wheels)), SETUP.format(model=str(model), inputs=str(inputs))
     arguments = ["compare", *wheels, "--model", model, "--inputs", inputs, "--budget", seconds, "--full-budget"]
     with neighbour():
         for _ in range(runs):
             ratio = bench.methods[0].measure(*arguments, results=bench.results).rows[0]["time_ratio"]
             errors["ortmatrix"].append(ratio / 1.03 - 1)
-            for tool, time_one in RIVALS.items():
+            for tool, time_one in TOOLS.items():
                 before, after = (time_one(python, setup, seconds / 2) for python in pythons)
                 errors[tool].append(after / before / 1.03 - 1)
     for tool, own in errors.items():
@@ -173,7 +173,7 @@ PARTS: dict[str, Callable[[Bench], None]] = {
     "matrix": default_matrix,
     "gates": gates,
     "fifty": fifty_comparisons,
-    "rivals": rival_tools,
+    "tools": other_tools,
 }
 
 

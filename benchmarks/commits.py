@@ -17,7 +17,7 @@ import onnx
 from common import ROOT, Targets, ortmatrix
 from neighbour import neighbour
 from ortmatrix.compiling.source import fetch_source
-from ortmatrix.plan.recipe import Source
+from ortmatrix.plan.builds.recipe import Source
 from ortmatrix.workloads.graphs import GraphWriter
 
 RUNS, MINUTES, WIDTH = 5, 10, 256

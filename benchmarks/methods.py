@@ -12,7 +12,7 @@ from uv import find_uv_bin
 from common import ROOT, ortmatrix
 from ortmatrix.system.cache import working_folder
 
-RELEASED = "6464229"
+RELEASED = "8b788b9"
 
 
 class Measured(NamedTuple):

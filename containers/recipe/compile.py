@@ -16,8 +16,8 @@ import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from cures import apply_cures, keeping_times
 from linking import TARGET, copy_libraries, needed_libraries, unresolved
+from patches import apply_patches, keeping_times
 from reading import files_read, includes_by_object, ninja, unlinked
 
 RECIPE, WORK, OUT = Path(__file__).parent, Path("/work"), Path("/out")
@@ -48,14 +48,14 @@ TOOLKIT_PACKAGES += ["libcudnn8", "libnvinfer-dev", "libxnnpack-dev"]
 
 
 def copy_source() -> list[str]:
-    """Returns the cures that the copy was given."""
-    cures = json.loads(os.environ["CURES"])
+    """Returns the patches that the copy was given."""
+    patches = json.loads(os.environ["PATCHES"])
     # Copied by content: an unchanged file keeps its time, whatever the checkout did to it.
     copy = ["rsync", "--recursive", "--links", "--executability", "--checksum", "--delete"]
     leave_out = ["--exclude=.git", "--exclude=/build/", "--exclude=__pycache__", f"--exclude=/{PLACEHOLDER}"]
-    with keeping_times(TREE, cures):
+    with keeping_times(TREE, patches):
         subprocess.run([*copy, *leave_out, "/source/", f"{TREE}/"], check=True)
-        return apply_cures(TREE, cures)
+        return apply_patches(TREE, patches)
 
 
 def prepare() -> None:
@@ -165,7 +165,7 @@ def toolkit_versions() -> dict[str, str]:
 
 def main(command: list[str]) -> int:
     started = time.monotonic()
-    cures = copy_source()
+    patches = copy_source()
     prepare()
     built = WORK / "build" / command[command.index("--config") + 1]
     status, peak = build(command, built)
@@ -185,7 +185,7 @@ def main(command: list[str]) -> int:
         "compiled_files": outcomes.count("compiled"),
         "reused_files": outcomes.count("reused"),
         "files_without_precompiled_header": outcomes.count("without_precompiled_header"),
-        "cures": cures,
+        "cures": patches,
         "toolkit": toolkit_versions(),
         "needed_libraries": {name: path.stat().st_size for name, path in needs.items()},
     }

@@ -43,8 +43,8 @@ class PrerequisiteError(OrtmatrixError):
     exit_status = Exit.PREREQUISITE
 
 
-class Setback(OrtmatrixError):
-    """Stops one cell or row. The run goes on, and the setback travels to the report as its status."""
+class StatusError(OrtmatrixError):
+    """Stops one cell or row. The run goes on, and the error travels to the report as its status."""
 
     status: ClassVar[Literal["unsupported", "skipped", "failed"]]
     resumable: ClassVar[bool] = False
@@ -54,19 +54,19 @@ class Setback(OrtmatrixError):
         self.log = log
 
 
-class Unsupported(Setback):
+class Unsupported(StatusError):
     """Impossible on any machine."""
 
     status = "unsupported"
 
 
-class Skipped(Setback):
+class Skipped(StatusError):
     """Possible, but not on this machine or with these options."""
 
     status = "skipped"
 
 
-class Failed(Setback):
+class Failed(StatusError):
     """Should have worked, and did not."""
 
     status = "failed"
@@ -78,7 +78,7 @@ class CutOff(Failed):
     resumable = True
 
 
-def setback_of(status: str) -> type[Setback]:
+def error_for(status: str) -> type[StatusError]:
     return next(kind for kind in (Unsupported, Skipped, Failed) if kind.status == status)
 
 

@@ -5,7 +5,7 @@ A new field needs a default, so that stored runs keep opening.
 
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import AwareDatetime, BaseModel, Field, PositiveInt
+from pydantic import AwareDatetime, BaseModel, Field, PositiveInt, model_validator
 
 from ortmatrix.targets.providers import short_name, waits_count
 from ortmatrix.targets.settings import SettingValue, busy_threads
@@ -19,7 +19,7 @@ Status = Literal["ok", "unsupported", "skipped", "failed"]
 Extent = Literal["full", "reduced", "minimal"]  # with all kernels; with some; without the .onnx format
 Origin = Literal["published", "built", "given"]
 Agreement = Literal["agree", "differ"]
-Ending = Literal["verdict", "clock"]  # what ended the timing of a row that was looked at after each set
+Ending = Literal["verdict", "clock"]  # what ended the timing of a row that could stop early
 
 
 class Machine(BaseModel):
@@ -62,7 +62,7 @@ class RunRecord(BaseModel):
     batch: str | None = None  # shared by the shards of one night
     shard: str | None = None
     shards: list[str] = []  # every shard of the batch, so that a missing one shows
-    passengers: list[str] = []  # cells that no runner of the fleet can time, and that this shard only inspects
+    untimed_cells: list[str] = []  # cells that no runner of the fleet can time, and that this shard only inspects
     synthetic: bool = False
 
 
@@ -368,12 +368,9 @@ class Row(RowKey):
         return next((axis for axis, (ours, theirs) in sides.items() if ours != theirs), "driver")
 
     @property
-    def differs_unasked(self) -> bool:
+    def has_wrong_outputs(self) -> bool:
         """Another model, such as a quantized one, is meant to differ."""
         return self.outputs == "differ" and self.axis != "model"
-
-    def has_other_surroundings(self, other: "Row") -> bool:
-        return len({self.surroundings, other.surroundings} - {None}) > 1
 
     def set_baseline(self, variant: Variant) -> None:
         self.baseline, self.baseline_workload = variant.cell, variant.workload
@@ -392,7 +389,8 @@ class PlanRecord(BaseModel):
 class Process(RowKey):
     workload: str = ""
     mode: str = ""
-    steps_per_sample: PositiveInt | None = None  # where it is not the set's
+    steps_per_sample: PositiveInt | None = None  # else the set's
+    interleaved: bool | None = Field(False, exclude=True)  # the set's
     load_seconds: float
     first_step_seconds: float
     peak_memory_bytes: int
@@ -424,6 +422,13 @@ class SetRecord(BaseModel):
     steps_per_sample: PositiveInt
     interleaved: bool | None = None  # they shared one core, so that their waits are of our making
     processes: list[Process]
+
+    @model_validator(mode="after")
+    def _tell_the_processes(self) -> Self:
+        for process in self.processes:
+            process.steps_per_sample = process.steps_per_sample or self.steps_per_sample
+            process.interleaved = self.interleaved
+        return self
 
 
 class ComparisonRecord(BaseModel):

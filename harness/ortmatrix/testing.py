@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ortmatrix.analysis.batch import read_batch
 from ortmatrix.analysis.findings import findings
-from ortmatrix.analysis.gate import CONDITIONS, exit_status
+from ortmatrix.analysis.gates import CONDITIONS, exit_status
 from ortmatrix.analysis.result import Summary
 from ortmatrix.errors import Exit, InputError, OrtmatrixError, suggest
 from ortmatrix.report.gates import gate_line, gate_results

@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from ortmatrix.plan.matrix import BuildSection
-from ortmatrix.plan.recipe import Recipe, Source
+from ortmatrix.plan.builds.recipe import Recipe, Source
+from ortmatrix.plan.matrix.sections import BuildSection
 from small_source import write_small_source
 from support import INFERENCE, Cli, needs, write_stand_in_source
 

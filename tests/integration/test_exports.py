@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from ortmatrix.errors import OrtmatrixError
-from ortmatrix.report.exports import export
+from ortmatrix.report.exports.formats import export
 from ortmatrix.testing import assert_gate, measure
 from slower_night import NIGHT, ROW, slower_row
 from support import INFERENCE as WHEEL

@@ -8,7 +8,7 @@ import pytest
 from onnx import TensorProto, helper
 
 from ortmatrix.errors import InputError
-from ortmatrix.measure import cycle
+from ortmatrix.measure.scenarios import cycle
 from ortmatrix.pipeline.run import RunOptions, run
 from ortmatrix.plan.plan import Options, plan_matrix
 from ortmatrix.records import Settings

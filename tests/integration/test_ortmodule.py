@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from ortmatrix.errors import Failed, InputError
-from ortmatrix.measure.modes import ortmodule
+from ortmatrix.measure.scenarios import ortmodule
 from ortmatrix.pipeline.run import RunOptions, run
 from ortmatrix.plan.plan import Options, plan_binaries
 from ortmatrix.records import Settings

@@ -12,9 +12,9 @@ from ortmatrix.binaries.obtain import obtain
 from ortmatrix.errors import Failed, Skipped
 from ortmatrix.launch.launcher import prepare_launch
 from ortmatrix.measure.check import check
-from ortmatrix.measure.engines import prepare_engines
+from ortmatrix.measure.files.engines import prepare_engines
 from ortmatrix.measure.measurement import Measurement
-from ortmatrix.measure.operators import profile
+from ortmatrix.measure.timing.operators import profile
 from ortmatrix.pipeline.workspace import workspace
 from ortmatrix.plan.workloads import WorkloadSpec
 from ortmatrix.records import Row, Settings

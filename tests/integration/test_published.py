@@ -14,8 +14,8 @@ from ortmatrix.errors import Failed
 from ortmatrix.launch.launcher import prepare_launch
 from ortmatrix.measure.check import check
 from ortmatrix.measure.measurement import Measurement
-from ortmatrix.measure.modes.training import LEARNING_RATES
-from ortmatrix.measure.operators import profile
+from ortmatrix.measure.scenarios.training import LEARNING_RATES
+from ortmatrix.measure.timing.operators import profile
 from ortmatrix.pipeline.run import RunOptions, run
 from ortmatrix.pipeline.workspace import workspace
 from ortmatrix.plan.plan import Options, plan_binaries

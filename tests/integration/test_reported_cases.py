@@ -5,7 +5,7 @@ from onnx import helper
 
 from models import classifier, make_model, node, normal, save, tensor
 from ortmatrix.analysis.findings import findings
-from ortmatrix.analysis.gate import judge
+from ortmatrix.analysis.gates import judge
 from ortmatrix.pipeline.run import RunOptions, run
 from ortmatrix.plan.plan import Options, plan_binaries
 from ortmatrix.records import Settings

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from ortmatrix.compiling.images import cell_image
-from ortmatrix.plan.matrix import BuildSection
-from ortmatrix.plan.recipe import Recipe, Source
+from ortmatrix.plan.builds.recipe import Recipe, Source
+from ortmatrix.plan.matrix.sections import BuildSection
 from ortmatrix.system.engine import own_user
 from support import ROOT
 

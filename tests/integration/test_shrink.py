@@ -2,7 +2,7 @@
 
 import pytest
 
-from ortmatrix.measure import conversion
+from ortmatrix.measure.files import conversion
 from ortmatrix.pipeline.workspace import workspace
 from ortmatrix.plan.workloads import WorkloadSpec
 from ortmatrix.records import Settings
@@ -13,7 +13,7 @@ from support import QUICK, ROOT
 pytestmark = pytest.mark.engine
 DEBIAN = ROOT / "examples" / "debian-source.yaml"
 # The stand-in's library is padded unless it is reduced, and it has no minimal build.
-RUNGS = """
+EXTENTS = """
 import sys
 if "--minimal_build" in sys.argv:
     raise SystemExit("error: no minimal build here\\nninja: build stopped: subcommand failed.")
@@ -25,9 +25,9 @@ else:
 """
 
 
-def test_a_rung_that_fails_is_a_row_and_the_smallest_right_one_is_shipped(cli, stand_in_source):
+def test_a_build_that_fails_is_a_row_and_the_smallest_right_one_is_shipped(cli, stand_in_source):
     with (stand_in_source / "tools" / "ci_build" / "build.py").open("a") as script:
-        script.write(RUNGS)
+        script.write(EXTENTS)
     header = stand_in_source / "include" / "onnxruntime" / "core" / "session" / "onnxruntime_c_api.h"
     header.parent.mkdir(parents=True)
     header.touch()

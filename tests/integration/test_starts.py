@@ -35,10 +35,10 @@ InferenceSession.__init__ = _telling
 NOTING_STOPS = "signal.signal(signal.SIGCONT, lambda *_: open({stops!r}, 'w').close())"
 
 
-def run_telling(cli, layers, batch, then="", options=(), status=0):
+def run_telling(cli, layers, batch, then="", status=0):
     told, (model, _) = cli.folder / "told", write_chain(cli.folder, layers, batch)
     wheel = altered_wheel(INFERENCE, cli.folder, {SESSION: TELLING.format(told=str(told), then=then)})
-    done = cli("compare", wheel, "--model", model, *QUICK, *options, "--json", status=status)
+    done = cli("compare", wheel, "--model", model, *QUICK, "--json", status=status)
     return done.row(), [json.loads(line) for line in told.read_text().splitlines()[1:]]
 
 
@@ -54,9 +54,8 @@ def test_copies_share_python_but_each_has_a_layout_and_a_folder_of_its_own(cli):
     assert distinct(processes[1:], "frames") == 1  # at some depths, every Python call costs a page fault
 
 
-@pytest.mark.parametrize(("layers", "batch", "options"), [(1, 1, []), (24, 512, ["--full-budget"])])
-def test_very_short_steps_and_histories_get_a_new_interpreter_for_every_set(cli, layers, batch, options):
-    _, processes = run_telling(cli, layers, batch, options=options)
+def test_very_short_steps_get_a_new_interpreter_for_every_set(cli):
+    _, processes = run_telling(cli, 1, 1)
     assert distinct(processes, "numpy") == len(processes) >= 3
 
 

@@ -32,8 +32,3 @@ def test_an_open_row_gets_the_time_that_a_later_one_saves(cli):
     resumed = cli(*command, "--resume")
     assert resumed.err.count("already measured") == 2
     assert resumed.row(cell=str(slow), workload="small")["interval"] == small["interval"]
-
-
-def test_with_the_full_budget_no_row_is_looked_at(cli):
-    options = ["--workload", "mlp", "--mode", "inference", "--budget", 0.2, "--full-budget", "--json"]
-    assert [row["ended_by"] for row in cli("compare", INFERENCE, INFERENCE, *options).json["results"]] == [None, None]

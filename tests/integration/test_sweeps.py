@@ -7,7 +7,7 @@ import pytest
 
 from models import make_model, node, normal, save, tensor
 from ortmatrix.launch.launcher import prepare_launch
-from ortmatrix.measure.operators import read_profile
+from ortmatrix.measure.timing.operators import read_profile
 from ortmatrix.pipeline.workspace import workspace
 from ortmatrix.plan.workloads import WorkloadSpec
 from ortmatrix.records import Settings

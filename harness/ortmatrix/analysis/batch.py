@@ -84,14 +84,14 @@ class Batch:
         """All of the runs as if they were one."""
         workloads = {each.name: each for run in self.runs for each in run.summary.workloads}
         awaited = [name for run in self.runs for name in run.header.settings.awaited]
-        passengers = [name for run in self.runs for name in run.header.passengers]
+        untimed_cells = [name for run in self.runs for name in run.header.untimed_cells]
         together = {
             "cells": [cell for _, cell in self.cells],
             "results": [row for _, row in self.rows],
             "workloads": list(workloads.values()),
             "finished": all(run.summary.finished for run in self.runs) and not self.missing,
             "settings": self.newest.settings.model_copy(update={"awaited": list(dict.fromkeys(awaited))}),
-            "run": self.newest.model_copy(update={"passengers": passengers}),
+            "run": self.newest.model_copy(update={"untimed_cells": untimed_cells}),
             "damaged_lines": sum(run.summary.damaged_lines for run in self.runs),
         }
         return Summary(**dict(self.runs[-1].summary) | together)

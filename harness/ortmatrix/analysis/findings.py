@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from ortmatrix.analysis.contents.sizes import SizeChange, cuda_of, size_changes
 from ortmatrix.analysis.finding import Finding, alert, fact
-from ortmatrix.analysis.metrics import METRICS
-from ortmatrix.analysis.overall import overall
 from ortmatrix.analysis.result import Result, Summary
-from ortmatrix.analysis.sizes import SizeChange, cuda_of, size_changes
-from ortmatrix.analysis.sweeps import sweeps
+from ortmatrix.analysis.speed.overall import overall
+from ortmatrix.analysis.speed.sweeps import sweeps
 from ortmatrix.records import CPU_CHECK, CellRecord, Variant
+from ortmatrix.stats.metrics import METRICS
 from ortmatrix.targets.drivers import MODES
 from ortmatrix.targets.providers import CPU, provider_named, split_providers
 
@@ -58,7 +58,7 @@ def findings(summary: Summary) -> list[Finding]:
 
 
 def _differs_steadily(row: Result) -> bool:
-    return bool(row.divergence) and row.differs_unasked and not row.unsteadiness
+    return bool(row.divergence) and row.has_wrong_outputs and not row.unsteadiness
 
 
 def _disturbed_gpus(summary: Summary) -> Iterator[Finding]:
@@ -80,11 +80,11 @@ def _verdicts(summary: Summary) -> Iterator[Finding]:
         if row.verdict in ("slower", "faster") and row.variant not in summed_up:
             yield Finding("verdict", {"row": row, "threshold": summary.settings.threshold}, row.verdict == "slower")
         for verdict in ("worse", "better"):
-            if names := telling_metrics(row, verdict):
+            if names := changed_metrics(row, verdict):
                 yield Finding("metrics", {"row": row, "metrics": names}, verdict == "worse")
 
 
-def telling_metrics(row: Result, verdict: str) -> list[str]:
+def changed_metrics(row: Result, verdict: str) -> list[str]:
     """Those with this verdict, but for those that only repeat the step's."""
     repeats = row.verdict == {"worse": "slower", "better": "faster"}[verdict]
     names = (name for name, each in row.metrics.items() if each.verdict == verdict)
@@ -195,6 +195,6 @@ def _gaps(summary: Summary) -> Iterator[Finding]:
             untimed[row.cell, row.provider].append(row)
     alike: dict[str | None, list[Result]] = defaultdict(list)
     for rows in untimed.values():
-        telling = next((row for row in rows if row.status == "skipped"), rows[0])
-        alike[telling.reason].append(telling)
+        clearest = next((row for row in rows if row.status == "skipped"), rows[0])
+        alike[clearest.reason].append(clearest)
     yield from (fact("no_times", rows=rows) for rows in alike.values())

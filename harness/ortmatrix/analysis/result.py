@@ -6,14 +6,17 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field, computed_field, model_validator
 
-from ortmatrix.analysis.graph_changes import OperatorChange
-from ortmatrix.analysis.latency import Latency
-from ortmatrix.analysis.statistics import Verdict
+from ortmatrix.analysis.speed.operators import OperatorChange
 from ortmatrix.records import FORMAT, CellRecord, Row, RowKey, RunRecord, Settings, WorkloadRecord
+from ortmatrix.stats.estimate import Verdict
+from ortmatrix.stats.latency import Latency
 
 MetricVerdict = Literal["baseline", "same", "worse", "better", "inconclusive"]
 
 
+METRIC_VERDICTS: dict[Verdict, MetricVerdict] = {
+    "baseline": "baseline", "same": "same", "slower": "worse", "faster": "better", "inconclusive": "inconclusive",
+}  # fmt: skip
 Outcome = Literal["pass", "fail", "unchecked"]
 
 
@@ -70,13 +73,21 @@ class Result(Row):
             return None
         return sorted(name for name, each in self.profile.items() if each.cpu_nodes)
 
-    def judged(self, metric: str | None) -> tuple[str | None, tuple[float, float] | None, float]:
-        """The verdict, interval and threshold of a metric or, without one, of the step."""
-        found = self if metric is None else self.metrics.get(metric, MetricResult())
-        return found.verdict, found.interval, found.threshold
+    def judged(self, metric: str | None) -> MetricResult:
+        """A metric or, without one, the step as if it were one."""
+        if metric:
+            return self.metrics.get(metric, MetricResult())
+        return MetricResult(
+            value=self.seconds_per_step,
+            ratio=self.time_ratio,
+            interval=self.interval,
+            verdict=METRIC_VERDICTS[self.verdict or "inconclusive"],
+            threshold=self.threshold,
+            confounded=self.confounded,
+        )
 
     @property
-    def telling_settings(self) -> list[str]:
+    def distinct_settings(self) -> list[str]:
         return [f"{name}={self.settings[name]}" for name in self.varied_settings]
 
     @property

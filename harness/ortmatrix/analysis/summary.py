@@ -7,15 +7,16 @@ from statistics import median
 
 import numpy as np
 
-from ortmatrix.analysis.graph_changes import operator_changes
-from ortmatrix.analysis.latency import latency_of
-from ortmatrix.analysis.metric_results import metric_results
-from ortmatrix.analysis.metrics import METRICS, STEP_CONFOUND
-from ortmatrix.analysis.result import Result, Summary
-from ortmatrix.analysis.samples import Samples
-from ortmatrix.analysis.statistics import Estimate, choose_estimate
-from ortmatrix.records import Ending, Row, Settings, Variant
+from ortmatrix.analysis.result import METRIC_VERDICTS, MetricResult, Result, Summary
+from ortmatrix.analysis.speed.operators import operator_changes
+from ortmatrix.records import Row, Settings, Variant
+from ortmatrix.stats.estimate import verdict_on
+from ortmatrix.stats.latency import Latency
+from ortmatrix.stats.metrics import METRICS, PEAK, STEP_CONFOUND, Metric
+from ortmatrix.stats.ratios import metric_ratio, metric_threshold, metric_value, step_ratios
+from ortmatrix.stats.samples import Samples, Sets
 from ortmatrix.store.reader import StoredRun
+from ortmatrix.units import BYTES
 
 UNFINISHED = {
     "status": "skipped",
@@ -28,28 +29,28 @@ DAMAGED = {"status": "failed", "reason": "its stored samples are damaged or miss
 def summarize(run: StoredRun) -> Summary:
     planned, lacking = run.plan.rows if run.plan else [], DAMAGED if run.finished else UNFINISHED
     results = {row.variant: Result(**dict(row) | (lacking if row.status == "ok" else {})) for row in planned}
+    comparisons = run.plan.comparisons if run.plan else 0
     measured = {row.variant for row in planned if row.status == "ok"}
-    attempts: dict[str, Samples] = defaultdict(lambda: Samples(run.plan.comparisons if run.plan else 1))
+    attempts: dict[str, Samples] = defaultdict(Samples)
     for record in run.sets():
         attempts[record.attempt].add(record)
     for comparison in run.comparisons:
         rows, compared = {row.variant: row for row in comparison.rows}, sum(row.has_baseline for row in comparison.rows)
         spent = max(run.header.settings.budget, comparison.seconds / max(compared, 1))
-        figures = _Figures(run, run.header.settings, attempts[comparison.attempt], spent)
+        figures = _Figures(run, run.header.settings, attempts[comparison.attempt], comparisons, spent)
         for variant, row in rows.items():
             if variant in measured or not run.plan:
                 results[variant] = figures.result(row, rows)
     _mark_those_that_cannot_follow(planned, results, run)
     for result in results.values():
-        if (baseline := results.get(result.baseline_variant or result.variant)) and result.has_other_surroundings(
-            baseline
-        ):
+        baseline = results.get(result.baseline_variant or result.variant, result)
+        if len({result.surroundings, baseline.surroundings} - {None}) > 1:
             _withhold_what_surroundings_explain(result, baseline)
     return Summary(
         cells=list(run.cells.values()),
         results=list(results.values()),
         workloads=list(run.workloads.values()),
-        planned_comparisons=run.plan.comparisons if run.plan else 0,
+        planned_comparisons=comparisons,
         run=run.header,
         finished=run.finished,
         damaged_lines=len(run.damaged_lines),
@@ -94,46 +95,38 @@ class _Figures:
     run: StoredRun
     settings: Settings
     samples: Samples
+    comparisons: int  # of the whole run
     spent: float  # seconds for each ratio: more than the budget where the fewest sets took longer
 
-    def ratio(self, ours: Row, theirs: Row) -> Estimate | None:
-        ratios = self.samples.ratios(ours, theirs, ours.ended_by)
-        return choose_estimate(*ratios, self.settings.threshold) if ratios else None
-
     def result(self, row: Row, rows: dict[Variant, Row]) -> Result:
-        result, processes = Result(**dict(row)), self.samples.digests[row.variant].values()
+        result, sets = Result(**dict(row)), self.samples.of(row)
         if row.status != "ok":
             return result
-        if not processes:
+        if not sets:
             return Result(**dict(row) | DAMAGED)
-        result.set_seconds = list(map(math.exp, self.samples.log_times(row)))
+        result.set_seconds = [math.exp(each.undisturbed) for each in sets.values()]
         result.seconds_per_step = median(result.set_seconds)
         workload = self.run.workloads.get(row.workload)
         result.samples_per_second = workload.batch / result.seconds_per_step if workload else None
-        result.peak_memory_bytes = max(process.peak_memory_bytes for process in processes)
-        result.own_peak_bytes = max(process.readings.own_peak or 0 for process in processes) or None
-        result.latency = latency_of([process.readings.steps for process in processes])
-        result.noise = float(np.std(np.log(result.set_seconds), ddof=min(len(processes) - 1, 1)))
+        result.latency = Latency.of(np.concatenate([each.latencies for each in sets.values()]).tolist())
+        result.noise = float(np.std(np.log(result.set_seconds), ddof=min(len(sets) - 1, 1)))
         baseline = rows.get(row.baseline_variant or row.variant, row)
         baseline = baseline if baseline.status == "ok" else row
-        reference = self._reference_of(row, [other for other in rows.values() if other.status == "ok"])
         self._set_against_baseline(result, row, baseline)
-        if reference and (found := self.ratio(row, reference)):
-            result.reference, result.reference_ratio = reference.cell, found.ratio
-        self._add_metrics(result, row, baseline, reference)
-        return result
-
-    def _add_metrics(self, result: Result, row: Row, baseline: Row, reference: Row | None) -> None:
-        ours = self.samples.readings(row)
-        theirs = ours if baseline is row else self.samples.readings(baseline)
-        pinned = None if reference is None else self.samples.readings(reference)
-        # Mostly the step decides when a row ends, so its metrics have had one look.
-        look: Ending | None = "clock" if row.ended_by else None
-        result.metrics = metric_results(ours, theirs, pinned, self.samples.comparisons, self.settings, look)
-        for name, each in result.metrics.items() if row.random_work or baseline.random_work else ():
-            if name != "load" and baseline is not row:
-                result.random_work, each.verdict = True, "inconclusive"
+        reference = self._reference_of(row, [other for other in rows.values() if other.status == "ok"])
+        pinned = self.samples.of(reference) if reference else None
+        if reference and (ratios := step_ratios(sets, pinned or {}, self.comparisons)):
+            result.reference, result.reference_ratio = reference.cell, ratios.reported(self.settings.threshold).ratio
+        for name, metric in METRICS.items():
+            result.metrics[name] = metric_result(
+                metric, sets, self.samples.of(baseline), pinned, self.comparisons, self.settings
+            )
+            if name != "load" and baseline is not row and (row.random_work or baseline.random_work):
+                result.random_work, result.metrics[name].verdict = True, "inconclusive"
         result.load_seconds, result.first_step_seconds = (result.metrics[name].value for name in ("load", "first_step"))
+        result.peak_memory_bytes = round(result.metrics[PEAK.name].value or 0)
+        result.own_peak_bytes = round(metric_value(PEAK, sets, PEAK.comparable) or 0) or None
+        return result
 
     def _set_against_baseline(self, result: Result, row: Row, baseline: Row) -> None:
         if baseline is row:
@@ -141,18 +134,38 @@ class _Figures:
             return
         if self.settings.operators and row.profile and baseline.profile:
             result.operators = operator_changes(row.profile, baseline.profile)
-        found = self.ratio(row, baseline)
-        if found is not None:
-            result.time_ratio, result.interval, result.noise = found.ratio, found.interval, found.spread
-            if found.intermittent:
+        threshold = result.threshold = self.settings.threshold
+        judged = not (row.has_wrong_outputs or row.random_work or baseline.random_work)
+        result.verdict = "inconclusive" if judged else None
+        if ratios := step_ratios(self.samples.of(row), self.samples.of(baseline), self.comparisons):
+            found = ratios.reported(threshold)
+            result.time_ratio, result.interval = found.ratio, found.interval
+            result.noise, result.verdict = (
+                found.error * math.sqrt(found.sets),
+                found.verdict(threshold) if judged else None,
+            )
+            if found is ratios.mean:
                 result.notes = [*row.notes, "its best steps are like the baseline's; this is the ratio of all steps"]
-        result.threshold = self.settings.threshold
-        if not (row.differs_unasked or row.random_work or baseline.random_work):
-            result.verdict = found.verdict(self.settings.threshold) if found else "inconclusive"
-        if found and result.verdict == "inconclusive":
-            result.budget_to_settle = found.budget_to_settle(self.settings.threshold, self.spent)
+            if result.verdict == "inconclusive":
+                result.budget_to_settle = found.budget_to_settle(threshold, self.spent)
 
     def _reference_of(self, row: Row, peers: list[Row]) -> Row | None:
         references = {cell.id for cell in self.run.cells.values() if cell.reference}
         alike = (other for other in peers if other.variant._replace(cell=row.cell, driver=row.driver) == row.variant)
         return next((other for other in alike if other.cell in references), None)
+
+
+def metric_result(
+    metric: Metric, ours: Sets, baseline: Sets, reference: Sets | None, comparisons: int, settings: Settings
+) -> MetricResult:
+    value = metric_value(metric, ours)
+    result = MetricResult(value=round(value) if value is not None and metric.unit is BYTES else value)
+    if baseline is ours:
+        result.ratio, result.interval, result.verdict = 1.0, (1.0, 1.0), "baseline"
+    elif baseline and (found := metric_ratio(metric, ours, baseline, comparisons)):
+        result.ratio, result.interval = found.ratio, found.interval
+        result.threshold = metric_threshold(metric, baseline, settings)
+        result.verdict = METRIC_VERDICTS[verdict_on(metric.as_costs(found.interval), result.threshold)]
+    if found := metric_ratio(metric, ours, reference, comparisons):
+        result.reference_ratio, result.error = found.ratio if reference else None, found.error
+    return result

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ortmatrix.binaries.environments import conda_prefix
-from ortmatrix.errors import Setback, Skipped
+from ortmatrix.errors import Skipped, StatusError
 from ortmatrix.system.tools import run_tool
 from ortmatrix.targets import companions
 
@@ -23,12 +23,12 @@ DOTNET_ENVIRONMENT = {
 def dotnet_sdk() -> Path:
     """The folder that holds `dotnet`: the one on the PATH, else conda-forge's."""
     if found := shutil.which("dotnet"):
-        with suppress(Setback):
+        with suppress(StatusError):
             listed = run_tool([found, "--list-sdks"], "list the .NET SDKs", env=DOTNET_ENVIRONMENT)
             if any(int(major) >= companions.DOTNET_MAJOR for major in re.findall(r"^(\d+)\.", listed, re.M)):
                 return Path(found).resolve().parent
     try:
         return conda_prefix([f"dotnet-sdk={companions.DOTNET_MAJOR}"], "the .NET SDK") / "lib" / "dotnet"
-    except Setback as setback:
+    except StatusError as problem:
         cure = f"Put a .NET SDK ({companions.DOTNET_MAJOR} or later) on the PATH, or let micromamba reach conda-forge."
-        raise Skipped(setback.cause, cure, setback.log) from setback
+        raise Skipped(problem.cause, cure, problem.log) from problem

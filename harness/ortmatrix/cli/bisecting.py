@@ -20,7 +20,7 @@ from ortmatrix.cli.options import (
     with_option_groups,
 )
 from ortmatrix.errors import Exit, InputError
-from ortmatrix.plan import spelling
+from ortmatrix.plan.matrix import spelling
 from ortmatrix.store.reader import TRIALS
 
 
@@ -58,7 +58,7 @@ def bisect(
     options = plan_options(common, measuring, FromMatrix(matrix))
     if reduced and "python" in options.drivers:
         raise InputError("a reduced build has no Python module", "Leave out --driver python, or --reduced.")
-    from ortmatrix.report.bisection import lines
+    from ortmatrix.report.commands.bisection import lines
     from ortmatrix.search import bisection, candidates
 
     if source:

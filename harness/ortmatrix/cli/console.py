@@ -14,7 +14,7 @@ from rich import box
 from rich.console import Console
 from rich.text import Text
 
-from ortmatrix.report.table import Table
+from ortmatrix.report.tables.table import Table
 from ortmatrix.system.progress import LOGGER
 
 PIPED_WIDTH = 120

@@ -8,10 +8,10 @@ import typer
 from ortmatrix.cli.console import end_progress, show, show_json, show_table
 from ortmatrix.cli.options import Bundle, Json, Plugins, SoftwareGpu, parse
 from ortmatrix.errors import Exit, InputError, PrerequisiteError
-from ortmatrix.plan import spelling
+from ortmatrix.plan.matrix import spelling
 from ortmatrix.plan.plan import Options
 from ortmatrix.records import Settings
-from ortmatrix.report.table import Table
+from ortmatrix.report.tables.table import Table
 
 
 def doctor(
@@ -54,7 +54,7 @@ def _examine_machine(as_json: bool) -> Exit:
 
 def _test_provider(name: str, binaries: list[str], options: Options, bundle: Path | None, as_json: bool) -> Exit:
     from ortmatrix.pipeline.self_test import self_test
-    from ortmatrix.report.self_test import block, outcomes
+    from ortmatrix.report.commands.self_test import block, outcomes
 
     done = self_test(name, binaries, options, bundle)
     found = outcomes(done.summary, name)

@@ -27,7 +27,7 @@ from ortmatrix.errors import Exit, InputError, OrtmatrixError
 from ortmatrix.fleet.shards import Shard, job_name, shards_of
 from ortmatrix.plan.plan import plan_matrix
 from ortmatrix.records import FORMAT
-from ortmatrix.report.table import Table
+from ortmatrix.report.tables.table import Table
 
 if TYPE_CHECKING:
     from ortmatrix.analysis.result import Summary
@@ -60,7 +60,7 @@ def slurm(
 ) -> None:
     """Run the matrix as Slurm jobs, one for each shard, wait for them and report."""
     shards = shards_of(plan_matrix(plan_options(common, measuring, source)), hardware_kinds(hardware))
-    from ortmatrix.analysis.gate import exit_status
+    from ortmatrix.analysis.gates import exit_status
     from ortmatrix.fleet.slurm import parse_sbatch_options, require_slurm, run_jobs
     from ortmatrix.store.writer import check_writable, new_run_id
 
@@ -101,7 +101,7 @@ def _measure_on_node(options: "RunOptions", shard: Shard) -> None:
     pool = f"{options.machine or 'slurm'}-{shard.hardware}"
     with show_progress():
         try:
-            run(shard.plan, replace(options, shard=shard.name, machine=pool, passengers=shard.passengers))
+            run(shard.plan, replace(options, shard=shard.name, machine=pool, untimed_cells=shard.untimed_cells))
         except OrtmatrixError as error:
             complain(str(error))
             sys.exit(error.exit_status)

@@ -13,12 +13,12 @@ from ortmatrix.cli.options import Hardware, Json, choice, hardware_kinds
 from ortmatrix.cli.repeats import StrictCommand
 from ortmatrix.errors import InputError, PrerequisiteError
 from ortmatrix.plan.plan import Options, plan_matrix
-from ortmatrix.report.table import Table
-from ortmatrix.report.units import plural, show_bytes
+from ortmatrix.report.tables.table import Table
 from ortmatrix.system.cache import cache_root, discard, entries
 from ortmatrix.system.files import write_file
 from ortmatrix.system.scratch import census
 from ortmatrix.system.shipped import shipped
+from ortmatrix.units import plural, show_bytes
 
 DAY = 24 * 3600
 SCHEMA = "matrix.schema.json"

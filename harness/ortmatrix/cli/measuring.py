@@ -59,7 +59,9 @@ def run(
 
     options = replace(run_options(common, storing), bundle=bundle, shard=shard, shards=[each.name for each in shards])
     summary = (
-        pipeline.run(own.plan, replace(options, passengers=own.passengers)) if own else pipeline.run(plan, options)
+        pipeline.run(own.plan, replace(options, untimed_cells=own.untimed_cells))
+        if own
+        else pipeline.run(plan, options)
     )
     _show_summary(summary, common)
     if dashboard:
@@ -128,7 +130,7 @@ def show_gates(summary: "Summary", prefix: str = "") -> None:
 
 
 def _show_summary(summary: "Summary", common: Common) -> None:
-    from ortmatrix.report.tables import all_tables, glance
+    from ortmatrix.report.tables.contents import all_tables, glance
 
     end_progress()
     only_inspected = summary.run is None
@@ -147,7 +149,7 @@ def _show_summary(summary: "Summary", common: Common) -> None:
 
 
 def _finish(summary: "Summary", last_line: str = "") -> None:
-    from ortmatrix.analysis.gate import exit_status
+    from ortmatrix.analysis.gates import exit_status
 
     status = exit_status(summary)
     if status == Exit.NOTHING_MEASURED:

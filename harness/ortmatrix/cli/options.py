@@ -13,13 +13,14 @@ from typing import Annotated, Any, TypeVar
 
 from typer import Option
 
-from ortmatrix.analysis.metrics import METRICS
 from ortmatrix.errors import InputError
 from ortmatrix.fleet.shards import HARDWARE
-from ortmatrix.plan import spelling, sweeps
+from ortmatrix.plan import sweeps
+from ortmatrix.plan.matrix import spelling
 from ortmatrix.plan.pairs import AXES
 from ortmatrix.plan.plan import Options
 from ortmatrix.records import Settings
+from ortmatrix.stats.metrics import METRICS
 from ortmatrix.system.private_paths import without_home
 from ortmatrix.system.progress import warn
 from ortmatrix.system.secrets import withhold

@@ -26,11 +26,11 @@ from ortmatrix.plan.effort import likely_effort
 from ortmatrix.plan.plan import Plan, plan_matrix
 from ortmatrix.plan.sweeps import gathered
 from ortmatrix.records import FORMAT, CellRecord
-from ortmatrix.report.table import Table
-from ortmatrix.report.units import effort_line, plural, show_bytes, show_duration
+from ortmatrix.report.tables.table import Table
 from ortmatrix.system.devices import has_hardware
 from ortmatrix.system.progress import warn
 from ortmatrix.targets.providers import hardware_of
+from ortmatrix.units import effort_line, plural, show_bytes, show_duration
 
 MOST_CELLS_SHOWN = 200
 
@@ -79,7 +79,7 @@ def _check_files(planned: Plan, on_runners: bool) -> None:
     from ortmatrix.workloads.checks import check_workloads
 
     try:
-        check_workloads(planned.workloads, rivals=planned.across == "model")
+        check_workloads(planned.workloads, share_inputs=planned.across == "model")
     except InputError as error:
         if not on_runners:
             raise

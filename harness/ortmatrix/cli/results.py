@@ -11,9 +11,9 @@ import typer
 from ortmatrix.cli.console import show, show_json
 from ortmatrix.cli.options import Json, Results, choice
 from ortmatrix.errors import InputError
-from ortmatrix.report.units import plural
 from ortmatrix.store.writer import writing_to
 from ortmatrix.system.files import write_file
+from ortmatrix.units import plural
 
 FORMATS = ["html", "md", "csv", "pytest-benchmark", "bmf", "bmf-v1", "github-action-benchmark"]
 
@@ -38,7 +38,7 @@ def report(
         return
     if out and out.is_dir():
         raise InputError(f"--out {out} is a folder", f"--format {format} writes one file; name that.")
-    from ortmatrix.report.exports import export
+    from ortmatrix.report.exports.formats import export
 
     content = export(results, format, run).encode(errors="replace")
     if out is None or _is_standard_output(out):

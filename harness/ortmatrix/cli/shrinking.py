@@ -18,7 +18,7 @@ from ortmatrix.cli.options import (
     with_option_groups,
 )
 from ortmatrix.errors import InputError
-from ortmatrix.plan.rungs import plan_rungs
+from ortmatrix.plan.small_builds import plan_small_builds
 from ortmatrix.targets.platforms import PLATFORMS
 
 
@@ -39,11 +39,11 @@ def shrink(
     refuse_given(common, "shrink", "only", "skip", "provider", "plugin")
     refuse_given(measuring, "shrink", "workload", "mode", "driver", "across", "custom_ops")
     target = choice("--platform", platform, PLATFORMS, "platform") if platform is not None else None
-    plan = plan_rungs(plan_options(common, measuring, FromMatrix(matrix)), target)
-    from ortmatrix.analysis.gate import exit_status
-    from ortmatrix.analysis.rungs import rungs_of
-    from ortmatrix.report.rungs import rungs_table
-    from ortmatrix.report.speed_tables import timings
+    plan = plan_small_builds(plan_options(common, measuring, FromMatrix(matrix)), target)
+    from ortmatrix.analysis.contents.small_builds import small_builds
+    from ortmatrix.analysis.gates import exit_status
+    from ortmatrix.report.commands.shrink import builds_table
+    from ortmatrix.report.tables.speed import timings
     from ortmatrix.search.shrink import shrink
 
     shrunk = shrink(plan, out, run_options(common, storing))
@@ -52,7 +52,7 @@ def shrink(
         show_json(shrunk.as_json())
     else:
         show(shrunk.headline, "bold")
-        for table in (rungs_table(rungs_of(shrunk)), *(each for each in timings(shrunk) if each.rows)):
+        for table in (builds_table(small_builds(shrunk)), *(each for each in timings(shrunk) if each.rows)):
             show_table(table)
         if shipped := shrunk.shipped:
             files = dict.fromkeys("include/" if name.startswith("include/") else name for name in shipped.files)

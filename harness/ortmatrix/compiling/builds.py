@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from ortmatrix.binaries.binary import Binary, distinct_files, find_library, find_module
 from ortmatrix.compiling.source import present_digest
-from ortmatrix.plan.recipe import Recipe
+from ortmatrix.plan.builds.recipe import Recipe
 from ortmatrix.records import Build
 from ortmatrix.system.cache import LABEL, cache_root, is_complete
 

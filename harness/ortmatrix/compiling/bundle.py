@@ -12,8 +12,8 @@ from pydantic import BaseModel, ValidationError
 from ortmatrix.binaries.archives import unpack
 from ortmatrix.compiling.builds import LOG, MANIFEST, built_binary, read_manifest
 from ortmatrix.compiling.remade_image import remake_image
-from ortmatrix.errors import CutOff, Failed, Setback, Skipped, setback_of
-from ortmatrix.plan.recipe import Recipe
+from ortmatrix.errors import CutOff, Failed, Skipped, StatusError, error_for
+from ortmatrix.plan.builds.recipe import Recipe
 from ortmatrix.records import Status
 from ortmatrix.system import engine
 from ortmatrix.system.cache import CONTENTS, LABEL, cached
@@ -57,9 +57,9 @@ def _image_file(image: str) -> str:
     return f"{image.replace(':', '-')}.image.tar"
 
 
-def export_build(cell: str, recipe: Recipe, built: Path | Setback, out: Path, with_image: bool = True) -> None:
+def export_build(cell: str, recipe: Recipe, built: Path | StatusError, out: Path, with_image: bool = True) -> None:
     """A build that did not come about travels too, with its reason."""
-    if isinstance(built, Setback):
+    if isinstance(built, StatusError):
         reason, log = map(without_private_paths, (str(built), built.log))
         note = Note(cell=cell, status=built.status, reason=reason, log=log)
     else:
@@ -108,7 +108,7 @@ def import_build(cell: str, recipe: Recipe, bundle: Path) -> Path | None:
     except ValidationError as error:
         raise Failed(f"{path.name} in the bundle is damaged", cure) from error
     if note.status != "ok":
-        raise setback_of(note.status)(note.reason, log=note.log)
+        raise error_for(note.status)(note.reason, log=note.log)
     if note.request != recipe.request:
         cause = "the bundle's cell of this name was built with other settings than the matrix has"
         raise Failed(cause, "Give the --matrix that `build --out` was given, or build it again.")
@@ -139,11 +139,11 @@ def _in_a_new_image(cell: str, recipe: Recipe, built: Path) -> Path:
     try:
         with scratch_folder() as scratch:
             manifest.build = remake_image(manifest.build, replace(recipe, version=manifest.version), scratch)
-    except Setback as setback:
-        cure = f"{setback.cure} A bundle from `build --out DIR --image` brings its own image.".lstrip()
+    except StatusError as problem:
+        cure = f"{problem.cure} A bundle from `build --out DIR --image` brings its own image.".lstrip()
         if not has_hardware(hardware_of(recipe.provider)):
-            raise Unrunnable(setback.cause, cure, setback.log, built) from setback
-        raise (CutOff if isinstance(setback, CutOff) else Failed)(setback.cause, cure, setback.log) from setback
+            raise Unrunnable(problem.cause, cure, problem.log, built) from problem
+        raise (CutOff if isinstance(problem, CutOff) else Failed)(problem.cause, cure, problem.log) from problem
 
     def link(folder: Path) -> None:
         own = shutil.ignore_patterns(LABEL, CONTENTS, MANIFEST)

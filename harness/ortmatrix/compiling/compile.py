@@ -21,8 +21,8 @@ from ortmatrix.compiling.link_map import linked_sections, linked_symbols
 from ortmatrix.compiling.ninja import NinjaProgress
 from ortmatrix.compiling.source import Tree, fetch_source
 from ortmatrix.errors import Failed, Unsupported
-from ortmatrix.plan.local_gpu import refuse_what_would_not_run
-from ortmatrix.plan.recipe import Recipe, tree_version
+from ortmatrix.plan.builds.local_gpu import refuse_what_would_not_run
+from ortmatrix.plan.builds.recipe import Recipe, tree_version
 from ortmatrix.records import Build
 from ortmatrix.system import engine
 from ortmatrix.system.cache import cached, locked, working_folder
@@ -32,7 +32,7 @@ from ortmatrix.system.index import ca_bundle
 from ortmatrix.system.progress import say, tick, warn
 from ortmatrix.system.secrets import redact, with_credentials
 from ortmatrix.targets import companions
-from ortmatrix.targets.cures import Cure
+from ortmatrix.targets.patches import Patch
 
 MAPS = {"library": "libonnxruntime.so*.map", "module": "onnxruntime_pybind11_state*.map"}
 
@@ -133,9 +133,9 @@ class Compilation:
     def _run(self, work: Path, out: Path, suspects: Sequence[str], configure_only: bool) -> Build:
         build, doing = self.recipe.describe(configure_only), "configure" if configure_only else "compile"
         say(f"{'Configuring' if configure_only else 'Compiling'} {self.name} in {self.image.name}")
-        faults = find_faults(self.tree.path, self.recipe.cures(), self.recipe.mirror)
+        faults = find_faults(self.tree.path, self.recipe.patches(), self.recipe.mirror)
         for remark in faults.remarks():
-            warn(f"{self.name}: a cure is {remark}.")
+            warn(f"{self.name}: a patch is {remark}.")
         container, log, progress = (
             self._start(build, faults.found, suspects, work, out),
             work.parent / LOG,
@@ -161,11 +161,13 @@ class Compilation:
             warn(f"{self.name}: {count} of its files did not compile with a precompiled header, and did without.")
         return build
 
-    def _start(self, build: Build, cures: list[Cure], suspects: Sequence[str], work: Path, out: Path) -> object:
+    def _start(self, build: Build, patches: list[Patch], suspects: Sequence[str], work: Path, out: Path) -> object:
         read_only, environment, options = {self.tree.path: "/source"}, dict(build.environment), {}
-        archives = fetch_dependencies(self.recipe, self.tree.path, cures)
+        archives = fetch_dependencies(self.recipe, self.tree.path, patches)
         read_only |= self.recipe.mounts | {path: archive.in_container for archive, path in archives.items()}
-        environment["CURES"] = json.dumps([asdict(each) for each in (*cures, *(each.redirection for each in archives))])
+        environment["PATCHES"] = json.dumps(
+            [asdict(each) for each in (*patches, *(each.redirection for each in archives))]
+        )
         environment |= {"SUSPECTS": json.dumps(suspects), "BISECTING": "1" * self.recipe.source.one_tree}
         if self.recipe.options.dependencies == "upstream" and not self.recipe.mirror:  # a flag may download more
             options["network_mode"] = network.network_mode()

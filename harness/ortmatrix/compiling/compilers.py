@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+from ortmatrix.plan.builds.recipe import Source
 from ortmatrix.plan.plan import Plan
-from ortmatrix.plan.recipe import Source
 from ortmatrix.system.cache import cached, entry_path, is_complete
 
 

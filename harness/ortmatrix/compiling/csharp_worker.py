@@ -9,8 +9,8 @@ from packaging.version import Version
 from ortmatrix.binaries.binary import Binary
 from ortmatrix.binaries.dotnet import DOTNET_ENVIRONMENT, dotnet_sdk
 from ortmatrix.compiling.source import Tree, fetch_source
-from ortmatrix.errors import Failed, PrerequisiteError, Setback, Skipped, Unsupported
-from ortmatrix.plan.recipe import Source
+from ortmatrix.errors import Failed, PrerequisiteError, Skipped, StatusError, Unsupported
+from ortmatrix.plan.builds.recipe import Source
 from ortmatrix.system.cache import cached
 from ortmatrix.system.digests import file_digest, folder_digest
 from ortmatrix.system.progress import say
@@ -42,10 +42,10 @@ def _binding_tree(source: Source | None, version: str, scratch: Path) -> Tree:
             return fetch_source(source or Source("debian"), scratch)
         except PrerequisiteError:  # Debian's source is fetched in a container
             return fetch_source(Source("git", REPOSITORY, f"v{version}"), scratch)
-    except Setback as setback:
+    except StatusError as problem:
         raise Skipped(
-            f"the C# binding is compiled from source: {setback.cause}", setback.cure, setback.log
-        ) from setback
+            f"the C# binding is compiled from source: {problem.cause}", problem.cure, problem.log
+        ) from problem
 
 
 def _compile(sdk: Path, tree: Tree, api_level: int) -> Path:

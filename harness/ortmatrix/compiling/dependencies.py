@@ -10,12 +10,12 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
 
 from ortmatrix.binaries.downloads import download
-from ortmatrix.errors import CutOff, Failed, Setback
-from ortmatrix.plan.recipe import Recipe
+from ortmatrix.errors import CutOff, Failed, StatusError
+from ortmatrix.plan.builds.recipe import Recipe
 from ortmatrix.system.cache import cached
 from ortmatrix.system.files import copy_file
-from ortmatrix.targets.cures import Cure
 from ortmatrix.targets.dependencies import ONLY_WITH, OTHER_SYSTEMS, PROTOC
+from ortmatrix.targets.patches import Patch
 
 LIST = "cmake/deps.txt"
 _LINE = re.compile(r"(?m)^([\w.-]+);(https?://[^;\s]+);([0-9a-fA-F]{40})\s*$")
@@ -42,23 +42,23 @@ class Archive:
         return f"/downloads/{self.sha1}/{self.place.name}"
 
     @property
-    def redirection(self) -> Cure:
+    def redirection(self) -> Patch:
         """Only some releases look for a mirror, but all take a file's URL."""
-        return Cure("", LIST, f";{re.escape(self.url)};", f";file://{self.in_container};", mended="")
+        return Patch("", LIST, f";{re.escape(self.url)};", f";file://{self.in_container};", mended="")
 
 
-def fetch_dependencies(recipe: Recipe, tree: Path, cures: list[Cure]) -> dict[Archive, Path]:
+def fetch_dependencies(recipe: Recipe, tree: Path, patches: list[Patch]) -> dict[Archive, Path]:
     """Each archive that the recipe needs, with its file in the cache."""
     if recipe.options.dependencies != "upstream" or not (tree / LIST).exists():
         return {}
     text = (tree / LIST).read_text("utf-8", "replace")
-    for cure in (cure for cure in cures if cure.files == LIST):
-        text = re.sub(cure.pattern, cure.replacement, text)
+    for patch in (patch for patch in patches if patch.files == LIST):
+        text = re.sub(patch.pattern, patch.replacement, text)
     archives = [Archive(name, url, sha1.lower()) for name, url, sha1 in _LINE.findall(text)]
     mirrors = tuple(filter(None, [recipe.mirror, tree / "mirror"]))
     found = {}
     for archive in (each for each in archives if _is_needed(each.name, recipe.flags())):
-        if isinstance(outcome := _fetched(archive, mirrors), Setback):
+        if isinstance(outcome := _fetched(archive, mirrors), StatusError):
             raise outcome
         found[archive] = outcome
     return found
@@ -71,7 +71,7 @@ def _is_needed(name: str, flags: list[str]) -> bool:
 
 
 @functools.cache  # a failure too, so that the next cell does not wait for it again
-def _fetched(archive: Archive, mirrors: tuple[Path, ...]) -> Path | Setback:
+def _fetched(archive: Archive, mirrors: tuple[Path, ...]) -> Path | StatusError:
     def fetch(folder: Path) -> None:
         target = folder / archive.place.name
         for copy in (mirror / archive.place for mirror in mirrors):
@@ -92,8 +92,8 @@ def _fetched(archive: Archive, mirrors: tuple[Path, ...]) -> Path | Setback:
 
     try:
         return cached("downloads", (archive.sha1, archive.place.name), archive.name, fetch) / archive.place.name
-    except Setback as setback:
-        return setback
+    except StatusError as problem:
+        return problem
 
 
 def fill_mirror(mirror: Path, archives: dict[Archive, Path]) -> None:

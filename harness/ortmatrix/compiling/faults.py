@@ -1,31 +1,31 @@
-"""Looks for each cure's fault in a source tree, before anything compiles."""
+"""Looks for each patch's fault in a source tree, before anything compiles."""
 
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ortmatrix.targets.cures import Cure
+from ortmatrix.targets.patches import Patch
 
 
 @dataclass(frozen=True)
 class Faults:
-    found: list[Cure] = field(default_factory=list)
-    unplaced: list[Cure] = field(default_factory=list)  # the tree shows neither the fault nor that it is mended
+    found: list[Patch] = field(default_factory=list)
+    unplaced: list[Patch] = field(default_factory=list)  # the tree shows neither the fault nor that it is mended
 
     def remarks(self) -> list[str]:
-        said = (f"not made, as {cure.files} does not have the lines: {cure.reason}" for cure in self.unplaced)
+        said = (f"not made, as {patch.files} does not have the lines: {patch.reason}" for patch in self.unplaced)
         return list(dict.fromkeys(said))
 
 
-def find_faults(tree: Path, cures: Iterable[Cure], mirror: Path | None = None) -> Faults:
+def find_faults(tree: Path, patches: Iterable[Patch], mirror: Path | None = None) -> Faults:
     faults, mirrors = Faults(), [tree / "mirror", *filter(None, [mirror])]
-    for cure in cures:
-        if cure.needless_with and any(path for each in mirrors for path in each.glob(cure.needless_with)):
+    for patch in patches:
+        if patch.needless_with and any(path for each in mirrors for path in each.glob(patch.needless_with)):
             continue
-        texts = [path.read_text("utf-8", "replace") for path in sorted(tree.glob(cure.files))]
-        if any(re.search(cure.pattern, text) for text in texts):
-            faults.found.append(cure)
-        elif not (texts and re.search(cure.mended, "\n".join(texts))):
-            faults.unplaced.append(cure)
+        texts = [path.read_text("utf-8", "replace") for path in sorted(tree.glob(patch.files))]
+        if any(re.search(patch.pattern, text) for text in texts):
+            faults.found.append(patch)
+        elif not (texts and re.search(patch.mended, "\n".join(texts))):
+            faults.unplaced.append(patch)
     return faults

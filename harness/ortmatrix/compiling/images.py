@@ -13,7 +13,7 @@ from ortmatrix.compiling.base_image import base_image, image_digest
 from ortmatrix.compiling.diagnosis import diagnose
 from ortmatrix.compiling.disk import require_room
 from ortmatrix.errors import Failed
-from ortmatrix.plan.recipe import Recipe
+from ortmatrix.plan.builds.recipe import Recipe
 from ortmatrix.system import engine
 from ortmatrix.system.cache import cached, entry_path, locked
 from ortmatrix.system.digests import digest_of, file_digest, files_in

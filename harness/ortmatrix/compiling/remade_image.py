@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ortmatrix.compiling.images import cell_image
 from ortmatrix.errors import Failed
-from ortmatrix.plan.recipe import Recipe
+from ortmatrix.plan.builds.recipe import Recipe
 from ortmatrix.records import Build
 from ortmatrix.system import engine
 from ortmatrix.system.progress import warn

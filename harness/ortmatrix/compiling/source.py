@@ -12,8 +12,8 @@ from pathlib import Path
 
 from ortmatrix.binaries.archives import unpack
 from ortmatrix.compiling.history import Repository
-from ortmatrix.errors import Failed, Setback
-from ortmatrix.plan.recipe import Source
+from ortmatrix.errors import Failed, StatusError
+from ortmatrix.plan.builds.recipe import Source
 from ortmatrix.system.cache import cached, discard, locked, working_folder
 from ortmatrix.system.digests import digest_of, file_digest
 from ortmatrix.system.files import write_file
@@ -64,7 +64,7 @@ def present_digest(source: Source) -> str | None:
 
 def _clean_commit(tree: str) -> str | None:
     git = ["git", "--no-optional-locks", "-C", tree]
-    with suppress(Setback):
+    with suppress(StatusError):
         if Path(tree, ".git").exists() and not run_tool([*git, "status", "--porcelain", "-uno"], "read the tree"):
             return run_tool([*git, "rev-parse", "HEAD"], "read the tree").strip()
     return None

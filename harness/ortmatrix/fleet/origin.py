@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from ortmatrix.errors import Setback
+from ortmatrix.errors import StatusError
 from ortmatrix.system.tools import run_tool
 from ortmatrix.system.urls import parse_url
 
@@ -43,7 +43,7 @@ def _remote_of(clone: Path) -> str | None:
         remote = run_tool(["git", "remote", "get-url", "origin"], "read the clone's origin", cwd=clone).strip()
         # The runner can fetch only a commit that has been pushed.
         commit = run_tool(["git", "merge-base", "HEAD", "@{upstream}"], "find a pushed commit", cwd=clone).strip()
-    except Setback:
+    except StatusError:
         return None
     remote = re.sub(r"^([\w.-]+@[\w.-]+):", r"ssh://\1/", remote)
     return f"git+{without_credentials(remote)}@{commit}" if remote.startswith(("http", "ssh://")) else None

@@ -22,7 +22,7 @@ class Shard:
     name: str
     hardware: str
     plan: Plan
-    passengers: Sequence[str] = ()  # its cells that no runner can time
+    untimed_cells: Sequence[str] = ()  # its cells that no runner can time
 
 
 def job_name(text: str) -> str:
@@ -46,12 +46,12 @@ def shards_of(plan: Plan, hardware: Sequence[str]) -> list[Shard]:
         baseline = [cell for cell in plan.cells if cell.id == plan.baseline and _is_timed_on(cell, [kind, "cpu"])]
         timed = [*own[kind], *baseline]
         references = [cell for cell in plan.cells if cell.reference and may_join(cell, timed)]
-        passengers = [cell.id for cell in untimed if kind == kinds[0]]
-        wanted = {*(cell.id for cell in [*timed, *references]), *passengers}
+        untimed_cells = [cell.id for cell in untimed if kind == kinds[0]]
+        wanted = {*(cell.id for cell in [*timed, *references]), *untimed_cells}
         cells = [cell for cell in plan.cells if cell.id in wanted]
         shards += [
-            Shard(f"{kind}-{job_name(specs[0].name)}", kind, replace(plan, cells=cells, workloads=specs), passengers)
-            for specs in plan.rivals
+            Shard(f"{kind}-{job_name(specs[0].name)}", kind, replace(plan, cells=cells, workloads=specs), untimed_cells)
+            for specs in plan.workload_groups
             if any(map(plan.modes_of, specs))
         ]
     if not shards:

@@ -1,11 +1,11 @@
-"""Turns what a worker says, or how it ends, into a setback."""
+"""Turns what a worker says, or how it ends, into an error."""
 
 import re
 import signal
 from pathlib import Path
 
 from ortmatrix.binaries.elf import newest_versions
-from ortmatrix.errors import Failed, Setback, Unsupported
+from ortmatrix.errors import Failed, StatusError, Unsupported
 
 _UNKNOWN_OPERATOR = "this binary does not know the operator {operator}. If it is a custom one, add --custom-ops."
 _NO_KERNEL = "this binary has no kernel for the operator {operator}"
@@ -43,7 +43,11 @@ class NoKernel(Unsupported):
         self.operator = operator
 
 
-def explain(message: str, doing: str, output: str = "") -> Setback:
+class StepRefused(Failed):
+    """The runtime answered a step with an error, which may be the inputs' fault."""
+
+
+def explain(message: str, doing: str, output: str = "", otherwise: type[Failed] = Failed) -> StatusError:
     """`output` is what the worker printed. ORT only logs why a provider's library did not load."""
     if unsupported := _unsupported(message):
         return unsupported
@@ -57,10 +61,10 @@ def explain(message: str, doing: str, output: str = "") -> Setback:
         return Failed(f"error while {doing}: {text.rstrip('.')}, after {too_old.cause}", too_old.cure)
     lacking = _NO_LIBRARY.search(message)
     cure = f"Install {lacking[1]}, or add its folder to LD_LIBRARY_PATH." if lacking else ""
-    return Failed(f"error while {doing}: {text}", cure)
+    return otherwise(f"error while {doing}: {text}", cure)
 
 
-def explain_death(status: int, doing: str, output: str) -> Setback:
+def explain_death(status: int, doing: str, output: str) -> StatusError:
     if status == -signal.SIGABRT and (unsupported := _unsupported(output)):  # a build without exceptions
         return unsupported
     if too_old := _system_too_old(output):

@@ -7,9 +7,9 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any, Self
 
-from ortmatrix.errors import CutOff, Failed, Setback
+from ortmatrix.errors import CutOff, Failed, StatusError
 from ortmatrix.launch.channel import Channel, Message
-from ortmatrix.launch.failures import explain, explain_death
+from ortmatrix.launch.failures import StepRefused, explain, explain_death
 from ortmatrix.launch.supervisors import SupervisorLink
 from ortmatrix.launch.watch import Watch
 from ortmatrix.worker.arrays import to_array
@@ -27,8 +27,6 @@ _DOING = {
 # After these the files are checked: the first two read them, and a library stays mapped until the last.
 _CHECKED = ("hello", "load", "close")
 _STEPS = ("turn", "outputs", "clock")
-
-REFUSED_A_STEP = f"error while {_DOING['outputs']}"
 
 
 class Worker:
@@ -84,13 +82,13 @@ class Worker:
             raise self._death() from error
 
     def receive(self, patience: float = 0) -> Message:
-        """The reply. After any error the worker is gone, and the setback holds what it printed."""
+        """The reply. After any error the worker is gone, and the error holds what it printed."""
         compiling = self.compile_seconds if self.request in ("load", *_STEPS) else 0
         if self.request in _STEPS:
             self.compile_seconds = 0
         try:
             reply = self._reply(max(self.timeout, patience, compiling))
-        except Setback:
+        except StatusError:
             self._check_files()  # a file that was changed under the worker is the better explanation
             raise
         if self.request in _CHECKED:
@@ -113,9 +111,11 @@ class Worker:
         except OSError as error:
             raise self._death() from error
         if "error" in reply:
-            setback = explain(reply["error"], self.doing, self.end()["output"])
-            setback.log = self.end()["output"]
-            raise setback
+            problem = explain(
+                reply["error"], self.doing, self.end()["output"], StepRefused if self.request in _STEPS else Failed
+            )
+            problem.log = self.end()["output"]
+            raise problem
         return reply
 
     def outputs(self) -> Values:
@@ -152,10 +152,10 @@ class Worker:
                 self.channel.close()
         return self.ending
 
-    def _death(self) -> Setback:
+    def _death(self) -> StatusError:
         status, output = self.end()["status"], self.end()["output"]
         if status is None:
             return CutOff(self.supervisor.lost)
-        setback = explain_death(status, self.doing, output)
-        setback.log = output
-        return setback
+        problem = explain_death(status, self.doing, output)
+        problem.log = output
+        return problem

@@ -12,9 +12,9 @@ from ortmatrix.launch.worker import Worker
 from ortmatrix.measure.answers import steadiness
 from ortmatrix.measure.answers.answer import Answer
 from ortmatrix.measure.answers.rows import compare_with_expected
-from ortmatrix.measure.clock import check_clock
 from ortmatrix.measure.measurement import Measurement
-from ortmatrix.measure.starts import start_workers
+from ortmatrix.measure.timing.clock import check_clock
+from ortmatrix.measure.timing.starts import start_workers
 from ortmatrix.system import machine
 from ortmatrix.system.progress import say, tick
 from ortmatrix.workloads.workload import Workload

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from ortmatrix.errors import Setback
+from ortmatrix.errors import StatusError
 from ortmatrix.launch.channel import Message
 from ortmatrix.launch.launcher import Launch
 from ortmatrix.measure.answers.answer import Answer
@@ -35,7 +35,11 @@ class Measurement:
     fetching_seconds: float = 0.0  # of a step on a device that ends with its outputs on the host
     memory_bytes: int = 0
     baseline: "Measurement | None" = None
-    log: str = ""
+    error: StatusError | None = None  # that ended it
+
+    @property
+    def log(self) -> str:
+        return self.error.log if self.error else ""
 
     @property
     def ok(self) -> bool:
@@ -67,11 +71,11 @@ class Measurement:
 
     @contextmanager
     def catching_errors(self) -> Iterator[None]:
-        """A setback inside ends this row, and nothing else."""
+        """A StatusError inside ends this row, and nothing else."""
         try:
             yield
-        except Setback as setback:
-            self.row, self.log = set_back(self.row, setback), setback.log
+        except StatusError as problem:
+            self.row, self.error = stopped(self.row, problem), problem
 
     def keep_log(self, save_log: SaveLog) -> str | None:
         if self.row.status != "failed" and not self.log:
@@ -79,5 +83,5 @@ class Measurement:
         return save_log("-".join(self.row.variant.words), f"{self.log}\n{self.row.reason}\n".lstrip())
 
 
-def set_back(row: Row, setback: Setback) -> Row:
-    return Row.of(row.variant, notes=row.notes, status=setback.status, reason=str(setback), resumable=setback.resumable)
+def stopped(row: Row, problem: StatusError) -> Row:
+    return Row.of(row.variant, notes=row.notes, status=problem.status, reason=str(problem), resumable=problem.resumable)

@@ -6,13 +6,13 @@ from functools import cached_property
 from itertools import product
 
 from ortmatrix.binaries.device_fit import compiles_first
-from ortmatrix.errors import Setback, Skipped, Unsupported, setback_of
+from ortmatrix.errors import Skipped, StatusError, Unsupported, error_for
 from ortmatrix.launch.launcher import Launch, Launcher, default_driver
 from ortmatrix.measure.comparison import Comparison
 from ortmatrix.measure.inspected import Inspected
-from ortmatrix.measure.measurement import Measurement, set_back
-from ortmatrix.measure.modes import RUNNERS
-from ortmatrix.measure.modes.mode import Context
+from ortmatrix.measure.measurement import Measurement, stopped
+from ortmatrix.measure.scenarios import RUNNERS
+from ortmatrix.measure.scenarios.scenario import Context
 from ortmatrix.measure.settings import refuse_settings, unheld_keys
 from ortmatrix.plan.plan import Plan
 from ortmatrix.plan.sweeps import sweep_for, without_provider_options
@@ -116,8 +116,8 @@ class RowPlanner:
             row.device = choose_device(cell.provider(row.provider).hardware, self.plan.settings.software_gpu).device
             assert cell.binary
             compiles_first(cell.binary, cell.provider(row.provider))  # which refuses what the GPU cannot run
-        except Setback as setback:
-            return set_back(row, setback)
+        except StatusError as problem:
+            return stopped(row, problem)
         if row.threads > len(machine.cores()):
             row.notes.append(f"warning: {row.threads} threads share this machine's {len(machine.cores())} cores")
         if quota := machine.binding_quota(row.threads):
@@ -129,7 +129,7 @@ class RowPlanner:
         record, provider, driver = cell.record, cell.provider(row.provider), DRIVERS[row.driver]
         RUNNERS[row.mode].refuse_build(row, cell)
         if cell.binary is None:
-            raise setback_of(record.status)(record.reason or "")
+            raise error_for(record.status)(record.reason or "")
         if row.provider not in record.all_providers:
             raise _no_such_provider(row.provider, record)
         if driver.loads and not getattr(cell.binary, driver.loads):

@@ -10,17 +10,17 @@ from ortmatrix.compiling.compile import with_source
 from ortmatrix.compiling.compilers import with_one_compiler
 from ortmatrix.compiling.dependencies import fetch_dependencies, fill_mirror
 from ortmatrix.compiling.faults import find_faults
-from ortmatrix.errors import Setback
+from ortmatrix.errors import StatusError
 from ortmatrix.pipeline.compiles import compile_cells, prepare_compilation, require_engine_for
 from ortmatrix.pipeline.planning import plan_cell
 from ortmatrix.pipeline.workspace import workspace
+from ortmatrix.plan.builds.recipe import Recipe
 from ortmatrix.plan.plan import Plan
-from ortmatrix.plan.recipe import Recipe
 from ortmatrix.records import CellRecord
-from ortmatrix.report.units import plural
 from ortmatrix.store.writer import check_writable, writing_to
 from ortmatrix.system.cache import working_folder
 from ortmatrix.system.files import write_file
+from ortmatrix.units import plural
 
 
 def build(plan: Plan, out: Path | None, with_image: bool = True) -> list[CellRecord]:
@@ -37,8 +37,8 @@ def build(plan: Plan, out: Path | None, with_image: bool = True) -> list[CellRec
         return _for_each_build(plan, lambda record, recipe: _describe(record, compiled[record.id]))
 
 
-def _describe(record: CellRecord, outcome: Path | Setback) -> None:
-    if isinstance(outcome, Setback):
+def _describe(record: CellRecord, outcome: Path | StatusError) -> None:
+    if isinstance(outcome, StatusError):
         raise outcome
     binary = built_binary(outcome)
     record.version = record.version or read_manifest(outcome).version
@@ -59,7 +59,7 @@ def configure(plan: Plan) -> list[CellRecord]:
 def download(plan: Plan) -> list[CellRecord]:
     def download_one(record: CellRecord, recipe: Recipe) -> None:
         recipe, tree = with_source(recipe, launcher.scratch)
-        archives = fetch_dependencies(recipe, tree.path, find_faults(tree.path, recipe.cures(), recipe.mirror).found)
+        archives = fetch_dependencies(recipe, tree.path, find_faults(tree.path, recipe.patches(), recipe.mirror).found)
         if recipe.mirror:
             with writing_to(recipe.mirror):
                 fill_mirror(recipe.mirror, archives)
@@ -76,10 +76,10 @@ def _for_each_build(plan: Plan, work: Callable[[CellRecord, Recipe], None]) -> l
         try:
             if record.origin == "built" and cell.recipe:
                 work(record, cell.recipe)
-        except Setback as setback:
-            record.status, record.reason = setback.status, str(setback)
-            if setback.log:
+        except StatusError as problem:
+            record.status, record.reason = problem.status, str(problem)
+            if problem.log:
                 log = working_folder("logs", cell.id, f"log of {cell.id}") / LOG
-                write_file(log, setback.log)
+                write_file(log, problem.log)
                 record.log = str(log)
     return records

@@ -7,19 +7,19 @@ from typing import TYPE_CHECKING
 
 from ortmatrix.compiling.compilers import remember_that_clang_fails, with_one_compiler
 from ortmatrix.compiling.diagnosis import CompileError
-from ortmatrix.errors import Setback, file_failure
+from ortmatrix.errors import StatusError, file_failure
 from ortmatrix.launch.launcher import Launcher
-from ortmatrix.measure.conversion import with_operator_list
+from ortmatrix.measure.files.conversion import with_operator_list
 from ortmatrix.pipeline.planning import plan_cell
+from ortmatrix.plan.builds.recipe import Recipe
 from ortmatrix.plan.cells import Cell
 from ortmatrix.plan.plan import Plan
-from ortmatrix.plan.recipe import Recipe
 from ortmatrix.system.progress import warn
 
 if TYPE_CHECKING:
     from ortmatrix.compiling.compile import Compilation
 
-Compiled = Path | Setback  # the folder of a build, or why there is none
+Compiled = Path | StatusError  # the folder of a build, or why there is none
 
 
 def require_engine_for(plan: Plan) -> None:
@@ -53,8 +53,8 @@ def compile_cells(plan: Plan, launcher: Launcher, leave_out: Collection[str] = (
                 yield from compile_cells(plan, launcher, leave_out)
                 return
             outcome, suspects = error, [*suspects, *error.objects]
-        except (Setback, OSError) as error:
-            outcome = error if isinstance(error, Setback) else file_failure(error)
+        except (StatusError, OSError) as error:
+            outcome = error if isinstance(error, StatusError) else file_failure(error)
         yield cell, outcome
 
 
@@ -63,6 +63,6 @@ def _only_clang_fails(name: str, recipe: Recipe, error: CompileError, launcher: 
         return False
     try:
         prepare_compilation(name, replace(recipe, falls_back=True), launcher).configure(error.objects)
-    except Setback:
+    except StatusError:
         return False
     return True

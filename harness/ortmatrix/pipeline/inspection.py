@@ -12,13 +12,22 @@ from ortmatrix.binaries.plugins import CUSTOM_OPS, PLUGIN, obtain_library
 from ortmatrix.binaries.requirements import gpu_architectures, platform_of
 from ortmatrix.binaries.size import measure_size
 from ortmatrix.compiling.builds import LOG, built_binary, find_build
-from ortmatrix.errors import Failed, InputError, PrerequisiteError, Setback, Skipped, file_failure, setback_of, suggest
+from ortmatrix.errors import (
+    Failed,
+    InputError,
+    PrerequisiteError,
+    Skipped,
+    StatusError,
+    error_for,
+    file_failure,
+    suggest,
+)
 from ortmatrix.launch.launcher import Launcher, default_driver, prepare_launch
-from ortmatrix.measure.features import identify
 from ortmatrix.measure.inspected import Inspected
-from ortmatrix.measure.kernels import read_kernels
 from ortmatrix.measure.measurement import SaveLog
-from ortmatrix.measure.plugins import probe_plugin
+from ortmatrix.measure.probing.features import identify
+from ortmatrix.measure.probing.kernels import read_kernels
+from ortmatrix.measure.probing.plugins import probe_plugin
 from ortmatrix.pipeline.planning import mark_uncompiled, plan_cell, shown_source
 from ortmatrix.plan.binary_names import DOCKER
 from ortmatrix.plan.cells import Cell
@@ -36,7 +45,7 @@ def inspect_cell(
     launcher: Launcher,
     save_log: SaveLog,
     bundle: Path | None = None,
-    compiled: Path | Setback | None = None,
+    compiled: Path | StatusError | None = None,
     all_providers: bool = False,
 ) -> Inspected:
     record = plan_cell(cell, plan)
@@ -64,13 +73,13 @@ def inspect_cell(
         if plan.custom_ops:
             binary = _with_custom_ops(record, binary, plan.custom_ops, launcher)
         record.kernels = read_kernels(binary, record.usable_providers, launcher)
-    except (Setback, OSError) as error:
-        setback = error if isinstance(error, Setback) else file_failure(error)
+    except (StatusError, OSError) as error:
+        problem = error if isinstance(error, StatusError) else file_failure(error)
         # Upstream need not have a wheel for every platform, but one that the user names has to exist.
-        record.status = "failed" if isinstance(setback, NoWheel) and not cell.published else setback.status
-        record.reason, record.resumable = str(setback), setback.resumable
-        if record.status == "failed" or setback.log:
-            record.log = save_log(cell.id, f"{setback.log}\n{setback}\n".lstrip())
+        record.status = "failed" if isinstance(problem, NoWheel) and not cell.published else problem.status
+        record.reason, record.resumable = str(problem), problem.resumable
+        if record.status == "failed" or problem.log:
+            record.log = save_log(cell.id, f"{problem.log}\n{problem}\n".lstrip())
         return Inspected(record)
     return Inspected(record, binary)
 
@@ -88,15 +97,15 @@ def _named(name: str, python: str, scratch: Path) -> Binary:
 
 
 def _built(
-    cell: Cell, record: CellRecord, plan: Plan, bundle: Path | None, compiled: Path | Setback | None
+    cell: Cell, record: CellRecord, plan: Plan, bundle: Path | None, compiled: Path | StatusError | None
 ) -> Path | None:
     """The folder of the build that this cell uses; None where it uses a binary that it names."""
-    if isinstance(compiled, Setback):
+    if isinstance(compiled, StatusError):
         raise compiled
     if compiled or cell.recipe is None or (record.origin == "published" and not bundle):
         return compiled
     if record.status == "unsupported" or (record.status == "skipped" and not bundle):
-        raise setback_of(record.status)(str(record.reason))
+        raise error_for(record.status)(str(record.reason))
     from ortmatrix.compiling.bundle import Unrunnable, import_build
     from ortmatrix.system import engine
 

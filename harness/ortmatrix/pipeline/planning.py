@@ -4,8 +4,8 @@ from pathlib import Path
 from shlex import quote
 
 from ortmatrix.compiling.builds import find_build
+from ortmatrix.plan.builds.cost import estimate_compile
 from ortmatrix.plan.cells import Cell
-from ortmatrix.plan.compile_cost import estimate_compile
 from ortmatrix.plan.effort import Effort, likely_effort
 from ortmatrix.plan.plan import Plan
 from ortmatrix.records import CellRecord

@@ -7,10 +7,10 @@ from ortmatrix.binaries.foreign import foreign_binaries
 from ortmatrix.binaries.requirements import gpu_architectures, platform_of
 from ortmatrix.binaries.size import measure_size
 from ortmatrix.binaries.strings import is_minimal, read_feature
-from ortmatrix.errors import InputError, Setback, file_failure
+from ortmatrix.errors import InputError, StatusError, file_failure
 from ortmatrix.launch.launcher import Launcher
 from ortmatrix.measure.inspected import Inspected
-from ortmatrix.measure.kernels import kernels_by_their_names, missing_by_loading
+from ortmatrix.measure.probing.kernels import kernels_by_their_names, missing_by_loading
 from ortmatrix.pipeline.inspection import inspect_cell, refuse_unknown_providers
 from ortmatrix.pipeline.planning import plan_cell
 from ortmatrix.pipeline.size_splits import add_size_splits
@@ -43,9 +43,9 @@ def _inspect(
     try:
         foreign, runs = foreign_binaries(str(cell.binary), plan.python)
         read = [_read(plan_cell(cell, plan), each, several=runs or len(foreign) > 1) for each in foreign]
-    except (Setback, OSError) as error:
-        setback = error if isinstance(error, Setback) else file_failure(error)
-        return [Inspected(plan_cell(cell, plan).model_copy(update={"status": setback.status, "reason": str(setback)}))]
+    except (StatusError, OSError) as error:
+        problem = error if isinstance(error, StatusError) else file_failure(error)
+        return [Inspected(plan_cell(cell, plan).model_copy(update={"status": problem.status, "reason": str(problem)}))]
     probed = [inspect_cell(cell, plan, launcher, lambda name, text: None, all_providers=all_providers)] if runs else []
     if file and file.model:
         for record in (each.record for each in [*probed, *read]):
@@ -61,8 +61,8 @@ def _try_loading(cell: Inspected, file: ModelFile, launcher: Launcher) -> None:
     if missing and on_cpu and not missing[CPU.name] and cell.binary and not cell.loads_only_ort:
         try:
             missing[CPU.name] = missing_by_loading(cell.binary, file, launcher)
-        except Setback as setback:
-            on_cpu.evidence += f"; and it does not load the model: {setback.cause}"
+        except StatusError as problem:
+            on_cpu.evidence += f"; and it does not load the model: {problem.cause}"
 
 
 def _read(record: CellRecord, binary: Binary, several: bool) -> Inspected:

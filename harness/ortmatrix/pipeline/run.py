@@ -16,24 +16,24 @@ from ortmatrix.errors import InputError
 from ortmatrix.launch.launcher import Launcher
 from ortmatrix.measure.cpu_check import check_on_cpu
 from ortmatrix.measure.rows import RowPlanner
+from ortmatrix.measure.scheduler import Scheduler
 from ortmatrix.pipeline.compiles import compile_cells, require_engine_for
 from ortmatrix.pipeline.inspection import inspect_cell, refuse_unknown_providers
 from ortmatrix.pipeline.planning import planned_effort
 from ortmatrix.pipeline.preparing import prepare_workloads, signature
 from ortmatrix.pipeline.size_splits import add_size_splits
-from ortmatrix.pipeline.timing import Timing
 from ortmatrix.pipeline.workspace import workspace
 from ortmatrix.plan.effort import Effort, effort_of
 from ortmatrix.plan.plan import Plan
 from ortmatrix.records import CellRecord, EndRecord, PlanRecord, Row, RunRecord
 from ortmatrix.report.headline import concluded
-from ortmatrix.report.units import effort_line, listed
 from ortmatrix.store.reader import has_ended, read_headers, read_run
 from ortmatrix.store.writer import RunWriter, new_run_id
 from ortmatrix.system import machine
 from ortmatrix.system.progress import say, warn
 from ortmatrix.targets.hardware import NVIDIA, UNKNOWN
 from ortmatrix.targets.providers import provider_named, split_providers
+from ortmatrix.units import effort_line, listed
 from ortmatrix.workloads.workload import Workload
 
 
@@ -47,7 +47,7 @@ class RunOptions:
     batch: str | None = None
     shard: str | None = None
     shards: Sequence[str] = ()
-    passengers: Sequence[str] = ()
+    untimed_cells: Sequence[str] = ()
     is_trial: bool = False  # one of a search's many runs, which needs all its cells and announces its own time
 
 
@@ -115,7 +115,7 @@ def _measure(
     _announce(planner.plan, [rows for _, rows in tasks], count, announced)
     writer.append(PlanRecord(comparisons=count, rows=planned))
     tasks = [(workloads, rows) for workloads, rows in tasks if any(row.status == "ok" for row in rows)]
-    timing = Timing(launcher, writer, count)
+    scheduler = Scheduler(launcher, writer.append, writer.save_log, count)
     for number, (workloads, rows) in enumerate(tasks, start=1):
         step = f"[{number}/{len(tasks)}] {listed([each.spec.name for each in workloads], 3)}, {rows[0].mode}"
         if planner.identity(workloads, rows) in finished:
@@ -123,8 +123,8 @@ def _measure(
             continue
         names = list(dict.fromkeys(row.cell for row in rows if row.status == "ok"))
         say(f"{step}: {', '.join(names) if len(names) <= 4 else f'{len(names)} cells'}")
-        timing.measure(planner.comparison(workloads, rows, launcher))
-    timing.spend_what_was_saved()
+        scheduler.measure(planner.comparison(workloads, rows, launcher))
+    scheduler.spend_what_was_saved()
 
 
 def _announce(plan: Plan, comparisons: list[list[Row]], count: int, announced: Effort) -> None:
@@ -179,7 +179,7 @@ def _open_run(plan: Plan, options: RunOptions) -> RunWriter:
         batch=options.batch,
         shard=options.shard,
         shards=list(options.shards),
-        passengers=list(options.passengers),
+        untimed_cells=list(options.untimed_cells),
     )
     return RunWriter.create(options.results, header)
 

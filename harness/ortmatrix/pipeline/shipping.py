@@ -15,13 +15,13 @@ from ortmatrix.binaries.size import ALWAYS_THERE
 from ortmatrix.compiling.builds import built_binary
 from ortmatrix.errors import InputError
 from ortmatrix.launch.launcher import Launcher
-from ortmatrix.measure.artifact_maker import makers
-from ortmatrix.measure.conversion import Converter, without_avx512
+from ortmatrix.measure.files.artifact_maker import makers
+from ortmatrix.measure.files.conversion import Converter, without_avx512
 from ortmatrix.pipeline.compiles import prepare_compilation
 from ortmatrix.pipeline.workspace import workspace
+from ortmatrix.plan.builds.recipe import OPERATOR_LIST, Recipe
 from ortmatrix.plan.cells import Cell
 from ortmatrix.plan.plan import Plan
-from ortmatrix.plan.recipe import OPERATOR_LIST, Recipe
 from ortmatrix.plan.sweeps import show_shape
 from ortmatrix.plan.workloads import WorkloadSpec
 from ortmatrix.store.writer import writing_to

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import cxxfilt
 
-from ortmatrix.analysis.sizes import largest_parts, size_changes
+from ortmatrix.analysis.contents.sizes import largest_parts, size_changes
 from ortmatrix.binaries.symbols import symbols_of
 from ortmatrix.measure.inspected import Inspected
 from ortmatrix.records import CellRecord, SizeSplit

@@ -9,8 +9,8 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from ortmatrix.errors import InputError, Setback
-from ortmatrix.plan.matrix import local_path
+from ortmatrix.errors import InputError, StatusError
+from ortmatrix.plan.matrix.sections import local_path
 from ortmatrix.system.index import last_listing, published_versions
 from ortmatrix.system.secrets import withhold
 from ortmatrix.targets.releases import PACKAGES, RELEASES
@@ -88,7 +88,7 @@ def check_release(version: str, python: str) -> None:
         return
     try:
         known += map(Version, published_versions("onnxruntime", python))
-    except Setback:
+    except StatusError:
         if wanted > max(known):
             return  # it may be new, and without a network nobody can tell
     if wanted not in known:

@@ -11,11 +11,11 @@ from packaging.version import Version
 
 from ortmatrix.errors import InputError, suggest
 from ortmatrix.plan.binary_names import check_release, locate_binary, pinned_version
-from ortmatrix.plan.build_flags import check_flags
-from ortmatrix.plan.matrix import BuildSection, ExcludeSection, IncludeSection, Matrix, local_path
-from ortmatrix.plan.recipe import Recipe, locate_source, own_version
+from ortmatrix.plan.builds.flags import check_flags
+from ortmatrix.plan.builds.recipe import Recipe, locate_source, own_version
+from ortmatrix.plan.matrix.sections import BuildSection, ExcludeSection, IncludeSection, Matrix, local_path
+from ortmatrix.plan.matrix.yaml_file import Document, Location
 from ortmatrix.plan.workloads import WorkloadSpec, workload_of
-from ortmatrix.plan.yaml_file import Document, Location
 from ortmatrix.system.private_paths import without_home
 from ortmatrix.system.progress import warn
 from ortmatrix.system.secrets import withhold

@@ -10,7 +10,8 @@ from pathlib import Path
 from ortmatrix.errors import InputError, suggest
 from ortmatrix.plan.binary_names import locate_binary
 from ortmatrix.plan.cells import Cell, Expansion, given_cells, matches, may_join, select
-from ortmatrix.plan.matrix import Matrix, load_matrix
+from ortmatrix.plan.matrix.sections import Matrix, load_matrix
+from ortmatrix.plan.matrix.yaml_file import Document
 from ortmatrix.plan.pairs import Pairing
 from ortmatrix.plan.sweeps import RowSettings, sweep_of
 from ortmatrix.plan.workloads import (
@@ -24,7 +25,6 @@ from ortmatrix.plan.workloads import (
     with_unique_names,
     workload_of,
 )
-from ortmatrix.plan.yaml_file import Document
 from ortmatrix.records import Settings
 from ortmatrix.system.digests import digest_of
 from ortmatrix.system.progress import warn
@@ -88,7 +88,7 @@ class Plan:
         return Pairing(self.across, self.baseline, across_drivers=len(self.drivers) > 1)
 
     @property
-    def rivals(self) -> list[list[WorkloadSpec]]:
+    def workload_groups(self) -> list[list[WorkloadSpec]]:
         """The workloads that are measured together. Models are compared size by size."""
         if self.across != "model":
             return [[spec] for spec in self.workloads]
@@ -100,7 +100,11 @@ class Plan:
     @property
     def tasks(self) -> list[tuple[list[WorkloadSpec], str]]:
         """The workloads and the mode of each comparison."""
-        every = [([spec for spec in specs if spec.runs_in(mode)], mode) for specs in self.rivals for mode in self.modes]
+        every = [
+            ([spec for spec in specs if spec.runs_in(mode)], mode)
+            for specs in self.workload_groups
+            for mode in self.modes
+        ]
         return [(specs, mode) for specs, mode in every if specs]
 
     def modes_of(self, workload: WorkloadSpec) -> list[str]:
@@ -214,7 +218,7 @@ def _axis(
     counts = {
         "binary": sum(not cell.reference for cell in cells),
         "provider": len(options.providers),
-        "model": models if options.models else 1,  # a matrix's workloads are not meant as each other's rivals
+        "model": models if options.models else 1,  # a matrix's workloads are not meant to be compared
         "settings": len(sweep),
     }
     if asked == "settings" and len(sweep) == 1:

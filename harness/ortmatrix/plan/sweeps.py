@@ -8,7 +8,7 @@ from itertools import product
 from typing import TypeVar
 
 from ortmatrix.errors import InputError, suggest
-from ortmatrix.plan import spelling
+from ortmatrix.plan.matrix import spelling
 from ortmatrix.system.progress import warn
 from ortmatrix.targets.providers import CPU
 from ortmatrix.targets.settings import PROVIDER_PREFIX, SETTINGS, SPINNING_KEYS, SWITCH, SettingValue

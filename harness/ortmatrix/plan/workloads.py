@@ -7,8 +7,8 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
 from ortmatrix.errors import InputError, suggest
-from ortmatrix.plan.matrix import INTEROP_WORKLOAD, FinetuneSection, WorkloadSection, local_path
-from ortmatrix.plan.spelling import BUILT_IN_WORKLOADS
+from ortmatrix.plan.matrix.sections import INTEROP_WORKLOAD, FinetuneSection, WorkloadSection, local_path
+from ortmatrix.plan.matrix.spelling import BUILT_IN_WORKLOADS
 from ortmatrix.plan.sweeps import Shape, combinations, could_be_one_shape, show_shape
 from ortmatrix.system.progress import warn
 

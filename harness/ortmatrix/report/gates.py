@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable
 
-from ortmatrix.analysis.gate import METRIC_GATES, Case, Gate, judge
-from ortmatrix.analysis.metrics import METRICS
+from ortmatrix.analysis import names
+from ortmatrix.analysis.contents.sizes import SizeChange
+from ortmatrix.analysis.gates import METRIC_GATES, Case, Gate, judge
 from ortmatrix.analysis.result import GateResult, Result, Summary
-from ortmatrix.analysis.sizes import SizeChange
 from ortmatrix.records import CellRecord
-from ortmatrix.report import names
 from ortmatrix.report.sentences import caveats
-from ortmatrix.report.table import Table
-from ortmatrix.report.units import listed, plural, show_change, show_interval, show_times
+from ortmatrix.report.tables.table import Table
+from ortmatrix.stats.metrics import METRICS
+from ortmatrix.units import listed, plural, show_change, show_interval, show_times
 
 MOST_CASES = 3
 _WORDS = {"seconds": ("slower", "faster"), "bytes": ("larger", "smaller")}
@@ -42,7 +42,7 @@ def _text(gate: Gate, summary: Summary) -> str:
 
 def _passed(condition: str, cases: list[Case]) -> str:
     if condition in ("slower", *METRIC_GATES):
-        bounds = [case.subject.judged(case.name)[1] for case in cases if isinstance(case.subject, Result)]
+        bounds = [case.subject.judged(case.name).interval for case in cases if isinstance(case.subject, Result)]
         return _bound(max(each[1] for each in bounds if each), cases[0].name)
     if condition == "bigger":
         ratio = max(case.subject.ratio for case in cases if isinstance(case.subject, SizeChange))
@@ -57,7 +57,7 @@ def _passed(condition: str, cases: list[Case]) -> str:
 
 
 def _bound(highest: float, metric: str | None) -> str:
-    change = show_times(highest, *_WORDS[METRICS[metric].unit if metric else "seconds"])
+    change = show_times(highest, *_WORDS[METRICS[metric].unit.name if metric else "seconds"])
     return f"at most {change}" if highest >= 1 else f"at least {change}"
 
 
@@ -107,7 +107,7 @@ def _of_row(case: Case, row: Result, summary: Summary) -> str:
 
 
 def _ratio(row: Result, metric: str | None) -> str:
-    verdict, interval, _ = row.judged(metric)
+    verdict, interval = row.judged(metric).verdict if metric else row.verdict, row.judged(metric).interval
     found = row.metrics[metric] if metric else None
     figures = f"{show_change(found.ratio if found else row.time_ratio)} ({show_interval(interval)})"
     if verdict in ("slower", "worse"):

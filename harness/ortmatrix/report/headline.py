@@ -4,17 +4,17 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable
 
-from ortmatrix.analysis.findings import findings, telling_metrics
-from ortmatrix.analysis.graph_changes import likely_cause
-from ortmatrix.analysis.metrics import METRICS
-from ortmatrix.analysis.overall import Overall, overall, overall_results
+from ortmatrix.analysis import names
+from ortmatrix.analysis.findings import changed_metrics, findings
 from ortmatrix.analysis.result import Result, Summary
-from ortmatrix.analysis.statistics import verdict_on
-from ortmatrix.analysis.sweeps import Sweep, sweeps
-from ortmatrix.report import names
+from ortmatrix.analysis.speed.operators import likely_cause
+from ortmatrix.analysis.speed.overall import Overall, overall, overall_results
+from ortmatrix.analysis.speed.sweeps import Sweep, sweeps
 from ortmatrix.report.gates import gate_results
 from ortmatrix.report.sentences import best_of, file_size, in_words, outputs_apart
-from ortmatrix.report.units import listed, plural, show_bytes, show_interval, show_known, show_seconds, show_times
+from ortmatrix.stats.estimate import verdict_on
+from ortmatrix.stats.metrics import METRICS
+from ortmatrix.units import listed, plural, show_bytes, show_interval, show_known, show_seconds, show_times
 
 MOST_SWEEPS_NAMED = 2
 # What comes before any time, the most pressing first.
@@ -61,9 +61,9 @@ def _of_pairs(pairs: list[Overall], summary: Summary) -> list[str]:
     pair = max(pairs, key=lambda each: max(map(_urgency, each.all_rows)))
     row, rows = max(pair.all_rows, key=_urgency), pair.all_rows
     others = [f"{plural(len(pairs) - 1, 'more pair')} {'is' if len(pairs) == 2 else 'are'} below"] if pairs[1:] else []
-    if row.differs_unasked:
+    if row.has_wrong_outputs:
         size = f": '{row.divergence.output}', {row.divergence.detail}" if row.divergence else ""
-        places = _places([each for each in rows if each.differs_unasked])
+        places = _places([each for each in rows if each.has_wrong_outputs])
         return [f"{names.side(row)} gives other outputs than {names.baseline(row)} on {places}{size}", *others]
     ours, theirs = map(summary.workload_of, (row.workload, row.baseline_workload))
     file = file_size(ours, theirs) if ours and theirs and ours.model_sha256 != theirs.model_sha256 else []
@@ -73,8 +73,8 @@ def _of_pairs(pairs: list[Overall], summary: Summary) -> list[str]:
 
 
 def _urgency(row: Result) -> tuple[bool, bool, bool, bool, float]:
-    worse = bool(telling_metrics(row, "worse"))
-    return row.differs_unasked, row.verdict == "slower", worse, row.verdict == "faster", _distance(row.time_ratio)
+    worse = bool(changed_metrics(row, "worse"))
+    return row.has_wrong_outputs, row.verdict == "slower", worse, row.verdict == "faster", _distance(row.time_ratio)
 
 
 def _distance(ratio: float | None) -> float:
@@ -102,7 +102,7 @@ def _speed(pair: Overall, threshold: float) -> str:
     assert pair.ratio and pair.interval
     if all(row.verdict == "same" for row in rows):
         return f"{ours} is as fast as {theirs} {where(rows)}"
-    if verdict_on(pair.ratio, pair.interval, threshold) == "same":
+    if verdict_on(pair.interval, threshold) == "same":
         return f"{ours} is as fast as {theirs} overall ({show_interval(pair.interval)})"
     return f"{ours} {show_known(pair.interval)} {theirs} {'overall' if rows[1:] else where(rows)}"
 
@@ -110,9 +110,8 @@ def _speed(pair: Overall, threshold: float) -> str:
 def _changed(rows: list[Result], verdict: str, metrics: Iterable[str]) -> dict[str, str]:
     changed = {}
     for name in metrics:
-        if ratios := [row.metrics[name].ratio or 1 for row in rows if name in telling_metrics(row, verdict)]:
-            words = ("slower", "faster") if name in ("load", "first_step", "tail") else ("larger", "smaller")
-            changed[name] = f"{METRICS[name].title} is {show_times(max(ratios, key=_distance), *words)}"
+        if ratios := [row.metrics[name].ratio or 1 for row in rows if name in changed_metrics(row, verdict)]:
+            changed[name] = f"{METRICS[name].title} is {METRICS[name].unit.show_ratio(max(ratios, key=_distance))}"
     return changed
 
 

@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from ortmatrix.analysis.kernel_changes import kernel_changes, short_names
-from ortmatrix.analysis.overall import overall
+from ortmatrix.analysis import names
+from ortmatrix.analysis.contents.kernels import kernel_changes, short_names
+from ortmatrix.analysis.contents.sizes import SizeChange, size_change
 from ortmatrix.analysis.result import Result, Summary
-from ortmatrix.analysis.sizes import SizeChange, size_change
+from ortmatrix.analysis.speed.overall import overall
 from ortmatrix.records import CellRecord
-from ortmatrix.report import names
 from ortmatrix.report.sentences import caveats
-from ortmatrix.report.units import listed, plural, show_bytes, show_change
 from ortmatrix.report.use_cases import USE_CASES, against_driver
+from ortmatrix.units import listed, plural, show_bytes, show_change
 
 KEPT_BY_LEAN = ["training_ops", "optimizers", "training_api"]
 DROPPED_BY_LEAN = ["aten_fallback", "strided_tensors", "gradient_builder", "legacy_trainer"]

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Collection, Sequence
 
-from ortmatrix.analysis.history import Step
+from ortmatrix.analysis.history.series import ChangePoint
 from ortmatrix.analysis.result import Result
 from ortmatrix.records import RunRecord
 from ortmatrix.targets.drivers import DRIVER_CHOICES, MODES, TRAINING
@@ -50,15 +50,15 @@ def narrowed_bisect(typed: Sequence[str], good: str, bad: str, symptom: str) -> 
     return ["ortmatrix", "bisect", good, bad, "--symptom", symptom, *options]
 
 
-def bisect_command(step: Step) -> str | None:
+def bisect_command(change: ChangePoint) -> str | None:
     """Where both nights were built from a commit of one repository."""
-    key, old, new = step.key, step.last_before.commit, step.first_after.commit
+    key, old, new = change.key, change.last_before.commit, change.first_after.commit
     symptom = "bigger" if key.is_a_size else _SYMPTOMS.get(key.metric)
-    if not (old and new and symptom) or old == new or step.ratio < 1:
+    if not (old and new and symptom) or old == new or not change.is_worse:
         return None
     dropped = _DROPPED_OPTIONS | _DROPPED_SWITCHES | _NOT_FOR_BISECT
     words = ["ortmatrix", "bisect", old.hash, new.hash, "--source", new.repository, "--symptom", symptom]
-    words += [*_without(_split(step.first_after.run.command)[1], dropped), "--only", step.first_after.cell]
+    words += [*_without(_split(change.first_after.run.command)[1], dropped), "--only", change.first_after.cell]
     row = ["--workload", key.workload, "--mode", key.mode]
     row += ["--driver", key.driver] if key.driver in DRIVER_CHOICES else []
     return shlex.join(words if key.is_a_size else [*words, *row])

@@ -3,20 +3,19 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Literal, NamedTuple, TypeVar
 
+from ortmatrix.analysis import names
+from ortmatrix.analysis.contents.sizes import Cuda, SizeChange
 from ortmatrix.analysis.finding import Finding
-from ortmatrix.analysis.graph_changes import OperatorChange, likely_cause
-from ortmatrix.analysis.history import Step
-from ortmatrix.analysis.metrics import METRICS
-from ortmatrix.analysis.overall import Overall
+from ortmatrix.analysis.history.series import ChangePoint
 from ortmatrix.analysis.result import Result
-from ortmatrix.analysis.sizes import Cuda, SizeChange
-from ortmatrix.analysis.sweeps import Sweep
+from ortmatrix.analysis.speed.operators import OperatorChange, likely_cause
+from ortmatrix.analysis.speed.overall import Overall
+from ortmatrix.analysis.speed.sweeps import Sweep
 from ortmatrix.records import CellRecord, Plugin, RunRecord, WorkloadRecord
-from ortmatrix.report import names
-from ortmatrix.report.units import (
+from ortmatrix.stats.metrics import METRICS
+from ortmatrix.units import (
     listed,
     plural,
-    show_amount,
     show_bytes,
     show_change,
     show_interval,
@@ -347,7 +346,7 @@ def verdict(row: Result, threshold: float) -> str:
 def metrics(row: Result, metrics: list[str]) -> str:
     figures = [
         f"{METRICS[name].title} {show_change(each.ratio)} ({show_interval(each.interval)}), "
-        f"to {show_amount(each.value, METRICS[name].unit)}"
+        f"to {METRICS[name].unit.show(each.value)}"
         for name, each in row.metrics.items()
         if name in metrics
     ]
@@ -357,7 +356,7 @@ def metrics(row: Result, metrics: list[str]) -> str:
 def best_of(sweep: Sweep, most: int = 4) -> str:
     best, first, ties = sweep.best, sweep.rows[0], [names.settings(row) for row in sweep.ties]
     if len(ties) == len(sweep.ranked) - 1 and ties:
-        rows = [names.settings(row) for row in sweep.rows if not row.differs_unasked]
+        rows = [names.settings(row) for row in sweep.rows if not row.has_wrong_outputs]
         return f"{f'the {len(rows)} settings' if rows[2:] else listed(rows)} cannot be told apart"
     lead = f" ({show_times(best.time_ratio or 1, 'slower', 'faster')} than {names.settings(first)})"
     text = f"{names.settings(best)} is fastest{'' if first is best or first in sweep.ties else lead}"
@@ -427,12 +426,12 @@ def inconclusive(rows: list[Result], budget: float) -> str:
 
 
 @wording
-def regression(step: Step) -> str:
-    key, since = step.key, f"{step.first_after.run.started:%Y-%m-%d}"
-    doubt = " Too few runs have followed to confirm it." if step.state == "unconfirmed" else ""
-    old, new = step.last_before.cell, step.first_after.cell
-    claim = f"{names.series_name(key._replace(cell=new))} is {step.word}{f' than {old} was' if old != new else ''}"
-    return f"Since {since}, {claim} on {key.machine}: {names.series_subject(key)} {show_change(step.ratio)}.{doubt}"
+def regression(change: ChangePoint) -> str:
+    key, since = change.key, f"{change.first_after.run.started:%Y-%m-%d}"
+    doubt = " Too few runs have followed to confirm it." if change.state == "unconfirmed" else ""
+    old, new = change.last_before.cell, change.first_after.cell
+    claim = f"{names.series_name(key._replace(cell=new))} is {change.word}{f' than {old} was' if old != new else ''}"
+    return f"Since {since}, {claim} on {key.machine}: {names.series_subject(key)} {show_change(change.ratio)}.{doubt}"
 
 
 @wording

@@ -5,15 +5,15 @@ from pathlib import Path
 
 from ortmatrix.analysis.batch import Batch, read_batches
 from ortmatrix.analysis.finding import alert
-from ortmatrix.analysis.history import History, Step
+from ortmatrix.analysis.history.series import ChangePoint, History
 from ortmatrix.report.headline import headline
 from ortmatrix.report.questions import QUESTIONS, Part, Reply
 from ortmatrix.report.sentences import Sentence, sentences
-from ortmatrix.report.units import plural
 from ortmatrix.targets.hardware import AMD
 from ortmatrix.targets.providers import hardware_of
+from ortmatrix.units import plural
 
-MOST_STEPS_NAMED = 3
+MOST_REGRESSIONS_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -53,16 +53,18 @@ class Survey:
         return about and self.batch.summary.compares_binaries
 
     @property
-    def regressions(self) -> list[Step]:
-        return [step for step in self.history.steps if step.ratio > 1]
+    def regressions(self) -> list[ChangePoint]:
+        return [change for change in self.history.changes if change.is_worse]
 
     def findings(self) -> list[Sentence]:
         """The batch's own, and after its alerts the regressions that its runs are still part of."""
         shown = {run.header.id for run in self.batch.runs}
-        current = [step for step in self.regressions if step.after.points[-1].run.id in shown]
-        found = self.batch.findings() + [alert("regression", step=step) for step in current[:MOST_STEPS_NAMED]]
-        if len(current) > MOST_STEPS_NAMED:
-            found.append(alert("more_regressions", count=len(current) - MOST_STEPS_NAMED))
+        current = [change for change in self.regressions if change.after.points[-1].run.id in shown]
+        found = self.batch.findings() + [
+            alert("regression", change=change) for change in current[:MOST_REGRESSIONS_NAMED]
+        ]
+        if len(current) > MOST_REGRESSIONS_NAMED:
+            found.append(alert("more_regressions", count=len(current) - MOST_REGRESSIONS_NAMED))
         return sentences(sorted(found, key=lambda each: not each.alert))
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ortmatrix.analysis.result import Result
-from ortmatrix.report.units import listed, show_change, show_interval
+from ortmatrix.units import listed, show_change, show_interval
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from contextlib import nullcontext
 from ortmatrix.errors import InputError
 from ortmatrix.pipeline.run import RunOptions
 from ortmatrix.plan.workloads import WorkloadSpec
-from ortmatrix.report.bisection import Bisection
-from ortmatrix.report.bug_report import bug_report
+from ortmatrix.report.commands.bisection import Bisection
+from ortmatrix.report.commands.bug_report import bug_report
 from ortmatrix.report.repeat import narrowed_bisect
 from ortmatrix.search.candidates import Candidates, with_only_their_kernels
 from ortmatrix.search.ends import target_of
@@ -90,7 +90,7 @@ def _search(trials: Trials) -> Bisection:
     )
     if answer is None:
         doubt = (
-            f"the symptom '{target.sign.symptom}' showed once ({target.evidence}), and not when it was measured again"
+            f"the symptom '{target.symptom.name}' showed once ({target.evidence}), and not when it was measured again"
         )
         searched.unchecked = [f"{target.row.workload} {target.row.mode}: {doubt} ({trials.latest.evidence[0]})"]
         return searched
@@ -98,7 +98,7 @@ def _search(trials: Trials) -> Bisection:
     found = Bisection(
         **searched.model_dump(exclude_unset=True),
         **target.row.model_dump(exclude={"cell"}),
-        symptom=target.sign.symptom,
+        symptom=target.symptom.name,
         last_good=names[good],
         first_bad=names[bad],
         evidence=trials.latest.evidence[0],

@@ -9,10 +9,10 @@ from packaging.version import Version
 from ortmatrix.compiling.history import Repository
 from ortmatrix.errors import InputError
 from ortmatrix.plan.binary_names import check_release
+from ortmatrix.plan.builds.recipe import Source
 from ortmatrix.plan.cells import Cell
-from ortmatrix.plan.matrix import IncludeSection, SourceSection
+from ortmatrix.plan.matrix.sections import IncludeSection, SourceSection
 from ortmatrix.plan.plan import Options, Plan, plan_binaries, plan_matrix, plan_of, read_matrix
-from ortmatrix.plan.recipe import Source
 from ortmatrix.system.index import published_versions
 from ortmatrix.targets.drivers import INFERENCE, ORTMODULE, PYTHON
 from ortmatrix.targets.providers import CPU

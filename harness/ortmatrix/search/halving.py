@@ -10,7 +10,7 @@ CLEAR_SHARE = 0.25  # of a range's symptom, which a half must surely have to be 
 SMALLEST_SHARE = 0.2  # of the whole symptom, which the last pair must have to be named
 
 
-class Rise(NamedTuple):
+class Change(NamedTuple):
     """How much more of the symptom a candidate has than an earlier one. For a ratio, its logarithm."""
 
     value: float
@@ -29,10 +29,10 @@ class Range(NamedTuple):
 class Judge(Protocol):
     """A larger `attempt` asks for a new and longer measurement."""
 
-    def halves(self, span: Range, middle: int, attempt: int) -> tuple[Rise, Rise] | None:
+    def halves(self, span: Range, middle: int, attempt: int) -> tuple[Change, Change] | None:
         """Before the middle and after it. None where the middle cannot be tried."""
 
-    def whole(self, span: Range, attempt: int) -> Rise: ...
+    def whole(self, span: Range, attempt: int) -> Change: ...
 
     def decided(self, middle: int, is_bad: bool | None, candidates_left: int) -> None:
         """Is told of each step. None is a candidate that could not be tried."""
@@ -42,19 +42,19 @@ class Judge(Protocol):
 class Halving:
     judge: Judge
     count: int
-    total: Rise  # from the first candidate to the last
+    total: Change  # from the first candidate to the last
     idle: set[int] = field(default_factory=set)  # those that should be just like the one before
     untestable: set[int] = field(default_factory=set)
 
-    def search(self) -> tuple[Range, Rise] | None:
+    def search(self) -> tuple[Range, Change] | None:
         """The narrowest range that a measurement of its own has confirmed. None where not even the whole is."""
         for search in range(SEARCHES):
             *wider, last = self._narrow(search)
-            if rise := self._confirmed(last, search):
-                return last, rise
+            if change := self._confirmed(last, search):
+                return last, change
         for span in reversed(wider):
-            if rise := self._confirmed(span, SEARCHES):
-                return span, rise
+            if change := self._confirmed(span, SEARCHES):
+                return span, change
         return None
 
     def _narrow(self, search: int) -> list[Range]:
@@ -92,12 +92,12 @@ class Halving:
                 break
         return larger is before
 
-    def _confirmed(self, span: Range, search: int) -> Rise | None:
+    def _confirmed(self, span: Range, search: int) -> Change | None:
         smallest = SMALLEST_SHARE * self.total.value
         for attempt in range(search, search + ATTEMPTS):
-            rise = self.judge.whole(span, attempt)
-            if rise.surely > 0 and rise.value > smallest:
-                return rise
-            if rise.value + rise.margin < smallest:
+            change = self.judge.whole(span, attempt)
+            if change.surely > 0 and change.value > smallest:
+                return change
+            if change.value + change.margin < smallest:
                 break
         return None

@@ -1,19 +1,19 @@
-"""`ortmatrix shrink`: builds three rungs, compares them, and leaves the smallest right one ready to ship."""
+"""`ortmatrix shrink`: compiles three builds, compares them, and leaves the smallest right one ready to ship."""
 
 from pathlib import Path
 
+from ortmatrix.analysis.contents.small_builds import small_builds, smallest_right
 from ortmatrix.analysis.result import Summary
-from ortmatrix.analysis.rungs import rungs_of, smallest_right
 from ortmatrix.compiling.builds import find_build
 from ortmatrix.compiling.compilers import with_one_compiler
 from ortmatrix.pipeline.run import RunOptions, run
 from ortmatrix.pipeline.shipping import Shipment, holds_a_shipment, ship
-from ortmatrix.plan.compile_cost import estimate_compile
+from ortmatrix.plan.builds.cost import estimate_compile
 from ortmatrix.plan.plan import Plan
-from ortmatrix.report.rungs import rungs_headline
-from ortmatrix.report.units import listed, show_duration
+from ortmatrix.report.commands.shrink import shrink_headline
 from ortmatrix.store.writer import check_writable
 from ortmatrix.system.progress import say
+from ortmatrix.units import listed, show_duration
 
 
 class Shrunk(Summary):
@@ -26,9 +26,9 @@ def shrink(plan: Plan, out: Path, run_options: RunOptions) -> Shrunk:
     check_writable(out)
     _announce_compiles(plan)
     summary = run(plan, run_options)
-    rungs = rungs_of(summary)
-    shrunk = Shrunk(**dict(summary) | {"headline": rungs_headline(rungs)})
-    if chosen := smallest_right(rungs):
+    builds = small_builds(summary)
+    shrunk = Shrunk(**dict(summary) | {"headline": shrink_headline(builds)})
+    if chosen := smallest_right(builds):
         shrunk.chosen = chosen.cell.id
         shrunk.shipped = ship(
             next(cell for cell in with_one_compiler(plan).cells if cell.id == shrunk.chosen), plan, out

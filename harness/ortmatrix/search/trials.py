@@ -7,27 +7,27 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from ortmatrix.analysis.graph_changes import likely_cause
 from ortmatrix.analysis.result import Result, Summary
+from ortmatrix.analysis.speed.operators import likely_cause
 from ortmatrix.errors import CutOff, Failed
 from ortmatrix.pipeline.run import RunOptions, run
 from ortmatrix.plan.plan import Plan
 from ortmatrix.records import RowKey
-from ortmatrix.report.bisection import Step
-from ortmatrix.report.units import plural, show_duration
+from ortmatrix.report.commands.bisection import Step
 from ortmatrix.search.candidates import Candidates
-from ortmatrix.search.halving import Range, Rise
-from ortmatrix.search.symptoms import TIMED, Sign, evidence, rise
+from ortmatrix.search.halving import Change, Range
+from ortmatrix.search.symptoms import TIMED, Symptom, change_in, evidence
 from ortmatrix.store.writer import writing_to
 from ortmatrix.system.files import write_file
 from ortmatrix.system.progress import say
+from ortmatrix.units import plural, show_duration
 
 CHECK_BUDGET = 0.5  # seconds; a failure, a difference or a size shows at once
 
 
 class Reading(BaseModel):
-    rises: list[Rise] | None  # None: the candidate cannot be tried
-    evidence: list[str]  # for each rise, or of why there is none
+    changes: list[Change] | None  # None: the candidate cannot be tried
+    evidence: list[str]  # for each change, or of why there is none
     operator: str | None = None
     seconds: float = 0.0
 
@@ -35,9 +35,9 @@ class Reading(BaseModel):
 class Target(BaseModel):
     """What the two ends showed."""
 
-    sign: Sign
+    symptom: Symptom
     row: RowKey
-    total: Rise
+    total: Change
     evidence: str
     platform: dict[str, str]
 
@@ -88,15 +88,15 @@ class Trials:
     path: Path
     options: RunOptions
     steps: list[Step] = field(default_factory=list)
-    latest: Reading = field(default_factory=lambda: Reading(rises=None, evidence=[]))
+    latest: Reading = field(default_factory=lambda: Reading(changes=None, evidence=[]))
 
-    def halves(self, span: Range, middle: int, attempt: int) -> tuple[Rise, Rise] | None:
+    def halves(self, span: Range, middle: int, attempt: int) -> tuple[Change, Change] | None:
         self.latest = self._reading([middle, *span], attempt)
-        return (self.latest.rises[0], self.latest.rises[1]) if self.latest.rises else None
+        return (self.latest.changes[0], self.latest.changes[1]) if self.latest.changes else None
 
-    def whole(self, span: Range, attempt: int) -> Rise:
+    def whole(self, span: Range, attempt: int) -> Change:
         self.latest = self._reading([*span], attempt)
-        return self.latest.rises[0] if self.latest.rises else Rise(0)
+        return self.latest.changes[0] if self.latest.changes else Change(0)
 
     def decided(self, middle: int, is_bad: bool | None, candidates_left: int) -> None:
         outcome = "skipped" if is_bad is None else "bad" if is_bad else "good"
@@ -105,7 +105,7 @@ class Trials:
         left = math.ceil(math.log2(candidates_left + 1)) + 1  # the last one confirms
         # A candidate that cannot be built says so sooner than the others will be judged.
         judged = sum(each.outcome != "skipped" for each in self.steps)
-        spent = sum(each.seconds for each in self.journal.readings.values() if each.rises or not judged)
+        spent = sum(each.seconds for each in self.journal.readings.values() if each.changes or not judged)
         seconds = spent / (judged or len(self.steps))
         say(f"{step.version[:12]} is {outcome}: {step.evidence}")
         say(f"{plural(left, 'step')} left, in about {show_duration(left * seconds)}.")
@@ -120,35 +120,39 @@ class Trials:
         return self.journal.readings[key]
 
     def _halves(self, indices: list[int], attempt: int) -> Reading:
-        sign = self.target.sign
+        symptom = self.target.symptom
         # The ends are known to work and not to. Otherwise the middle is the baseline of both.
-        summary, (middle, *ends) = self._compare(indices[:1] if sign.needs_no_baseline else indices, attempt)
+        summary, (middle, *ends) = self._compare(indices[:1] if symptom.needs_no_baseline else indices, attempt)
         broken = next((cell for cell in summary.cells if cell.status != "ok"), None)
-        if broken or (middle.status != "ok" and sign.symptom != "fails"):
-            return Reading(rises=None, evidence=[str((broken or middle).reason)])
-        if sign.needs_no_baseline:
-            fails = rise(sign, middle, summary)
-            return Reading(rises=fails and [fails, Rise(1 - fails.value)], evidence=[evidence(sign, middle, summary)])
-        good, bad = (rise(sign, row, summary) for row in ends)
-        said = [f"{row.cell}: {evidence(sign, row, summary)}" for row in ends]
+        if broken or (middle.status != "ok" and symptom.name != "fails"):
+            return Reading(changes=None, evidence=[str((broken or middle).reason)])
+        if symptom.needs_no_baseline:
+            fails = change_in(symptom, middle, summary)
+            return Reading(
+                changes=fails and [fails, Change(1 - fails.value)], evidence=[evidence(symptom, middle, summary)]
+            )
+        good, bad = (change_in(symptom, row, summary) for row in ends)
+        said = [f"{row.cell}: {evidence(symptom, row, summary)}" for row in ends]
         if not (good and bad):
-            return Reading(rises=None, evidence=said)
-        before = good if sign.symptom == "differs" else Rise(-good.value, good.margin)
-        return Reading(rises=[before, bad], evidence=[f"against it, {said[0]}", said[1]])
+            return Reading(changes=None, evidence=said)
+        before = good if symptom.name == "differs" else Change(-good.value, good.margin)
+        return Reading(changes=[before, bad], evidence=[f"against it, {said[0]}", said[1]])
 
     def _whole(self, indices: list[int], attempt: int) -> Reading:
-        sign = self.target.sign
-        summary, (good, bad) = self._compare(indices, attempt, operators=sign.symptom == "slower")
-        found = rise(sign, bad, summary) if good.status == "ok" else None
+        symptom = self.target.symptom
+        summary, (good, bad) = self._compare(indices, attempt, operators=symptom.name == "slower")
+        found = change_in(symptom, bad, summary) if good.status == "ok" else None
         cause = likely_cause(bad.operators or [], True, summary.settings.threshold)
-        parted = bad.divergence.first_op if bad.divergence and sign.symptom == "differs" else None
+        parted = bad.divergence.first_op if bad.divergence and symptom.name == "differs" else None
         return Reading(
-            rises=found and [found], evidence=[evidence(sign, bad, summary)], operator=cause.op if cause else parted
+            changes=found and [found],
+            evidence=[evidence(symptom, bad, summary)],
+            operator=cause.op if cause else parted,
         )
 
     def _compare(self, indices: list[int], attempt: int, operators: bool = False) -> tuple[Summary, list[Result]]:
-        row, symptom = self.target.row, self.target.sign.symptom
-        plan = plan_for(self.candidates.plan, symptom)
+        row, name = self.target.row, self.target.symptom.name
+        plan = plan_for(self.candidates.plan, name)
         narrowed = replace(
             plan,
             workloads=[spec for spec in plan.workloads if spec.name == row.workload],
@@ -156,7 +160,7 @@ class Trials:
             drivers=plan.drivers or [row.driver],
             sweep=[row.variant.settings],
             settings=plan.settings.model_copy(
-                update={"operators": operators, "awaited": [symptom] if symptom in TIMED else []}
+                update={"operators": operators, "awaited": [name] if name in TIMED else []}
             ),
         )
         summary = compare(self.candidates, indices, narrowed, attempt, self.options)

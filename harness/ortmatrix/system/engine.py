@@ -37,7 +37,7 @@ def client() -> Any:
 
 @contextmanager
 def talking(doing: str) -> Iterator[None]:
-    """Turns the SDK's errors into setbacks."""
+    """Turns the SDK's errors into ours."""
     try:
         yield
     except docker.errors.APIError as error:

@@ -10,8 +10,8 @@ from ortmatrix.workloads.model_file import read_graph, weight_files
 from ortmatrix.workloads.signature import choose_shapes, optional_inputs, signature_of
 
 
-def check_workloads(specs: Sequence[WorkloadSpec], rivals: bool) -> None:
-    """With `rivals`, the first model's inputs are converted for the others."""
+def check_workloads(specs: Sequence[WorkloadSpec], share_inputs: bool) -> None:
+    """With `share_inputs`, the first model's inputs are converted for the others."""
     for spec in specs:
         if spec.inputs and not spec.inputs.exists():
             raise InputError(f"the inputs {spec.inputs} do not exist", "Check the path.")
@@ -29,7 +29,7 @@ def check_workloads(specs: Sequence[WorkloadSpec], rivals: bool) -> None:
         inputs = signature_of(model)
         for each in inputs:
             each.check_type()
-        for spec in sizes if not rivals or named == specs[0].model else ():
+        for spec in sizes if not share_inputs or named == specs[0].model else ():
             if not spec.inputs:
                 choose_shapes(inputs, model, spec.shapes)
             elif not spec.finetune:  # whose file holds many batches

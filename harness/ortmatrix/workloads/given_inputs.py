@@ -13,7 +13,7 @@ import onnx
 from google.protobuf.message import DecodeError
 
 from ortmatrix.binaries.archives import check_zip
-from ortmatrix.errors import InputError, Setback
+from ortmatrix.errors import InputError, StatusError
 from ortmatrix.system.progress import warn
 from ortmatrix.workloads.signature import Input
 
@@ -36,7 +36,7 @@ def read_inputs(path: Path, inputs: list[Input], optional: Sequence[Input] = ())
             if unused := [name for name in archive if name not in arrays and name != label_name]:
                 warn(f"{path} also holds {', '.join(unused)}, which the model is not given.")
             return arrays, _array(archive, label_name, path) if label_name else None
-    except Setback as error:
+    except StatusError as error:
         raise InputError(error.cause, _CURE) from error
     except OSError as error:
         raise InputError(f"cannot read the inputs {path}: {error.strerror or error}", "Check the path.") from error

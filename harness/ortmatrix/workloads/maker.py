@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, Protocol
 
 import onnx
 
-from ortmatrix.errors import Setback
+from ortmatrix.errors import StatusError
 from ortmatrix.worker.values import Values
 from ortmatrix.workloads.trainable import trainable_weights
 
@@ -25,7 +25,7 @@ class Maker(Protocol):
     ) -> Refusal | None:
         """Without a folder, it only tries."""
 
-    def explain(self, refusal: Refusal) -> Setback: ...
+    def explain(self, refusal: Refusal) -> StatusError: ...
 
 
 OpenMaker = Callable[[str], AbstractContextManager[Maker]]  # takes the requirement of a training wheel

@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 
 from ortmatrix.errors import InputError
-from ortmatrix.plan.matrix import INTEROP_WORKLOAD
+from ortmatrix.plan.matrix.sections import INTEROP_WORKLOAD
 from ortmatrix.plan.sweeps import show_shape
 from ortmatrix.plan.workloads import FinetuneSpec, WorkloadSpec
 from ortmatrix.records import BUILT_IN, WorkloadRecord
@@ -65,9 +65,9 @@ def needs_a_binary(spec: WorkloadSpec) -> bool:
 
 
 def prepare_workload(
-    spec: WorkloadSpec, describe: Callable[[Path], list[Input]] | None = None, rival: Workload | None = None
+    spec: WorkloadSpec, describe: Callable[[Path], list[Input]] | None = None, baseline: Workload | None = None
 ) -> Workload:
-    """Raises InputError for whatever is wrong with the user's files. It takes its rival's inputs, if they fit."""
+    """Raises InputError for whatever is wrong with the user's files. It takes the baseline's inputs, if they fit."""
     if spec.model is None:
         return _interop(spec) if spec.name == INTEROP_WORKLOAD else _built_in(spec)
     file = model_file.open_model(spec.model)
@@ -86,13 +86,13 @@ def prepare_workload(
     if spec.finetune:
         return replace(_for_finetuning(spec, spec.finetune, file, inputs, facts), precision=precision)
     shared = (
-        _inputs_of(rival, inputs)
-        if rival and (rival.spec.inputs, rival.spec.shapes) == (spec.inputs, spec.shapes)
+        _inputs_of(baseline, inputs)
+        if baseline and (baseline.spec.inputs, baseline.spec.shapes) == (spec.inputs, spec.shapes)
         else None
     )
-    if rival and shared:
-        arrays, labels = shared, to_array(read_values(str(rival.labels))["labels"]) if rival.labels else None
-        facts |= {"guessed_inputs": rival.record.guessed_inputs, "inputs_sha256": rival.record.inputs_sha256}
+    if baseline and shared:
+        arrays, labels = shared, to_array(read_values(str(baseline.labels))["labels"]) if baseline.labels else None
+        facts |= {"guessed_inputs": baseline.record.guessed_inputs, "inputs_sha256": baseline.record.inputs_sha256}
     elif spec.inputs:
         optional = optional_inputs(file.model) if file.model is not None and not spec.train else []
         arrays, labels = read_inputs(spec.inputs, inputs, optional)
@@ -119,9 +119,9 @@ def prepare_workload(
     )
 
 
-def _inputs_of(rival: Workload, inputs: list[Input]) -> dict[str, Any] | None:
+def _inputs_of(baseline: Workload, inputs: list[Input]) -> dict[str, Any] | None:
     """Floats are converted, as for a float16 copy of a model."""
-    theirs = {name: to_array(value) for name, value in read_values(str(rival.inputs)).items()}
+    theirs = {name: to_array(value) for name, value in read_values(str(baseline.inputs)).items()}
 
     def fits(each: Input) -> bool:
         array, dtype = theirs[each.name], np.dtype(each.dtype)

@@ -2,10 +2,10 @@
 
 import pytest
 
-from ortmatrix.analysis.gate import CONDITIONS, exit_status
+from ortmatrix.analysis.gates import CONDITIONS, exit_status
 from ortmatrix.analysis.result import MetricResult, Result, Summary
 from ortmatrix.errors import InputError
-from ortmatrix.plan.spelling import GATES
+from ortmatrix.plan.matrix.spelling import GATES
 from ortmatrix.records import CellRecord, Settings, WorkloadRecord
 from ortmatrix.report.headline import concluded
 from ortmatrix.testing import assert_gate
@@ -23,9 +23,9 @@ def row(cell="new", mode="inference", **more):
     return made
 
 
-def run(conditions, *rows, cells=(), passengers=(), allow_unchecked=False, **more):
+def run(conditions, *rows, cells=(), untimed_cells=(), allow_unchecked=False, **more):
     named = [CellRecord(id=name, flavor=None, provider="cpu", version=None) for name in {each.cell for each in rows}]
-    header = next(Night(0).lines()).model_copy(update={"passengers": passengers})
+    header = next(Night(0).lines()).model_copy(update={"untimed_cells": untimed_cells})
     settings = Settings(awaited=conditions.split(), allow_unchecked=allow_unchecked)
     return concluded(Summary(cells=[*named, *cells], results=list(rows), run=header, settings=settings, **more))
 
@@ -104,10 +104,10 @@ def test_expected_outputs_leave_nothing_unchecked():
     assert exit_status(run("differ unchecked", row("old", expected_outputs="agree"))) == 0
 
 
-@pytest.mark.parametrize(("passengers", "status"), [([], 6), (["gpu"], 0)])
-def test_a_cell_that_no_runner_of_a_fleet_can_time_leaves_nothing_unchecked(passengers, status):
+@pytest.mark.parametrize(("untimed_cells", "status"), [([], 6), (["gpu"], 0)])
+def test_a_cell_that_no_runner_of_a_fleet_can_time_leaves_nothing_unchecked(untimed_cells, status):
     gpu = CellRecord(id="gpu", flavor=None, provider="cuda", version=None, status="skipped")
-    assert exit_status(run("slower differ", row("old"), row(), cells=[gpu], passengers=passengers)) == status
+    assert exit_status(run("slower differ", row("old"), row(), cells=[gpu], untimed_cells=untimed_cells)) == status
 
 
 @pytest.mark.parametrize("gap", [{"finished": False}, {"damaged_lines": 1}])

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ortmatrix.analysis.steps import find_levels
+from ortmatrix.analysis.history.change_points import find_levels
 from ortmatrix.records import Settings
 from ortmatrix.report.repeat import bisect_command
 from ortmatrix.report.survey import survey
@@ -67,12 +67,12 @@ def test_exact_values_need_no_second_night():
 
 def test_steps_in_time_and_size_are_ranked_and_named_in_the_findings(tmp_path):
     found = surveyed(tmp_path, 24, 15, slower={TRAINING: 1.06}, bigger={INFERENCE: 1.2})
-    steps = [(step.key.cell, step.word, step.first_after.run.id, step.state) for step in found.history.steps]
+    steps = [(step.key.cell, step.word, step.first_after.run.id, step.state) for step in found.history.changes]
     assert steps == [
         (INFERENCE, "bigger", "synthetic-0015", "lasting"),
         (TRAINING, "slower", "synthetic-0015", "lasting"),
     ]
-    assert found.history.steps[1].ratio == pytest.approx(1.06, abs=0.015)
+    assert found.history.changes[1].ratio == pytest.approx(1.06, abs=0.015)
     assert any(each.text.startswith(f"Since 2020-01-16, {TRAINING} is slower") for each in found.findings())
 
 
@@ -99,7 +99,7 @@ def test_a_step_that_was_fixed_is_undone_and_no_longer_a_finding(tmp_path):
 
 def test_through_a_reference_a_new_runner_is_neither_a_step_nor_a_break(tmp_path):
     found = surveyed(tmp_path, 20, 10, runner="another", runner_factor=1.4)
-    assert (line(found).key.unit, line(found).breaks, found.history.steps) == ("ratio", [], [])
+    assert (line(found).key.unit, line(found).breaks, found.history.changes) == ("ratio", [], [])
 
 
 QUIET_SECONDS = {"reference": None, "night_noise": 0.003}
@@ -117,11 +117,11 @@ QUIET_SECONDS = {"reference": None, "night_noise": 0.003}
 def test_the_line_breaks_where_nights_stop_being_comparable(tmp_path, what, before, after):
     found = surveyed(tmp_path, 16, 8, before, slower={TRAINING: 1.3}, **after)
     assert [(point.run.id, changed) for point, changed in line(found).breaks] == [("synthetic-0008", [what])]
-    assert found.history.steps == []
+    assert found.history.changes == []
 
 
 def test_without_a_reference_a_step_in_seconds_is_found(tmp_path):
-    (step,) = surveyed(tmp_path, 16, 8, QUIET_SECONDS, slower={TRAINING: 1.3}).history.steps
+    (step,) = surveyed(tmp_path, 16, 8, QUIET_SECONDS, slower={TRAINING: 1.3}).history.changes
     assert (step.key.unit, step.first_after.run.id) == ("seconds", "synthetic-0008")
 
 
@@ -129,7 +129,7 @@ def test_synthetic_runs_never_join_a_real_line_or_answer_for_it(tmp_path):
     found = surveyed(
         tmp_path, 8, 7, cells=(INFERENCE,), reference=None, bigger={INFERENCE: 2}, header={"synthetic": False}
     )
-    assert found.history.steps == []
+    assert found.history.changes == []
     assert not any(answer.reply for answers in found.answers.values() for answer in answers)
 
 
@@ -152,6 +152,6 @@ def test_a_regression_between_two_commits_gives_the_command_that_bisects_it(tmp_
     )
 
 
-def test_runs_that_stop_early_and_runs_that_take_their_budget_make_two_lines(tmp_path):
+def test_runs_that_stop_early_and_runs_that_take_their_budget_make_one_line(tmp_path):
     found = surveyed(tmp_path, 8, 4, {"reference": None}, header={"settings": Settings(full_budget=True)})
-    assert [changed for _, changed in line(found).breaks] == [["method"]]
+    assert (len(line(found).points), line(found).breaks) == (8, [])

@@ -1,4 +1,4 @@
-"""A cure changes a tree that has its fault, leaves a mended one alone, and is missed aloud in any other."""
+"""A patch changes a tree that has its fault, leaves a mended one alone, and is missed aloud in any other."""
 
 import runpy
 from dataclasses import asdict
@@ -6,10 +6,10 @@ from dataclasses import asdict
 import pytest
 
 from ortmatrix.compiling.faults import Faults, find_faults
-from ortmatrix.targets.cures import CURES
+from ortmatrix.targets.patches import PATCHES
 from support import ROOT
 
-apply_cures = runpy.run_path(str(ROOT / "containers" / "recipe" / "cures.py"))["apply_cures"]
+apply_patches = runpy.run_path(str(ROOT / "containers" / "recipe" / "patches.py"))["apply_patches"]
 
 MIGRAPHX, SPIN = "onnxruntime/core/providers/migraphx", "onnxruntime/core/common/spin_pause.cc"
 PROVIDER, TRANSFER = f"{MIGRAPHX}/migraphx_execution_provider.cc", f"{MIGRAPHX}/gpu_data_transfer.cc"
@@ -43,19 +43,19 @@ def write(tree, files):
     return tree
 
 
-def cures_of(name):
-    return [cure for cure in CURES if cure.files == name]
+def patches_of(name):
+    return [patch for patch in PATCHES if patch.files == name]
 
 
 @pytest.fixture
-def cured(tmp_path):
-    assert find_faults(write(tmp_path, FAULTY), CURES) == Faults(found=list(CURES))
-    apply_cures(tmp_path, [asdict(cure) for cure in CURES])
+def patched(tmp_path):
+    assert find_faults(write(tmp_path, FAULTY), PATCHES) == Faults(found=list(PATCHES))
+    apply_patches(tmp_path, [asdict(patch) for patch in PATCHES])
     return tmp_path
 
 
-def test_every_cure_knows_a_tree_that_it_has_mended(cured):
-    assert find_faults(cured, CURES) == Faults()
+def test_every_patch_knows_a_tree_that_it_has_mended(patched):
+    assert find_faults(patched, PATCHES) == Faults()
 
 
 @pytest.mark.parametrize(
@@ -71,8 +71,8 @@ def test_every_cure_knows_a_tree_that_it_has_mended(cured):
         ),
     ],
 )
-def test_what_the_cures_write(cured, name, text):
-    assert text in (cured / name).read_text()
+def test_what_the_patches_write(patched, name, text):
+    assert text in (patched / name).read_text()
 
 
 @pytest.mark.parametrize(
@@ -84,12 +84,12 @@ def test_what_the_cures_write(cured, name, text):
     ],
 )
 def test_a_fault_whose_lines_have_changed_is_not_taken_for_mended(tmp_path, name, text):
-    (remark,) = find_faults(write(tmp_path, {name: text}), cures_of(name)).remarks()
+    (remark,) = find_faults(write(tmp_path, {name: text}), patches_of(name)).remarks()
     assert remark.startswith(f"not made, as {name} does not have the lines")
 
 
 def test_nor_is_one_whose_file_is_gone(tmp_path):
-    assert find_faults(tmp_path, CURES) == Faults(unplaced=list(CURES))
+    assert find_faults(tmp_path, PATCHES) == Faults(unplaced=list(PATCHES))
 
 
 def test_a_tree_that_was_mended_in_another_way_is_left_alone(tmp_path):
@@ -97,9 +97,9 @@ def test_a_tree_that_was_mended_in_another_way_is_left_alone(tmp_path):
         settings.set_external_data_path(model_path_.folder());
         hipMemcpyWithStream(output_data, result, size, kind, own);"""
     write(tmp_path, {PROVIDER: declared, "cmake/deps.txt": f"eigen;https://{EIGEN};{'1' * 40}"})
-    assert find_faults(tmp_path, cures_of(PROVIDER) + cures_of("cmake/deps.txt")) == Faults()
+    assert find_faults(tmp_path, patches_of(PROVIDER) + patches_of("cmake/deps.txt")) == Faults()
 
 
 def test_a_tree_keeps_the_eigen_of_its_own_mirror(tmp_path):
     write(tmp_path, {"cmake/deps.txt": FAULTY["cmake/deps.txt"].splitlines()[0], f"mirror/{EIGEN}": "the original"})
-    assert find_faults(tmp_path, cures_of("cmake/deps.txt")) == Faults()
+    assert find_faults(tmp_path, patches_of("cmake/deps.txt")) == Faults()

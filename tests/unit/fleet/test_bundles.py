@@ -9,8 +9,8 @@ from ortmatrix.compiling import bundle, remade_image
 from ortmatrix.compiling.builds import LOG, MANIFEST, Manifest, read_manifest
 from ortmatrix.compiling.bundle import Unrunnable, export_build, import_build
 from ortmatrix.errors import Failed, Skipped
-from ortmatrix.plan.matrix import BuildSection
-from ortmatrix.plan.recipe import Recipe, Source
+from ortmatrix.plan.builds.recipe import Recipe, Source
+from ortmatrix.plan.matrix.sections import BuildSection
 from ortmatrix.system import engine
 from ortmatrix.system.cache import cached
 

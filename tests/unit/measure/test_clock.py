@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from ortmatrix.measure.clock import align_clocks, check_clock
 from ortmatrix.measure.measurement import Measurement
+from ortmatrix.measure.timing.clock import align_clocks, check_clock
 from ortmatrix.records import Row
 from ortmatrix.worker import serve
 

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ortmatrix.errors import Failed, InputError
-from ortmatrix.plan import spelling
+from ortmatrix.plan.matrix import spelling
 from ortmatrix.plan.plan import Options, plan_binaries, plan_matrix
 from ortmatrix.targets.flavors import FLAVORS
 from ortmatrix.targets.releases import RELEASES

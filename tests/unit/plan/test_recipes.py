@@ -2,9 +2,9 @@
 
 import pytest
 
-from ortmatrix.plan.compile_cost import estimate_compile
-from ortmatrix.plan.matrix import BuildSection, Matrix
-from ortmatrix.plan.recipe import Recipe, Source
+from ortmatrix.plan.builds.cost import estimate_compile
+from ortmatrix.plan.builds.recipe import Recipe, Source
+from ortmatrix.plan.matrix.sections import BuildSection, Matrix
 from ortmatrix.system import machine
 from ortmatrix.targets.flavors import expected_features
 from ortmatrix.targets.releases import DEFAULT_VERSION, REPOSITORY, by_version
@@ -114,11 +114,11 @@ def test_each_dockerfile_defaults_to_the_tables_base_image(provider):
 
 
 def reasons(*arguments, **options):
-    return " ".join(cure.reason for cure in recipe(*arguments, **options).cures())
+    return " ".join(patch.reason for patch in recipe(*arguments, **options).patches())
 
 
 @pytest.mark.parametrize(
-    ("words", "cured", "spared"),
+    ("words", "patched", "spared"),
     [
         ("onnxruntime_training", ("training-apis", "migraphx"), ("training", "migraphx")),
         ("onnxruntime_training", ("training-ops", "rocm"), ("training-ops", "cuda")),
@@ -131,8 +131,8 @@ def reasons(*arguments, **options):
         ("hipify", ("inference", "migraphx", "1.18.0"), ("inference", "migraphx", "1.19.2")),
     ],
 )
-def test_a_cure_reaches_only_the_cells_that_have_its_fault(words, cured, spared):
-    assert words in reasons(*cured) and words not in reasons(*spared)
+def test_a_patch_reaches_only_the_cells_that_have_its_fault(words, patched, spared):
+    assert words in reasons(*patched) and words not in reasons(*spared)
 
 
 def test_system_dependencies_take_debians_toolkit_unless_an_image_is_named():

@@ -6,14 +6,14 @@ import jsonschema
 import pytest
 
 from fleet_actions import load
-from ortmatrix.plan.schema import matrix_schema
+from ortmatrix.plan.matrix.schema import matrix_schema
 from support import ROOT
 
 SCHEMA = json.loads((ROOT / "matrix.schema.json").read_text())
 
 
 def test_the_file_is_what_the_code_gives():
-    assert matrix_schema() == SCHEMA, "run: python -m ortmatrix.plan.schema > matrix.schema.json"
+    assert matrix_schema() == SCHEMA, "run: python -m ortmatrix.plan.matrix.schema > matrix.schema.json"
 
 
 @pytest.mark.parametrize(

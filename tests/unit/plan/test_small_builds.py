@@ -7,10 +7,10 @@ import pytest
 
 from models import classifier, save
 from ortmatrix.compiling.builds import MANIFEST, Manifest, find_build
-from ortmatrix.plan.matrix import BuildSection
+from ortmatrix.plan.builds.recipe import Recipe, Source
+from ortmatrix.plan.matrix.sections import BuildSection
 from ortmatrix.plan.plan import Options, plan_matrix
-from ortmatrix.plan.recipe import Recipe, Source
-from ortmatrix.plan.rungs import plan_rungs
+from ortmatrix.plan.small_builds import plan_small_builds
 from ortmatrix.system.cache import cached
 from ortmatrix.targets.toolkits import COMMON_FLAGS
 
@@ -25,9 +25,9 @@ def recipe_of(cli, build, flavor="inference", provider="cpu"):
     return cell.recipe
 
 
-def test_the_rungs_each_add_their_flags(cli):
+def test_the_builds_each_add_their_flags(cli):
     matrix = cli.write("m.yaml", f"build: {{{DEBIAN}}}")
-    full, reduced, minimal = (cell.recipe for cell in plan_rungs(Options(matrix, models=["cnn"]), None).cells)
+    full, reduced, minimal = (cell.recipe for cell in plan_small_builds(Options(matrix, models=["cnn"]), None).cells)
     assert (
         full.identity
         == Recipe("inference", "cpu", "1.21.0", Source("debian"), BuildSection(dependencies="system")).identity

@@ -72,11 +72,11 @@ def test_a_list_of_numbers_is_an_input_s_shape_or_a_dimension_s_sizes(tmp_path, 
 def test_models_are_compared_size_by_size_unless_binaries_are():
     options = Options(models=["hf://a/b/model.onnx", "hf://a/b/int8.onnx"], shapes={"n": [[(1,), (8,)]]})
     plan = plan_binaries([INFERENCE], options)
-    assert [[spec.name for spec in each] for each in plan.rivals] == [
+    assert [[spec.name for spec in each] for each in plan.workload_groups] == [
         ["model@n=1", "int8@n=1"],
         ["model@n=8", "int8@n=8"],
     ]
-    assert len(plan_binaries([INFERENCE] * 2, options).rivals) == 4
+    assert len(plan_binaries([INFERENCE] * 2, options).workload_groups) == 4
 
 
 def test_a_provider_s_options_do_not_cost_it_its_cpu_baseline():

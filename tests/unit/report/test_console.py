@@ -1,7 +1,7 @@
 """Tables as a terminal shows them."""
 
 from ortmatrix.cli.console import PIPED_WIDTH, show_table
-from ortmatrix.report.table import Table
+from ortmatrix.report.tables.table import Table
 
 
 def test_a_crowded_table_keeps_a_cells_name_in_one_piece(capsys):

@@ -11,8 +11,8 @@ from markdown_it import MarkdownIt
 from ortmatrix.analysis.batch import read_batch
 from ortmatrix.errors import InputError
 from ortmatrix.records import Machine
-from ortmatrix.report.exports import export
-from ortmatrix.report.markdown import escape
+from ortmatrix.report.exports.formats import export
+from ortmatrix.report.exports.markdown import escape
 from ortmatrix.testing import assert_gate, stored
 from slower_night import INFERENCE, NIGHT, ROW, TRAINING, slower_row
 from synthetic_runs import write_records

@@ -2,9 +2,9 @@
 
 import shlex
 
+from ortmatrix.analysis.contents.uncompiled import uncompiled
 from ortmatrix.analysis.result import Summary
-from ortmatrix.analysis.uncompiled import uncompiled
-from ortmatrix.report.tables import glance, not_measured
+from ortmatrix.report.tables.contents import glance, not_measured
 
 
 def planned(cli, *options):

@@ -4,11 +4,11 @@ import math
 
 import pytest
 
-from ortmatrix.analysis.graph_changes import operator_changes
 from ortmatrix.analysis.result import MetricResult, Result, Summary
+from ortmatrix.analysis.speed.operators import operator_changes
 from ortmatrix.records import CellRecord, Divergence, OperatorProfile
 from ortmatrix.report.headline import concluded
-from ortmatrix.report.units import show_known
+from ortmatrix.units import show_known
 from synthetic_runs import Night
 
 CHANGED = Divergence(output="y", difference=0.2, detail="3 changed")

@@ -1,9 +1,9 @@
 """Sizes that stand side by side are of one kind, or say theirs."""
 
+from ortmatrix.analysis.contents.sizes import size_changes
 from ortmatrix.analysis.result import Summary
-from ortmatrix.analysis.sizes import size_changes
 from ortmatrix.records import CellRecord, NativeFile, Settings, Size
-from ortmatrix.report import tables
+from ortmatrix.report.tables import contents as tables
 
 
 def cell(name, **megabytes):

@@ -7,16 +7,16 @@ from io import BytesIO
 import pytest
 from matplotlib.figure import Figure
 
+from ortmatrix.analysis.contents.sizes import size_change
 from ortmatrix.analysis.findings import findings
-from ortmatrix.analysis.graph_changes import likely_cause, operator_changes
 from ortmatrix.analysis.result import Result, Summary
-from ortmatrix.analysis.sizes import size_change
+from ortmatrix.analysis.speed.operators import likely_cause, operator_changes
 from ortmatrix.analysis.summary import summarize
 from ortmatrix.records import Feature, OperatorProfile
 from ortmatrix.report.dashboard.fonts import make_readable
-from ortmatrix.report.markdown import escape
+from ortmatrix.report.exports.markdown import escape
 from ortmatrix.report.sentences import caveats, in_words
-from ortmatrix.report.speed_tables import sign_notes
+from ortmatrix.report.tables.speed import sign_notes
 from ortmatrix.store.reader import read_run
 from support import ROOT
 

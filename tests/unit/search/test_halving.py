@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from ortmatrix.search.halving import Halving, Range, Rise
+from ortmatrix.search.halving import Change, Halving, Range
 
 COUNT = 33
 
@@ -28,7 +28,7 @@ class StandIn:
         self.asked.append(attempt)
         noise = self.noise / 2 ** (attempt / 2)
         error = self.random.gauss(0, 0.08 if self.wild and not self.random.randrange(self.wild) else noise)
-        return Rise(sum(size for at, size in self.changes.items() if span.good < at <= span.bad) + error, 2 * noise)
+        return Change(sum(size for at, size in self.changes.items() if span.good < at <= span.bad) + error, 2 * noise)
 
     def halves(self, span, middle, attempt):
         if middle in self.broken:
@@ -39,7 +39,7 @@ class StandIn:
         assert 0 <= candidates_left < COUNT
 
     def search(self):
-        return Halving(self, COUNT, Rise(sum(self.changes.values()), 0.02)).search()
+        return Halving(self, COUNT, Change(sum(self.changes.values()), 0.02)).search()
 
 
 def test_the_culprit_is_named_wherever_it_is_and_another_hardly_ever():
@@ -69,7 +69,7 @@ def test_of_two_steps_the_larger_is_named_with_its_own_size():
 
 @pytest.mark.parametrize("count", [2, COUNT])
 def test_a_symptom_that_no_later_measurement_shows_gets_no_answer(count):
-    assert Halving(StandIn({}, 0, noise=0.002, wild=0), count, Rise(0.1, 0.02)).search() is None
+    assert Halving(StandIn({}, 0, noise=0.002, wild=0), count, Change(0.1, 0.02)).search() is None
 
 
 def test_a_slowdown_that_crept_in_gets_a_range_and_no_culprit():
@@ -82,5 +82,5 @@ def test_idle_commits_are_passed_over_but_a_culprit_among_them_is_still_named(cu
     judge, tried = StandIn({culprit: 0.1}, 0, noise=0.001, wild=0), []
     judge.decided = lambda middle, *_: tried.append(middle)
     idle = set(range(COUNT)) - {1, *range(0, COUNT, 4)}
-    assert Halving(judge, COUNT, Rise(0.1, 0.02), idle).search()[0] == (culprit - 1, culprit)
+    assert Halving(judge, COUNT, Change(0.1, 0.02), idle).search()[0] == (culprit - 1, culprit)
     assert len(tried) <= most_steps

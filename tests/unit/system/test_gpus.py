@@ -9,20 +9,20 @@ import pynvml
 import pytest
 
 from ortmatrix.analysis.findings import findings
-from ortmatrix.analysis.gate import judge
+from ortmatrix.analysis.gates import judge
 from ortmatrix.analysis.summary import summarize
 from ortmatrix.binaries import cuda, device_fit
 from ortmatrix.binaries.device_code import cuda_architectures, ptx_needs
 from ortmatrix.errors import Skipped
 from ortmatrix.launch.launcher import Launch
-from ortmatrix.measure.gpu_watch import GpuWatch
 from ortmatrix.measure.measurement import Measurement
-from ortmatrix.plan.local_gpu import fitted, refuse_what_would_not_run
-from ortmatrix.plan.matrix import BuildSection
-from ortmatrix.plan.recipe import Recipe, Source
+from ortmatrix.measure.timing.gpu_watch import GpuWatch
+from ortmatrix.plan.builds.local_gpu import fitted, refuse_what_would_not_run
+from ortmatrix.plan.builds.recipe import Recipe, Source
+from ortmatrix.plan.matrix.sections import BuildSection
 from ortmatrix.records import Row, SetRecord
 from ortmatrix.report.sentences import in_words
-from ortmatrix.report.speed_tables import metrics
+from ortmatrix.report.tables.speed import metrics
 from ortmatrix.store.reader import read_run
 from ortmatrix.system import amd, engine, gpus, nvidia
 from ortmatrix.system.gpu import Activity, Gpu

@@ -10,7 +10,7 @@ from commits import git
 from ortmatrix.binaries.downloads import download_wheel
 from ortmatrix.compiling.source import fetch_source, present_digest
 from ortmatrix.plan.binary_names import check_release
-from ortmatrix.plan.recipe import Source
+from ortmatrix.plan.builds.recipe import Source
 from ortmatrix.system import index
 
 THEN = datetime(2024, 5, 6, 12).timestamp()

@@ -17,8 +17,8 @@ from ortmatrix.compiling import network
 from ortmatrix.compiling.history import Repository
 from ortmatrix.compiling.source import fetch_source
 from ortmatrix.errors import InputError, OrtmatrixError
+from ortmatrix.plan.builds.recipe import Source
 from ortmatrix.plan.plan import Options, plan_matrix
-from ortmatrix.plan.recipe import Source
 from ortmatrix.system import secrets
 from ortmatrix.system.index import pip_settings
 from ortmatrix.system.secrets import redact, with_credentials, withhold

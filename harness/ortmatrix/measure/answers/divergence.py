@@ -8,7 +8,7 @@ from pathlib import Path
 
 import onnx
 
-from ortmatrix.errors import Setback
+from ortmatrix.errors import StatusError
 from ortmatrix.launch.launcher import Launcher
 from ortmatrix.measure.answers.numbers import Difference
 from ortmatrix.measure.answers.outputs import differences
@@ -66,8 +66,8 @@ def locate_divergence(measurement: Measurement, baseline: Measurement, found: Di
             node = first_to_differ(model.graph, found.output, parted, AT_ONCE if plain.detail else 1)
         if node:
             found.first_node, found.first_op = node.name or node.output[0], node.op_type
-    except Setback as setback:
-        cause = "the time was up; a larger --budget gives it more" if time.monotonic() > deadline else setback.cause
+    except StatusError as problem:
+        cause = "the time was up; a larger --budget gives it more" if time.monotonic() > deadline else problem.cause
         measurement.row.notes.append(f"the difference could not be traced: {cause}")
 
 

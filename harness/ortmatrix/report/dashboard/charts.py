@@ -12,14 +12,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from ortmatrix.analysis.history import Point, Series
+from ortmatrix.analysis import names
+from ortmatrix.analysis.contents.sizes import loaded_sizes
+from ortmatrix.analysis.history.series import Point, Series
 from ortmatrix.analysis.result import Result
-from ortmatrix.analysis.sizes import loaded_sizes
 from ortmatrix.records import CellRecord
-from ortmatrix.report import names
 from ortmatrix.report.dashboard.drawing import COLOURS
-from ortmatrix.report.tables import SIZE_KINDS
-from ortmatrix.report.units import listed, show_bytes, show_change, show_seconds
+from ortmatrix.report.tables.contents import SIZE_KINDS
+from ortmatrix.units import listed, show_bytes, show_change, show_seconds
 
 WIDTH, LINE_HEIGHT, CHARACTER_WIDTH = 8.0, 0.26, 0.072  # inches
 LONGEST_LABEL, MOST_RATIOS, MOST_MARKERS, MOST_NAMED_BREAKS = 72, 24, 60, 4
@@ -124,10 +124,13 @@ def history(title: str, series: Series) -> Figure:
     for stretch in (stretch for line in series.lines for stretch in line):
         ends = _days([stretch.points[0], stretch.points[-1]])
         axes.plot(ends, [stretch.value] * 2, color=COLOURS["good"], linewidth=2)
-    for step in series.steps:
-        place, colour = (_days([step.first_after])[0], step.after.value), COLOURS["bad" if step.ratio > 1 else "good"]
-        axes.plot(*place, "^" if step.ratio > 1 else "v", color=colour, markersize=8)
-        label = show_change(step.ratio)
+    for change in series.changes:
+        place, colour = (
+            (_days([change.first_after])[0], change.after.value),
+            COLOURS["bad" if change.is_worse else "good"],
+        )
+        axes.plot(*place, "^" if change.ratio > 1 else "v", color=colour, markersize=8)
+        label = show_change(change.ratio)
         axes.annotate(label, place, (-8, 0), textcoords="offset points", color=colour, ha="right", weight="bold")
     if len(breaks := series.breaks) <= MOST_NAMED_BREAKS:
         for point, what in breaks:

@@ -13,14 +13,15 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 import ortmatrix
+from ortmatrix import units
+from ortmatrix.analysis import names
 from ortmatrix.analysis.batch import Run
+from ortmatrix.analysis.contents.sizes import size_changes
 from ortmatrix.analysis.findings import mismatches
-from ortmatrix.analysis.history import Series, SeriesKey
-from ortmatrix.analysis.metrics import METRICS
-from ortmatrix.analysis.overall import overall
+from ortmatrix.analysis.history.series import Series, SeriesKey
 from ortmatrix.analysis.result import Result
-from ortmatrix.analysis.sizes import size_changes
-from ortmatrix.report import kernel_tables, markup, names, sentences, speed_tables, tables, units
+from ortmatrix.analysis.speed.overall import overall
+from ortmatrix.report import markup, sentences
 from ortmatrix.report.dashboard import charts, sweep_charts
 from ortmatrix.report.dashboard.drawing import Chart, draw
 from ortmatrix.report.dashboard.site import FIRST_PAGE, FOLDER, Site
@@ -28,7 +29,11 @@ from ortmatrix.report.gates import gate_table
 from ortmatrix.report.headline import concluded
 from ortmatrix.report.repeat import bisect_command, repeat_command
 from ortmatrix.report.survey import Survey
+from ortmatrix.report.tables import contents as tables
+from ortmatrix.report.tables import kernels as kernel_tables
+from ortmatrix.report.tables import speed as speed_tables
 from ortmatrix.report.use_cases import USE_CASES, use_case_outcomes
+from ortmatrix.stats.metrics import METRICS
 from ortmatrix.system.digests import digest_of
 from ortmatrix.targets.flavors import FEATURES
 from ortmatrix.targets.providers import split_providers
@@ -50,7 +55,7 @@ def write_pages(survey: Survey, site: Site) -> None:
     for series in survey.history.all_series:
         groups[_history_page(series.key)].append(series)
     # There are many metrics to each line of steps, so one of theirs is drawn only once something has happened in it.
-    listed = {each.key for each in survey.history.series} | {step.key for step in survey.history.steps}
+    listed = {each.key for each in survey.history.series} | {each.key for each in survey.history.changes}
     for name, group in groups.items():
         shown = [each for each in group if each.key in listed]
         drawn = {each.key: _history_chart(site, each) for each in shown if len(each.points) >= FEWEST_POINTS_DRAWN}
@@ -165,7 +170,6 @@ def _templates(survey: Survey, site: Site) -> Environment:
         "series_name": names.series_name,
         "subject": names.series_subject,
         "in_unit_of": names.series_value,
-        "amount": units.show_amount,
         "listed": units.listed,
         "series_anchor": lambda key: f"series-{_series_digest(key)}",
         "history_page": _history_page,

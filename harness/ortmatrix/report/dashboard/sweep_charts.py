@@ -9,13 +9,13 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import FuncFormatter
 
+from ortmatrix.analysis import names
 from ortmatrix.analysis.result import Result, Summary
-from ortmatrix.analysis.sweeps import sweeps
+from ortmatrix.analysis.speed.sweeps import sweeps
 from ortmatrix.plan.workloads import sizes_suffix
-from ortmatrix.report import names
 from ortmatrix.report.dashboard.charts import CHARACTER_WIDTH, new_figure, shortened
 from ortmatrix.report.dashboard.drawing import COLOURS
-from ortmatrix.report.units import show_rate, show_seconds
+from ortmatrix.units import show_rate, show_seconds
 
 MOST_CHARTS, MOST_COLUMNS = 6, 8
 
@@ -63,7 +63,7 @@ def _curve(title: str, points: list[Point], name: str) -> Figure:
     rates = [point.rate for point in points]
     axes.plot(rates, "-" if numbers else ":", color=COLOURS["soft"], linewidth=1)
     for at, point in enumerate(points):
-        colour = COLOURS["bad" if point.row.differs_unasked else "good" if point.rank else "ink"]
+        colour = COLOURS["bad" if point.row.has_wrong_outputs else "good" if point.rank else "ink"]
         ends = [point.rate * (point.row.time_ratio or 1) / end for end in point.row.interval or ()]
         axes.plot([at] * len(ends), ends, color=colour, linewidth=1.6)
         axes.plot(
@@ -82,7 +82,7 @@ def _curve(title: str, points: list[Point], name: str) -> Figure:
 
 
 def _label(point: Point) -> str:
-    return "outputs differ" if point.row.differs_unasked else show_seconds(point.seconds)
+    return "outputs differ" if point.row.has_wrong_outputs else show_seconds(point.seconds)
 
 
 def _heat_map(title: str, points: list[Point], varied: dict[str, list[str]]) -> Figure:
@@ -102,7 +102,7 @@ def _heat_map(title: str, points: list[Point], varied: dict[str, list[str]]) -> 
         shade = 0.05 + 0.4 * (math.log(point.rate) - slowest) / max(fastest - slowest, 0.25)
         box = (x - 0.48, y - 0.45), 0.96, 0.9
         axes.add_patch(
-            Rectangle(*box, color=COLOURS["bad" if point.row.differs_unasked else "good"], alpha=shade, linewidth=0)
+            Rectangle(*box, color=COLOURS["bad" if point.row.has_wrong_outputs else "good"], alpha=shade, linewidth=0)
         )
         if point.rank:
             style = "-" if point.rank == "best" else ":"

@@ -1,0 +1,1 @@
+"""What binaries hold, set against each other."""

@@ -1,0 +1,1 @@
+"""From night to night."""

@@ -1,0 +1,1 @@
+"""What the rows' ratios add up to."""

@@ -1,0 +1,1 @@
+"""Sets of fresh processes that take turns."""

@@ -1,0 +1,63 @@
+"""One row against another, from the sets in which they took turns."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ortmatrix.records import Settings
+from ortmatrix.stats.estimate import Estimate, estimate
+from ortmatrix.stats.metrics import METRICS, PEAK, Metric, Read
+from ortmatrix.stats.samples import Sets
+
+
+class StepRatios(NamedTuple):
+    best: Estimate  # of each turn's best step
+    mean: Estimate  # of all steps
+
+    def reported(self, threshold_percent: float) -> Estimate:
+        """The best steps', unless they show nothing where the means clearly do: a stall that hits only some steps."""
+        (low, high), ratio = self.mean.interval, self.best.ratio
+        excess = max(low / max(ratio, 1), min(ratio, 1) / high) - 1
+        stalls = excess > threshold_percent / 100 and self.best.verdict(threshold_percent) in ("same", "inconclusive")
+        return self.mean if stalls else self.best
+
+
+def step_ratios(ours: Sets, theirs: Sets, comparisons: int) -> StepRatios | None:
+    pairs = [(ours[at], theirs[at]) for at in ours if at in theirs and len(ours[at].turns) == len(theirs[at].turns)]
+    best = estimate([a.turns - b.turns for a, b in pairs], comparisons)
+    mean = estimate([a.mean - b.mean for a, b in pairs], comparisons)
+    return StepRatios(best, mean) if best and mean else None
+
+
+def readings(sets: Sets, read: Read) -> list[float]:
+    return [value for each in sets.values() for value in each.readings[read].tolist()]
+
+
+def metric_value(metric: Metric, sets: Sets, read: Read | None = None) -> float | None:
+    values = readings(sets, read or metric.read)
+    return metric.statistic(values) if len(values) >= metric.fewest else None
+
+
+def metric_threshold(metric: Metric, baseline: Sets, settings: Settings) -> float:
+    return metric.threshold_at(metric_value(metric, baseline), metric_value(PEAK, baseline), settings)
+
+
+def metric_ratio(metric: Metric, ours: Sets, theirs: Sets | None, comparisons: int) -> Estimate | None:
+    """Against nothing, it estimates the value itself. All the metrics' intervals of a run hold together."""
+    read, other = metric.comparable or metric.read, theirs or ours
+    shared = [at for at in ours if at in other and len(ours[at].readings[read]) and len(other[at].readings[read])]
+    sides = [readings({at: side[at] for at in shared}, read) for side in (ours, other)]
+    batches = min(len(shared), *(len(values) // metric.fewest for values in sides))
+    if batches < 2:
+        return None
+    # What is not compared counts as the baseline's on both sides.
+    rest = (metric_value(metric, other) or 0) - (metric_value(metric, other, read) or 0) if metric.comparable else 0
+
+    def log_values(values: list[float]) -> list[float]:
+        parts = (values[len(values) * at // batches : len(values) * (at + 1) // batches] for at in range(batches))
+        return [math.log(max(metric.statistic(part) + rest, metric.unit.resolution)) for part in parts]
+
+    measured = sum(not each.optional or bool(readings(ours, each.read)) for each in METRICS.values())
+    differences = np.subtract(log_values(sides[0]), log_values(sides[1]) if theirs else 0)
+    return estimate(list(differences), max(comparisons, 1) * measured)

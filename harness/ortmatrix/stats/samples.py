@@ -1,0 +1,83 @@
+"""What is kept of each process's samples."""
+
+import math
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ortmatrix.records import Process, RowKey, SetRecord, Variant
+from ortmatrix.stats.latency import single_steps
+from ortmatrix.stats.metrics import METRICS, Read
+from ortmatrix.targets.providers import provider_named
+
+QUIET_SHARE = 0.25  # of a process's turns
+OWN_WAITS_SHARE = 0.05
+
+
+class Digest(NamedTuple):
+    """Of one process. Times are logarithms of the seconds of one step."""
+
+    turns: Any  # each turn's best sample, without its wait for the core
+    undisturbed: float
+    mean: float
+    readings: dict[Read, Any]  # for the metrics
+    latencies: Any  # seconds, with the waits that were not of our making
+
+
+Sets = dict[int, Digest]  # of one row, by the number of the set
+
+
+class Samples:
+    """Of the rows that take turns with each other."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.rows: dict[Variant, Sets] = defaultdict(dict)
+
+    def add(self, record: SetRecord) -> None:
+        self.count += 1
+        for process in record.processes:
+            if len({len(turn) for turn in process.turns}) == 1 and process.turns[0]:
+                self.rows[process.variant][self.count] = digest(process)
+
+    def of(self, row: RowKey) -> Sets:
+        return self.rows[row.variant]
+
+
+def digest(process: Process) -> Digest:
+    timed = np.array(process.turns, dtype=float)
+    own = _without_waits(timed, process)
+    best = np.arange(len(timed)), timed.argmin(axis=1)
+    # A pool works on while its caller waits. That evens out between two sides, but would flatter the quietest turns.
+    alone = own if process.threads == 1 else timed
+    turns, quiet, mean = own[best], alone[best], alone.mean()
+    if process.cpu_quota or process.own_waits > OWN_WAITS_SHARE * alone.sum():
+        turns = quiet = np.full(len(timed), mean)  # its best steps only dodged what a user meets
+    scale = 1e-9 / (process.steps_per_sample or 1)
+    if process.cpu_quota:  # steps run at full speed and then all stop, so what can be kept up is slower
+        cores = min(process.threads, (process.cpu_seconds or math.inf) / (mean * scale))
+        scale *= max(cores / process.cpu_quota, 1)
+    quietest = np.sort(np.log(quiet * scale))[: max(1, int(len(quiet) * QUIET_SHARE))]
+    reads = (read for metric in METRICS.values() for read in (metric.read, metric.comparable) if read)
+    return Digest(
+        turns=np.log(turns * scale),
+        undisturbed=float(quietest.mean()),
+        mean=math.log(mean * scale),
+        readings={read: np.ravel([] if (found := read(process)) is None else found) for read in reads},
+        latencies=np.array(single_steps(process, with_waits=not process.interleaved)),
+    )
+
+
+def _without_waits(timed: Any, process: Process) -> Any:
+    """Only where the calling thread does the work: a device goes on while that waits."""
+    if not provider_named(process.provider).is_ort_cpu:
+        return timed
+    if len(process.step_waits) == timed.size and not process.single_steps:
+        waits = np.reshape(process.step_waits, timed.shape)
+    elif len(process.waits) == len(timed):  # known only for the whole turn, so it is laid on its slowest sample
+        waits = np.zeros_like(timed)
+        waits[np.arange(len(timed)), timed.argmax(axis=1)] = process.waits
+    else:
+        return timed
+    return np.where(waits < timed, timed - waits, timed)

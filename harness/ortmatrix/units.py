@@ -1,0 +1,96 @@
+"""Figures as people read them."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+MISSING = "–"
+
+
+def show_bytes(size: float | None, signed: bool = False) -> str:
+    if size is None:
+        return MISSING
+    scale, unit = next((pair for pair in ((1e9, "GB"), (1e6, "MB"), (1e3, "kB")) if abs(size) >= pair[0]), (1, "B"))
+    return f"{size / scale:{'+' if signed else ''}.{int(scale > 1) + int(scale > 1e6)}f} {unit}"
+
+
+def show_seconds(seconds: float | None, signed: bool = False) -> str:
+    if seconds is None:
+        return MISSING
+    scale, unit = next((pair for pair in ((1, "s"), (1e-3, "ms")) if abs(seconds) >= pair[0]), (1e-6, "µs"))
+    value = seconds / scale
+    return f"{value:{'+' if signed else ''}.{int(abs(value) < 10) + int(abs(value) < 100)}f} {unit}"
+
+
+class Unit(NamedTuple):
+    name: str
+    show: Callable[[float | None], str]
+    more: str
+    less: str
+    resolution: float  # the smallest value, and the smallest change
+
+    def show_ratio(self, ratio: float) -> str:
+        return show_times(ratio, self.more, self.less)
+
+
+SECONDS = Unit("seconds", show_seconds, "slower", "faster", 1e-9)
+BYTES = Unit("bytes", show_bytes, "larger", "smaller", 5e5)  # the kernel's count of a process's memory is no finer
+
+
+def show_duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+
+
+def show_rate(per_second: float | None) -> str:
+    return MISSING if per_second is None else f"{per_second:,.0f}" if per_second >= 100 else f"{per_second:.3g}"
+
+
+def show_change(ratio: float | None) -> str:
+    """A ratio as a change: +3.1%, or 2.40× once percentages stop being easy to read."""
+    return MISSING if ratio is None else f"{ratio:.2f}×" if ratio >= 2 else f"{ratio - 1:+.1%}"
+
+
+def show_interval(interval: tuple[float, float] | None) -> str:
+    return MISSING if interval is None else f"{show_change(interval[0])} to {show_change(interval[1])}"
+
+
+def show_margin(interval: tuple[float, float] | None) -> str:
+    """The interval's reach to either side of its ratio, as a share of that."""
+    reach = (interval[1] / interval[0]) ** 0.5 - 1 if interval else 1
+    return "±>99%" if reach > 0.99 else f"±{reach:.{int(reach < 0.1)}%}"
+
+
+def show_times(ratio: float, more: str, less: str) -> str:
+    """Such as 3.1% slower, or 2.3 times faster."""
+    if 0.5 < ratio < 2:
+        return f"{abs(ratio - 1):.{0 if abs(ratio - 1) >= 0.1 else 1}%} {more if ratio > 1 else less}"
+    factor = max(ratio, 1 / ratio)
+    return f"{factor:.{int(factor < 10)}f} times {more if ratio > 1 else less}"
+
+
+def show_known(interval: tuple[float, float]) -> str:
+    """What stands between the two sides' names, such as: is between 1.0% faster and 3.0% slower than."""
+    if interval[0] < 0.5 and interval[1] > 2:
+        return "cannot yet be told from"
+    low, high = (show_times(each, "slower", "faster") for each in interval)
+    if interval[1] <= 1:
+        low, high = high.removesuffix(" faster"), low
+    return f"is between {low.removesuffix(' slower')} and {high} than"
+
+
+def effort_line(effort: tuple[int, float]) -> str:
+    rows, seconds = effort
+    if not rows:
+        return "No row to time."
+    return f"{plural(rows, 'row')} to time, in about {show_duration(max(seconds, 1))} or less."
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(items: list[str], most: int = 6) -> str:
+    if len(items) > most:
+        items = [*items[: most - 1], f"{len(items) - most + 1} more"]
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
