@@ -7,13 +7,11 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import AwareDatetime, BaseModel, Field, PositiveInt, model_validator
 
-from ortmatrix.targets.providers import short_name, waits_count
+from ortmatrix.targets.providers import short_name, split_providers, waits_count
 from ortmatrix.targets.settings import SettingValue, busy_threads
 
 FORMAT = 1
 BUILT_IN = "built-in"  # in place of a model's name
-CPU_CHECK = "on the CPU"  # among a row's checks
-EMULATED_CHECK = "under emulation"
 
 Status = Literal["ok", "unsupported", "skipped", "failed"]
 Extent = Literal["full", "reduced", "minimal"]  # with all kernels; with some; without the .onnx format
@@ -56,6 +54,7 @@ class RunRecord(BaseModel):
     started: AwareDatetime
     ortmatrix: str
     command: list[str]
+    arguments: list[list[str]] = []  # its words after the first, each option with its value
     request: str  # digest of what was asked, by which --resume finds the run
     machine: Machine
     settings: Settings
@@ -191,6 +190,7 @@ class CellRecord(BaseModel):
     build: Build | None = None
     to_compile: CompileEstimate | None = None
     notes: list[str] = []
+    warnings: list[str] = []
     log: str | None = None  # relative to the run's folder
 
     @property
@@ -202,6 +202,15 @@ class CellRecord(BaseModel):
         """Those with an entry, and those that were asked for by giving their plugin."""
         from_plugins = (short_name(name) for plugin in self.plugins for name in plugin.providers)
         return list(dict.fromkeys([*self.providers, *from_plugins]))
+
+    @property
+    def broken_promises(self) -> list[str]:
+        """The features that are not as the flavor promises."""
+        return [name for name, each in self.features.items() if {each.present, each.expected} == {True, False}]
+
+    @property
+    def missing_providers(self) -> list[str]:
+        return [name for name in split_providers(self.provider) if self.providers and name not in self.all_providers]
 
     @property
     def hashes(self) -> list[str | None]:
@@ -245,6 +254,9 @@ class Divergence(BaseModel):
     without_optimizations: Agreement | None = None
     error_without_optimizations: float | None = None
     other_outputs: dict[str, str] = {}  # the further ones that differ, and how
+
+    def __str__(self) -> str:
+        return f"'{self.output}', {self.detail}"
 
 
 class Variant(NamedTuple):
@@ -334,6 +346,7 @@ class Row(RowKey):
     losses: list[float] | None = None
     provider_share: float | None = None  # of the nodes, those that ran on the provider
     profile: dict[str, OperatorProfile] | None = None
+    checked_on: Literal["cpu", "emulator"] | None = None  # where a build that cannot be timed here ran instead
     outputs_on_cpu: Agreement | None = None  # of a GPU build that is not timed, with a CPU cell's
     ended_by: Ending | None = None
     checks: dict[str, str] = {}  # what else was shown to work, with the evidence

@@ -8,13 +8,11 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ortmatrix.analysis.batch import read_batch
-from ortmatrix.analysis.findings import findings
-from ortmatrix.analysis.gates import CONDITIONS, exit_status
+from ortmatrix.analysis.gates import CONDITIONS, exit_status, judge
 from ortmatrix.analysis.result import Summary
 from ortmatrix.errors import Exit, InputError, OrtmatrixError, suggest
-from ortmatrix.report.gates import gate_line, gate_results
+from ortmatrix.report.findings import findings
 from ortmatrix.report.headline import concluded
-from ortmatrix.report.sentences import sentences
 from ortmatrix.store.reader import read_header, run_folders
 
 __all__ = ["assert_gate", "measure", "stored"]
@@ -50,13 +48,13 @@ def stored(results: str | os.PathLike[str] = "results", run: str | None = None) 
 def assert_gate(summary: Summary, fail_on: str | Iterable[str] | None = None, allow_unchecked: bool = False) -> None:
     """Fails where the command would with this --fail-on, and on a run that stopped early."""
     __tracebackhide__ = True
-    gates = gate_results(summary, _conditions(summary, fail_on))
+    gates = judge(summary, _conditions(summary, fail_on))
     settings = summary.settings.model_copy(update={"allow_unchecked": allow_unchecked})
     judged = summary.model_copy(update={"gates": gates, "settings": settings})
     if exit_status(judged) or not summary.finished:
         raise _failure(judged)
     for gate in (gate for gate in gates if gate.outcome == "unchecked"):
-        warnings.warn(gate_line(gate), stacklevel=2)
+        warnings.warn(str(gate), stacklevel=2)
 
 
 def _conditions(summary: Summary, fail_on: str | Iterable[str] | None) -> list[str]:
@@ -71,7 +69,7 @@ def _conditions(summary: Summary, fail_on: str | Iterable[str] | None) -> list[s
 
 
 def _failure(summary: Summary) -> AssertionError:
-    problems = [gate_line(gate) for gate in summary.gates if gate.outcome != "pass"]
+    problems = [str(gate) for gate in summary.gates if gate.outcome != "pass"]
     problems += filter(None, [_TROUBLES.get(exit_status(summary))])
     problems += [] if summary.finished else ["a run is unfinished, or a shard is missing"]
-    return AssertionError("\n".join([*problems, "", *(each.text for each in sentences(findings(summary)))]))
+    return AssertionError("\n".join([*problems, "", *(each.text for each in findings(summary))]))

@@ -28,7 +28,7 @@ class Unit(NamedTuple):
     less: str
     resolution: float  # the smallest value, and the smallest change
 
-    def show_ratio(self, ratio: float) -> str:
+    def show_times(self, ratio: float) -> str:
         return show_times(ratio, self.more, self.less)
 
 
@@ -53,6 +53,10 @@ def show_change(ratio: float | None) -> str:
 
 def show_interval(interval: tuple[float, float] | None) -> str:
     return MISSING if interval is None else f"{show_change(interval[0])} to {show_change(interval[1])}"
+
+
+def show_ratio(ratio: float | None, interval: tuple[float, float] | None) -> str:
+    return f"{show_change(ratio)} ({show_interval(interval)})"
 
 
 def show_margin(interval: tuple[float, float] | None) -> str:

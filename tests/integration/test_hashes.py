@@ -10,6 +10,7 @@ from ortmatrix.launch.launcher import prepare_launch
 from ortmatrix.pipeline.workspace import workspace
 from ortmatrix.plan.workloads import WorkloadSpec
 from ortmatrix.records import Settings
+from ortmatrix.worker.serve import Requests
 from ortmatrix.workloads.workload import prepare_workload
 
 
@@ -36,13 +37,13 @@ def library(tmp_path, inference_wheel):
 def test_a_library_that_changes_after_its_template_has_started_is_refused(library, launcher):
     launch = prepare_launch(library, "c")
     with launcher.spawned(launch) as template:
-        template.ask("preload", driver="c", site=None)
+        template.ask(Requests.preload, driver="c", site=None)
         library.library.touch()
         with launcher.forked(template) as worker:
-            assert worker.ask("hello", **launch.hello)["version"] == "1.19.2"
+            assert worker.ask(Requests.hello, **launch.hello)["version"] == "1.19.2"
         damage(library.library)
         with launcher.forked(template) as worker, pytest.raises(CutOff, match=r"libonnxruntime\.so\S* changed"):
-            worker.ask("hello", **launch.hello)
+            worker.ask(Requests.hello, **launch.hello)
 
 
 def test_a_library_that_is_deleted_is_not_blamed(library, launcher):
@@ -57,5 +58,5 @@ def test_a_cached_model_or_its_inputs_that_change_in_a_run_are_refused(library, 
     workload = prepare_workload(WorkloadSpec("mlp"))
     damage(getattr(workload, part))
     with launcher.worker(prepare_launch(library, "c")) as worker, pytest.raises(CutOff, match="cached copy"):
-        worker.ask("load", job=launcher.job(model=workload.model, inputs=workload.inputs))
+        worker.ask(Requests.load, job=launcher.job(model=workload.model, inputs=workload.inputs))
     assert prepare_workload(WorkloadSpec("mlp")).record == workload.record

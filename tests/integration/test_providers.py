@@ -14,6 +14,7 @@ from ortmatrix.launch.launcher import prepare_launch
 from ortmatrix.measure.check import check
 from ortmatrix.measure.files.engines import prepare_engines
 from ortmatrix.measure.measurement import Measurement
+from ortmatrix.measure.scenarios import scenario_of
 from ortmatrix.measure.timing.operators import profile
 from ortmatrix.pipeline.workspace import workspace
 from ortmatrix.plan.workloads import WorkloadSpec
@@ -22,6 +23,7 @@ from ortmatrix.system import gpus, machine
 from ortmatrix.system.devices import choose_device
 from ortmatrix.targets.hardware import VULKAN
 from ortmatrix.targets.providers import PROVIDERS
+from ortmatrix.worker.serve import Requests
 from ortmatrix.workloads.workload import prepare_workload
 from support import INFERENCE, QUICK, TRAINING, needs
 
@@ -145,10 +147,11 @@ def test_openvino_works_on_as_many_threads_as_it_is_given(threads):
     launch = prepare_launch(obtain(OPENVINO, "3.11"), "python", provider)
     with workspace(Settings()) as launcher, launcher.worker(launch) as worker:
         worker.ask(
-            "load", job=launcher.job(provider, {"threads": threads}, model=workload.model, inputs=workload.inputs)
+            Requests.load,
+            job=launcher.job(provider, {"threads": threads}, model=workload.model, inputs=workload.inputs),
         )
         before = {each.id: each.user_time for each in psutil.Process(worker.pid).threads()}
-        worker.ask("turn", warm_up=0, samples=500, steps_per_sample=1)
+        worker.ask(Requests.turn, warm_up=0, samples=500, steps_per_sample=1)
         spent = [each.user_time - before.get(each.id, 0) for each in psutil.Process(worker.pid).threads()]
     assert sum(seconds > 0.05 * max(spent) for seconds in spent) == threads
 
@@ -157,7 +160,13 @@ def as_tensorrt(launch, launcher, workload="mlp", **more):
     """A row of TensorRT's, with a job that the CPU provider takes."""
     workload = prepare_workload(WorkloadSpec(workload))
     row = Row(cell="c", workload="w", mode="inference", provider="tensorrt", driver="python")
-    return Measurement(row, launch, launcher.job(model=workload.model, inputs=workload.inputs, **more), workload)
+    return Measurement(
+        row,
+        workload,
+        scenario_of(row.mode),
+        launch=launch,
+        job=launcher.job(model=workload.model, inputs=workload.inputs, **more),
+    )
 
 
 def test_engines_are_built_once_for_each_load_and_outside_the_timeout(inference_wheel):
@@ -198,4 +207,4 @@ def test_a_provider_and_the_one_for_the_rest_must_both_start(driver, wheel, prov
     with workspace(Settings()) as launcher, launcher.worker(launch) as worker:
         both = replace(PROVIDERS[provider], leaves_rest_to="cuda")
         with pytest.raises(Failed, match=f"(?i){lacking}"):
-            worker.ask("load", job=launcher.job(both, model=workload.model, inputs=workload.inputs))
+            worker.ask(Requests.load, job=launcher.job(both, model=workload.model, inputs=workload.inputs))

@@ -14,6 +14,7 @@ from ortmatrix.errors import Failed
 from ortmatrix.launch.launcher import prepare_launch
 from ortmatrix.measure.check import check
 from ortmatrix.measure.measurement import Measurement
+from ortmatrix.measure.scenarios import scenario_of
 from ortmatrix.measure.scenarios.training import LEARNING_RATES
 from ortmatrix.measure.timing.operators import profile
 from ortmatrix.pipeline.run import RunOptions, run
@@ -24,6 +25,7 @@ from ortmatrix.records import Row, Settings
 from ortmatrix.system import gpus
 from ortmatrix.targets.flavors import FEATURES
 from ortmatrix.targets.providers import PROVIDERS
+from ortmatrix.worker.serve import Requests
 from ortmatrix.workloads.workload import prepare_workload
 from support import INFERENCE, QUICK, ROOT, TRAINING, Cli
 from truths import slowed_wheel
@@ -145,7 +147,7 @@ def test_a_session_that_falls_back_to_the_cpu_is_an_error(driver):
         prepare_launch(obtain("onnxruntime-gpu==1.19.2", "3.11"), driver),
     )
     with workspace(Settings()) as launcher, launcher.worker(launch) as worker, pytest.raises(Failed, match=r"(?i)cuda"):
-        worker.ask("load", job=launcher.job(PROVIDERS["cuda"], model=workload.model, inputs=workload.inputs))
+        worker.ask(Requests.load, job=launcher.job(PROVIDERS["cuda"], model=workload.model, inputs=workload.inputs))
 
 
 def test_a_gpu_row_whose_nodes_all_ran_on_the_cpu_fails(inference_wheel):
@@ -153,7 +155,7 @@ def test_a_gpu_row_whose_nodes_all_ran_on_the_cpu_fails(inference_wheel):
     row = Row(cell="c", workload="mlp", mode="inference", provider="cuda", driver="python")
     with workspace(Settings()) as launcher:
         job = launcher.job(model=workload.model, inputs=workload.inputs)
-        measurement = Measurement(row, launch, job, workload)
+        measurement = Measurement(row, workload, scenario_of(row.mode), launch=launch, job=job)
         check([measurement], launcher)
         profile([measurement], launcher)
     assert (measurement.row.status, measurement.row.reason) == (

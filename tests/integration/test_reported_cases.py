@@ -4,12 +4,11 @@ import numpy as np
 from onnx import helper
 
 from models import classifier, make_model, node, normal, save, tensor
-from ortmatrix.analysis.findings import findings
 from ortmatrix.analysis.gates import judge
 from ortmatrix.pipeline.run import RunOptions, run
 from ortmatrix.plan.plan import Options, plan_binaries
 from ortmatrix.records import Settings
-from ortmatrix.report.sentences import sentences
+from ortmatrix.report.findings import findings
 from support import INFERENCE, QUICK
 
 
@@ -34,8 +33,8 @@ def test_a_candidate_that_cannot_load_what_its_baseline_runs_leads_the_report_an
     weights = {"scale": np.float32(0.05), "zero": np.int8(0)}
     model = save(tmp_path, make_model(nodes, [tensor("x", [2, 32])], [tensor("y", [2, 32])], weights, opset=23))
     summary = compare(tmp_path, ["1.24.1", INFERENCE], model)
-    first = sentences(findings(summary))[0]
-    assert first.level == "alert" and "1.19.2 cannot run model inference, which " in first.text
+    first = findings(summary)[0]
+    assert first.is_alert and "1.19.2 cannot run model inference, which " in first.text
     assert [gate.outcome for gate in judge(summary, ["differ", "features", "slower"])] == ["fail", "fail", "unchecked"]
 
 
@@ -73,7 +72,7 @@ def test_generated_shapes_axes_scales_and_ratios_are_valid(tmp_path):
         models.append(save(tmp_path, make_model([step], [tensor("x", [2, 3, 4]), *inputs], [output]), f"{op}.onnx"))
     summary = compare(tmp_path, [INFERENCE], *models)
     assert {row.workload: row.reason for row in summary.results} == dict.fromkeys(steering)
-    assert any("'shape'" in each.text and "--inputs" in each.text for each in sentences(findings(summary)))
+    assert any("'shape'" in each.text and "--inputs" in each.text for each in findings(summary))
 
 
 def test_no_binary_is_blamed_for_a_guess_and_the_other_models_still_run(cli):

@@ -11,6 +11,7 @@ from ortmatrix.measure.timing.operators import read_profile
 from ortmatrix.pipeline.workspace import workspace
 from ortmatrix.plan.workloads import WorkloadSpec
 from ortmatrix.records import Settings
+from ortmatrix.worker.serve import Requests
 from ortmatrix.workloads.model_file import input_names
 from ortmatrix.workloads.workload import prepare_workload
 from support import INFERENCE, QUICK, run_in
@@ -36,11 +37,11 @@ def test_each_setting_changes_the_session(inference_wheel, tmp_path, driver):
     def seen(launcher, **settings):
         with launcher.worker(prepare_launch(inference_wheel, driver)) as worker:
             files = {"model": workload.model, "inputs": workload.inputs, "profile": worker.folder / "profile"}
-            worker.ask("load", job=launcher.job(settings=settings, **files))
-            worker.ask("turn", warm_up=0, samples=2, steps_per_sample=1)
+            worker.ask(Requests.load, job=launcher.job(settings=settings, **files))
+            worker.ask(Requests.turn, warm_up=0, samples=2, steps_per_sample=1)
             process = psutil.Process(worker.pid)
             threads, kept = process.num_threads(), process.memory_info().data
-            worker.ask("close")
+            worker.ask(Requests.close)
             return threads, kept, set(read_profile(list(worker.folder.glob("profile*.json"))))
 
     with workspace(Settings()) as launcher:

@@ -15,6 +15,8 @@ from ortmatrix.store.reader import read_run
 from support import ROOT
 
 RELEASED = json.loads((ROOT / "tests" / "stored" / "released-interface.json").read_text())
+# These were refused, or did nothing. CHANGELOG.md has the upgrade step.
+WITHDRAWN = {"build": {"--build", "--python", "--threshold", "--timeout"}, "bisect": {"--fail-on", "--skip"}}
 FORMAT_1 = ROOT / "tests" / "stored" / "format-1"
 
 
@@ -33,7 +35,9 @@ def test_commands_and_flags(name, flags):
     command = typer.main.get_command(app)
     for word in name.split():
         command = command.commands[word]
-    assert set(flags) <= {flag for each in command.params for flag in (*each.opts, *each.secondary_opts)}
+    assert set(flags) - WITHDRAWN.get(name, set()) <= {
+        flag for each in command.params for flag in (*each.opts, *each.secondary_opts)
+    }
 
 
 @pytest.mark.parametrize(("model", "part"), [(Matrix, "matrix_keys"), (Summary, "json_fields")])

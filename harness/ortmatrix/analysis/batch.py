@@ -7,8 +7,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from ortmatrix.analysis.finding import Finding, alert
-from ortmatrix.analysis.findings import findings
 from ortmatrix.analysis.result import Result, Summary, mark_what_varies
 from ortmatrix.analysis.summary import summarize
 from ortmatrix.errors import InputError, suggest
@@ -95,29 +93,6 @@ class Batch:
             "damaged_lines": sum(run.summary.damaged_lines for run in self.runs),
         }
         return Summary(**dict(self.runs[-1].summary) | together)
-
-    def findings(self) -> list[Finding]:
-        alerts = [alert("shard_missing", name=name) for name in self.missing]
-        for run in self.runs:
-            if run.state == "unfinished":
-                alerts.append(alert("run_unfinished", header=run.header))
-            elif run.state == "failed" and len(self.runs) > 1:
-                alerts.append(alert("run_had_failures", header=run.header))
-        return [*alerts, *self._unlike_namesakes(), *findings(self.summary)]
-
-    def _unlike_namesakes(self) -> Iterator[Finding]:
-        """Its runs are shown as one, which is right only where a name means the same in all."""
-        meanings: dict[str, dict[tuple[str | None, ...], RunRecord]] = defaultdict(dict)
-        for run in self.runs:
-            for cell in (cell for cell in run.summary.cells if cell.sha256):
-                meanings[cell.id][tuple(cell.hashes)] = run.header
-            for workload in run.summary.workloads:
-                meanings[workload.name][tuple(workload.hashes)] = run.header
-        return (
-            alert("unlike_namesakes", name=name, runs=[*runs.values()])
-            for name, runs in meanings.items()
-            if len(runs) > 1
-        )
 
 
 def _reach(cell: CellRecord) -> int:

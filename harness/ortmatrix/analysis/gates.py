@@ -1,183 +1,221 @@
 """What --fail-on looks for. Each condition says what fails it, what it could not look at, and what it saw."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from ortmatrix.analysis.contents.sizes import SizeChange, size_changes
-from ortmatrix.analysis.findings import mismatches, missing_providers
-from ortmatrix.analysis.result import Outcome, Result, Summary
+from ortmatrix.analysis import names
+from ortmatrix.analysis.result import GateResult, Outcome, Result, Summary
 from ortmatrix.errors import Exit
 from ortmatrix.records import BUILT_IN, CellRecord
-from ortmatrix.stats.metrics import METRICS
+from ortmatrix.stats.estimate import Interval
+from ortmatrix.stats.metrics import GATES, METRICS, TAIL, Metric
 from ortmatrix.targets.drivers import MODES
+from ortmatrix.units import BYTES, SECONDS, listed, plural, show_ratio
 
-METRIC_GATES = list(dict.fromkeys(each.gate for each in METRICS.values() if each.gate))
+MOST_CASES = 3
+UNCHECKED = "unchecked"
 
 
 class Case(NamedTuple):
-    """One thing that a condition has to say. report/gates.py has words for each kind."""
-
-    kind: Literal[
-        "ratio", "no_ratio", "guessed", "random_work", "answers", "uncompared", "not_run", "size", "unlike_files",
-        "feature", "unprobed", "provider", "probed", "nothing", "incomplete", "other_gate",
-    ]  # fmt: skip
-    subject: Result | CellRecord | SizeChange | None = None
-    name: str | None = None  # of a metric, a feature, a provider or a condition
+    outcome: Outcome
+    text: str = ""
+    cost: float = 0.0  # of the cases that pass, the one with the highest speaks for all
 
 
-Judged = Iterator[tuple[Outcome, Case]]
+class Condition(NamedTuple):
+    cases: Callable[[Summary], Iterable[Case]]
+    passed: Callable[[int], str] | None = None  # from the number of cases, where these say nothing
+    needs: str = "two rows that were both timed"
 
 
-@dataclass
-class Gate:
-    condition: str
-    cases: dict[Outcome, list[Case]] = field(default_factory=lambda: {"fail": [], "unchecked": [], "pass": []})
-
-    @property
-    def outcome(self) -> Outcome:
-        return next((outcome for outcome, cases in self.cases.items() if cases), "pass")
-
-
-def is_ruled_out(interval: tuple[float, float], threshold_percent: float) -> bool:
+def is_ruled_out(interval: Interval, threshold_percent: float) -> bool:
     """Twice the threshold, so that an interval that reaches one threshold to each side always decides."""
     return interval[1] <= 1 + 2 * threshold_percent / 100
+
+
+def _about(row: Result, text: str) -> str:
+    return f"{names.subject(row)} on {names.task(row)}: {text}"
+
+
+def _status(each: CellRecord | Result) -> str:
+    if isinstance(each, Result):
+        return _about(each, f"{each.status}, as {each.reason}")
+    return (
+        f"{each.id} {'has no binary until it is compiled' if each.to_compile else f'is {each.status}: {each.reason}'}"
+    )
 
 
 def _absent_cells(summary: Summary) -> list[CellRecord]:
     return [cell for cell in summary.cells if cell.status in ("skipped", "failed") and not cell.reference]
 
 
-def _not_run(summary: Summary) -> Judged:
+def _not_run(summary: Summary) -> Iterator[CellRecord | Result]:
     """All that was meant to be timed here and was not. A build that was never meant to train is not among that."""
-    untimed_cells = summary.run.untimed_cells if summary.run else []
-    absent = [cell for cell in _absent_cells(summary) if cell.id not in untimed_cells]
-    yield from (("unchecked", Case("not_run", cell)) for cell in absent)
-    working = {cell.id for cell in summary.cells if cell.status == "ok" and not cell.reference} - {*untimed_cells}
+    yield from (cell for cell in _absent_cells(summary) if cell.id not in summary.untimed_cells)
+    working = {cell.id for cell in summary.cells if cell.status == "ok" and not cell.reference} - {
+        *summary.untimed_cells
+    }
     # A user's model trains only where that was asked for, and then some pair must do it.
     compared = {(row.workload, row.mode) for row in summary.results if row.status == "ok" and row.has_baseline}
     own = {each.name for each in summary.workloads if each.model != BUILT_IN}
     for row in (row for row in summary.results if row.cell in working and row.status != "ok"):
         asked = row.workload in own and (row.workload, row.mode) not in compared
         if row.status != "unsupported" or row.dropped_out or asked or not MODES[row.mode].trains:
-            yield "unchecked", Case("not_run", row)
+            yield row
 
 
-def _ratios(metrics: list[str | None], summary: Summary) -> Judged:
-    """The step is the metric without a name."""
-    rows = [row for row in summary.own_rows if row.status == "ok" and row.has_baseline]
-    for row, name in ((row, name) for row in rows for name in metrics):
-        found = row.judged(name)
-        verdict, interval, threshold = found.verdict, found.interval, found.threshold
-        workload = summary.workload_of(row.workload)
-        if name and METRICS[name].optional and interval is None:
-            continue
-        if verdict in ("slower", "worse"):
-            yield "fail", Case("ratio", row, name)
-        elif row.random_work and name != "load":
-            yield "unchecked", Case("random_work", row)
-        elif workload and workload.guessed_inputs and name != "load":
-            yield "unchecked", Case("guessed", row)
-        elif interval is None:
-            yield "unchecked", Case("no_ratio", row, name)
-        else:
-            yield "pass" if is_ruled_out(interval, threshold) else "unchecked", Case("ratio", row, name)
-    yield from _not_run(summary)
+def _not_inspected(summary: Summary) -> Iterator[Case]:
+    """A cell that no runner can time is not compiled either."""
+    absent = (cell for cell in _absent_cells(summary) if not (cell.to_compile and cell.id in summary.untimed_cells))
+    return (Case("unchecked", _status(cell)) for cell in absent)
 
 
-def _differ(summary: Summary) -> Judged:
+def _ratios(metrics: list[Metric | None], summary: Summary) -> Iterator[Case]:
+    """None is the step."""
+    for row in (row for row in summary.own_rows if row.status == "ok" and row.has_baseline):
+        had = (each for each in metrics if not (each and each.optional and not row.judged(each.name).interval))
+        yield from (_ratio(row, metric, summary) for metric in had)
+    yield from (Case("unchecked", _status(each)) for each in _not_run(summary))
+
+
+def _ratio(row: Result, metric: Metric | None, summary: Summary) -> Case:
+    found, workload = row.judged(metric.name if metric else None), summary.workload_of(row.workload)
+    takes_steps = not metric or metric.name != "load"
+    if found.verdict == "worse":
+        return Case("fail", _figures(row, metric))
+    if takes_steps and row.random_work:
+        return Case("unchecked", _about(row, "how much a step does is random; give --inputs that turn its noise off"))
+    if takes_steps and workload and (guessed := listed([f"'{name}'" for name in workload.guessed_inputs])):
+        text = f"its work depends on {guessed}, whose values are guesses; give yours with --inputs"
+        return Case("unchecked", _about(row, text))
+    costs = metric.as_costs(found.interval) if metric and found.interval else found.interval
+    if not (costs and is_ruled_out(costs, found.threshold)):
+        return Case("unchecked", _figures(row, metric))
+    bound = metric.unit.show_times(metric.as_cost(costs[1])) if metric else SECONDS.show_times(costs[1])
+    return Case("pass", f"at {'most' if costs[1] >= 1 else 'least'} {bound}", costs[1])
+
+
+def _figures(row: Result, metric: Metric | None) -> str:
+    found, what = row.judged(metric.name if metric else None), metric.title if metric else "time"
+    if found.interval is None:
+        return _about(row, "too few steps for a p99; raise --budget" if metric is TAIL else f"no ratio of its {what}")
+    text = _about(row, f"{what} {show_ratio(found.ratio, found.interval)}")
+    if found.verdict == "worse":
+        return text
+    if found.confounded:
+        return f"{text}, which another Python or C library may explain"
+    return (
+        f"{text} is not settled; raise --budget"
+        if metric or row.verdict
+        else f"{text}, with no verdict as its outputs differ"
+    )
+
+
+def _differ(summary: Summary) -> Iterator[Case]:
     for row in summary.results:
         if "differ" in (row.outputs, row.expected_outputs) or row.steady is False:
-            yield "fail", Case("answers", row)
+            wrong = (
+                "not steady" if row.steady is False else "outputs differ" if row.divergence else "unexpected outputs"
+            )
+            yield Case("fail", _about(row, wrong))
         elif row.cannot_follow:
-            yield "fail", Case("not_run", row)
+            yield Case("fail", _status(row))
         elif row.is_unchecked:
-            yield "unchecked", Case("uncompared", row)
+            yield Case("unchecked", _about(row, names.outputs_apart(row)))
         elif "agree" in (row.outputs, row.expected_outputs):
-            yield "pass", Case("answers", row)
+            yield Case("pass")
     # A build for another processor gets no time, but its outputs are compared.
-    yield from (each for each in _not_run(summary) if not getattr(each[1].subject, "outputs", None))
+    unseen = (each for each in _not_run(summary) if not (isinstance(each, Result) and each.outputs))
+    yield from (Case("unchecked", _status(each)) for each in unseen)
 
 
-def _bigger(summary: Summary) -> Judged:
-    for change in size_changes(summary.cells, against_first=summary.run is None):
-        # Both sides may have their symbols, and are then alike again.
-        kinds = [each.kind for each in change.caveats]
-        if any(kinds.count(kind) == 1 for kind in ("module_beside_library", "not_stripped", "one_links_to_the_system")):
-            yield "unchecked", Case("unlike_files", change)
+def _bigger(summary: Summary) -> Iterator[Case]:
+    for change in summary.size_changes:
+        ours, theirs, amount = change.cell.id, change.baseline.id, BYTES.show_times(change.ratio)
+        if change.unlike:
+            yield Case("unchecked", f"{ours} and {theirs} are not alike: {listed(change.unlike)}")
+        elif change.ratio > 1 + summary.settings.threshold / 100:
+            yield Case("fail", f"{ours} is {amount} than {theirs}")
         else:
-            yield "fail" if change.ratio > 1 + summary.settings.threshold / 100 else "pass", Case("size", change)
+            yield Case("pass", f"at most {amount}" if change.ratio > 1 else "no larger", change.ratio)
     yield from _not_inspected(summary)
 
 
-def _not_inspected(summary: Summary) -> Judged:
-    """A cell that no runner can time is not compiled either."""
-    untimed_cells = summary.run.untimed_cells if summary.run else []
-    absent = (cell for cell in _absent_cells(summary) if not (cell.to_compile and cell.id in untimed_cells))
-    return (("unchecked", Case("not_run", cell)) for cell in absent)
-
-
-def _features(summary: Summary) -> Judged:
+def _features(summary: Summary) -> Iterator[Case]:
     for cell in (cell for cell in summary.cells if cell.features):
-        yield "pass", Case("probed", cell)
-        yield from (("fail", Case("feature", cell, name)) for name in mismatches(cell))
-        yield from (("fail", Case("provider", cell, name)) for name in missing_providers(cell))
+        yield Case("pass")
+        for name in cell.broken_promises:
+            yield Case("fail", f"{cell.id} {'has' if cell.features[name].present else 'lacks'} {name}")
+        yield from (Case("fail", f"{cell.id} lacks the {name} provider") for name in cell.missing_providers)
         unknown = (name for name, each in cell.features.items() if each.present is None)
-        yield from (("unchecked", Case("unprobed", cell, name)) for name in unknown)
-    yield from (("fail", Case("not_run", row)) for row in summary.results if row.cannot_follow)
+        yield from (Case("unchecked", f"{cell.id} could not be probed for {name}") for name in unknown)
+    yield from (Case("fail", _status(row)) for row in summary.results if row.cannot_follow)
     yield from _not_inspected(summary)
 
 
-def _skipped(summary: Summary) -> Judged:
+def _skipped(summary: Summary) -> Iterator[Case]:
     cells = {cell.id for cell in summary.cells if cell.status == "skipped"}
     for each in (each for each in summary.outcomes if not (isinstance(each, Result) and each.cell in cells)):
-        yield "fail" if each.status == "skipped" else "pass", Case("not_run", each)
+        yield Case("fail", _status(each)) if each.status == "skipped" else Case("pass")
 
 
-def _inconclusive(summary: Summary) -> Judged:
+def _inconclusive(summary: Summary) -> Iterator[Case]:
     for row in (row for row in summary.own_rows if row.has_baseline and row.verdict):
-        kind: Literal["ratio", "no_ratio"] = "ratio" if row.interval else "no_ratio"
-        yield "fail" if row.verdict == "inconclusive" else "pass", Case(kind, row)
+        yield Case("fail", _figures(row, None)) if row.verdict == "inconclusive" else Case("pass")
 
 
-def _unchecked(summary: Summary) -> Judged:
-    yield from (("fail", Case("uncompared", row)) for row in summary.results if row.is_unchecked)
-    yield from (("pass", Case("answers", row)) for row in summary.results if row.outputs or row.expected_outputs)
-    unrun = (case for _, case in _not_run(summary) if getattr(case.subject, "status", None) == "unsupported")
-    yield from (("fail", case) for case in unrun)
+def _unchecked(summary: Summary) -> Iterator[Case]:
+    yield from (Case("fail", _about(row, names.outputs_apart(row))) for row in summary.results if row.is_unchecked)
+    yield from (Case("pass") for row in summary.results if row.outputs or row.expected_outputs)
+    yield from (Case("fail", _status(each)) for each in _not_run(summary) if each.status == "unsupported")
 
 
-CONDITIONS: dict[str, Callable[[Summary], Judged]] = {
-    "slower": partial(_ratios, [None]),
-    "differ": _differ,
-    "bigger": _bigger,
-    "features": _features,
-    "skipped": _skipped,
-    "inconclusive": _inconclusive,
-    "unchecked": _unchecked,
-    **{gate: partial(_ratios, [name for name in METRICS if METRICS[name].gate == gate]) for gate in METRIC_GATES},
+CONDITIONS = {
+    "slower": Condition(partial(_ratios, [None])),
+    "differ": Condition(_differ, lambda count: f"outputs agree in {plural(count, 'comparison')}"),
+    "bigger": Condition(_bigger, needs="two binaries of one provider"),
+    "features": Condition(_features, lambda count: f"{plural(count, 'cell')} probed, and as promised"),
+    "skipped": Condition(_skipped, lambda count: "nothing was skipped"),
+    "inconclusive": Condition(_inconclusive, lambda count: f"{plural(count, 'verdict')}, all settled"),
+    UNCHECKED: Condition(_unchecked, lambda count: "nothing was left unchecked"),
+    **{gate: Condition(partial(_ratios, [each for each in METRICS.values() if each.gate == gate])) for gate in GATES},
 }
 
 
-def judge(summary: Summary, conditions: Iterable[str]) -> list[Gate]:
-    gates = {name: Gate(name) for name in conditions}
-    for name, gate in gates.items():
-        for outcome, case in CONDITIONS[name](summary):
-            gate.cases[outcome].append(case)
-        if not summary.finished or summary.damaged_lines:
-            gate.cases["unchecked"].append(Case("incomplete"))
-        elif not any(gate.cases.values()) and not (name == "unchecked" and len(gates) > 1):
-            gate.cases["unchecked"].append(Case("nothing", name=name))
-    if "unchecked" in gates:
-        unchecked = [name for name, gate in gates.items() if gate.outcome == "unchecked"]
-        gates["unchecked"].cases["fail"] += [Case("other_gate", name=name) for name in unchecked if name != "unchecked"]
-    return list(gates.values())
+def judge(summary: Summary, conditions: Iterable[str]) -> list[GateResult]:
+    asked = dict.fromkeys(conditions)
+    gates = {name: _gate(name, summary, []) for name in asked if name != UNCHECKED}
+    if UNCHECKED in asked:
+        others = [
+            Case("fail" if gate.outcome == UNCHECKED else "pass", f"{name} is unchecked")
+            for name, gate in gates.items()
+        ]
+        gates[UNCHECKED] = _gate(UNCHECKED, summary, others)
+    return [gates[name] for name in asked]
+
+
+def _gate(name: str, summary: Summary, more: list[Case]) -> GateResult:
+    condition = CONDITIONS[name]
+    cases = [*condition.cases(summary), *more]
+    if not summary.finished or summary.damaged_lines:
+        cases.append(Case("unchecked", "a run is unfinished or damaged, or a shard is missing"))
+    cases = cases or [Case("unchecked", f"it needs {condition.needs}")]
+    outcome = min((case.outcome for case in cases), key=["fail", "unchecked", "pass"].index)
+    if outcome == "pass":
+        text = condition.passed(len(cases)) if condition.passed else max(cases, key=lambda case: case.cost).text
+    else:
+        said = list(dict.fromkeys(case.text.rstrip(".") for case in cases if case.outcome == outcome))
+        text = "; ".join(said[:MOST_CASES]) + (f"; and {len(said) - MOST_CASES} more" if said[MOST_CASES:] else "")
+    return GateResult(condition=name, outcome=outcome, text=text)
 
 
 def exit_status(summary: Summary, has_result: bool = False) -> Exit:
     """Of a summary that has its gates. `has_result` is for a command that can do its job without timing anything."""
-    outcomes, measured = {gate.outcome for gate in summary.gates}, summary.results if summary.run else summary.cells
+    outcomes, measured = (
+        {gate.outcome for gate in summary.gates},
+        summary.cells if summary.only_inspected else summary.results,
+    )
     if any(row.needs_inputs for row in summary.results):
         return Exit.BAD_INPUT
     if any(each.status == "failed" for each in summary.outcomes):

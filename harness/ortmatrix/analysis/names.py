@@ -4,10 +4,11 @@ import re
 
 from ortmatrix.analysis.history.series import SeriesKey
 from ortmatrix.analysis.result import Result
+from ortmatrix.records import WorkloadRecord
 from ortmatrix.stats.metrics import METRICS
 from ortmatrix.targets.drivers import PYTHON
 from ortmatrix.targets.providers import CPU
-from ortmatrix.units import show_bytes, show_seconds
+from ortmatrix.units import listed, show_bytes, show_seconds
 
 
 def software_label(device: str) -> str:
@@ -109,3 +110,20 @@ def series_subject(key: SeriesKey) -> str:
 
 def series_value(value: float, key: SeriesKey) -> str:
     return {"ratio": f"{value:.3f}× reference", "seconds": show_seconds(value), "bytes": show_bytes(value)}[key.unit]
+
+
+def outputs_apart(row: Result) -> str:
+    if row.outputs is None:
+        return f"outputs were not compared{f', as {row.outputs_reason}' if row.outputs_reason else ''}"
+    if row.divergence:
+        return f"outputs differ ({row.divergence})"
+    return f"outputs {row.outputs}" + (f", to {row.output_error:.2g} of their scale" if row.output_error else "")
+
+
+def guessed_inputs(workload: WorkloadRecord) -> str:
+    guessed = listed([f"'{name}'" for name in workload.guessed_inputs])
+    return f"The values of {guessed} set how much work {workload.name} does, and are guesses. Give yours with --inputs."
+
+
+def random_work(workload: str) -> str:
+    return f"How much a step of {workload} does is random, so it has no verdict. Give --inputs that turn its noise off."

@@ -6,10 +6,12 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field, computed_field, model_validator
 
+from ortmatrix.analysis.contents.sizes import SizeChange, size_changes
 from ortmatrix.analysis.speed.operators import OperatorChange
 from ortmatrix.records import FORMAT, CellRecord, Row, RowKey, RunRecord, Settings, WorkloadRecord
 from ortmatrix.stats.estimate import Verdict
 from ortmatrix.stats.latency import Latency
+from ortmatrix.stats.metrics import METRICS
 
 MetricVerdict = Literal["baseline", "same", "worse", "better", "inconclusive"]
 
@@ -24,6 +26,9 @@ class GateResult(BaseModel):
     condition: str
     outcome: Outcome
     text: str
+
+    def __str__(self) -> str:
+        return f"--fail-on {self.condition}: {self.outcome}: {self.text}"
 
 
 class MetricResult(BaseModel):
@@ -85,6 +90,11 @@ class Result(Row):
             threshold=self.threshold,
             confounded=self.confounded,
         )
+
+    def changed_metrics(self, verdict: MetricVerdict) -> list[str]:
+        """Those with this verdict, but for those that only repeat the step's."""
+        names = (name for name, each in self.metrics.items() if each.verdict == verdict)
+        return [name for name in names if not (METRICS[name].follows_step and self.judged(None).verdict == verdict)]
 
     @property
     def distinct_settings(self) -> list[str]:
@@ -166,6 +176,18 @@ class Summary(BaseModel):
     @property
     def outcomes(self) -> list[CellRecord | Result]:
         return [*self.cells, *self.results]
+
+    @property
+    def only_inspected(self) -> bool:
+        return self.run is None
+
+    @property
+    def untimed_cells(self) -> list[str]:
+        return self.run.untimed_cells if self.run else []
+
+    @property
+    def size_changes(self) -> list[SizeChange]:
+        return size_changes(self.cells, against_first=self.only_inspected)
 
     @property
     def own_rows(self) -> list[Result]:

@@ -22,7 +22,7 @@ class Installation:
 
     site: Path  # the folder that holds it on this machine: for an image, a copy
     image: str | None = None
-    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

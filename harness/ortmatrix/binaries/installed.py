@@ -98,7 +98,7 @@ def _binary(found: Found, site: Path, image: str | None) -> Binary:
     if module is None:
         raise Failed(f"the {PACKAGE} package in {found.site} has no native module", "Install it again.")
     packages = sorted(each[1] for name in found.beside if (each := _RUNTIMES.fullmatch(name)))
-    notes = (f"warning: {' and '.join(packages)} are installed over each other",) if packages[1:] else ()
+    warnings = (f"{' and '.join(packages)} are installed over each other",) if packages[1:] else ()
     digests = digests_of(files)
     return Binary(
         digest_of({str(path.relative_to(site)): sha256 for path, sha256 in digests.items()}),
@@ -107,7 +107,7 @@ def _binary(found: Found, site: Path, image: str | None) -> Binary:
         _own_library(files, site / PACKAGE),
         python=found.python,
         site=found.site,
-        installed=Installation(site, image, notes),
+        installed=Installation(site, image, warnings),
         digests=digests,
     )
 

@@ -9,9 +9,9 @@ from typing import Any
 import typer
 
 from ortmatrix.cli import bisecting, doctor, fleet, housekeeping, measuring, planning, results, shrinking
+from ortmatrix.cli.command import StrictCommand
 from ortmatrix.cli.console import complain, show_progress
 from ortmatrix.cli.options import arguments
-from ortmatrix.cli.repeats import StrictCommand
 from ortmatrix.errors import DISK_FULL_CURE, Exit, OrtmatrixError, is_disk_full
 
 app = typer.Typer(

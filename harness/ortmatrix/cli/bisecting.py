@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from ortmatrix.cli.command import with_option_groups
 from ortmatrix.cli.console import end_progress, show, show_json
 from ortmatrix.cli.measuring import run_options
 from ortmatrix.cli.options import (
@@ -17,15 +18,15 @@ from ortmatrix.cli.options import (
     choice,
     parse,
     plan_options,
-    with_option_groups,
 )
 from ortmatrix.errors import Exit, InputError
 from ortmatrix.plan.matrix import spelling
 from ortmatrix.store.reader import TRIALS
 
 
-@with_option_groups
+@with_option_groups("fail_on", "skip", "across")
 def bisect(
+    ctx: typer.Context,
     good: Annotated[str, typer.Argument(help="A release without the symptom, such as 1.19.2; with --source, a ref.")],
     bad: Annotated[str, typer.Argument(help="One that has it. Either release may be `latest`.")],
     common: Common,
@@ -44,30 +45,30 @@ def bisect(
     ] = False,
 ) -> None:
     """Find the first release or commit between two that shows BAD's symptom. Run it again to go on with it."""
-    if common.gates():
-        raise InputError("bisect has no verdict for --fail-on to judge", "Use it with `compare GOOD BAD`.")
-    if (common.only and not source) or common.skip or measuring.across not in (None, "binary"):
-        raise InputError(
-            "bisect chooses the binaries and compares them itself", "Leave out --only, --skip and --across."
-        )
-    if source == "" or ((matrix or reduced) and not source):
-        raise InputError(
-            "commits are searched only with a --source", "Name the repository, or leave out --matrix and --reduced."
-        )
+    if source == "" or ((matrix or reduced or common.only) and not source):
+        cure = "Name the repository, or leave out --matrix, --only and --reduced."
+        raise InputError("commits are searched only with a --source", cure)
     wanted = choice("--symptom", symptom, spelling.SYMPTOMS, "symptom") if symptom is not None else None
     options = plan_options(common, measuring, FromMatrix(matrix))
     if reduced and "python" in options.drivers:
         raise InputError("a reduced build has no Python module", "Leave out --driver python, or --reduced.")
-    from ortmatrix.report.commands.bisection import lines
+    from ortmatrix.report.commands.bisect import lines
+    from ortmatrix.report.commands.bug_report import bug_report
+    from ortmatrix.report.repeat import narrowed_bisect
     from ortmatrix.search import bisection, candidates
 
     if source:
         searched = candidates.commits(good, bad, source, options)
     else:
         searched = candidates.releases(_release("GOOD", good), _release("BAD", bad), options)
-    trials = replace(run_options(common, Storing()), results=common.results / TRIALS)
+    trials = replace(run_options(ctx, common, Storing()), results=common.results / TRIALS)
     found = bisection.bisect(searched, wanted, trials, reduced)
     end_progress()
+    if found.symptom and found.last_good and found.first_bad:
+        found.markdown = bug_report(
+            found, searched.plan, searched.repository.location if searched.repository else None, trials.arguments
+        )
+        found.command = narrowed_bisect(trials.arguments, found.last_good, found.first_bad, found.symptom)
     if common.json:
         show_json(found.model_dump_json())
     else:

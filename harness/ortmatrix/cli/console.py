@@ -5,7 +5,7 @@ import logging
 import re
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -14,19 +14,14 @@ from rich import box
 from rich.console import Console
 from rich.text import Text
 
-from ortmatrix.report.tables.table import Table
+from ortmatrix.report.tables.table import State, Table, Tone
 from ortmatrix.system.progress import LOGGER
 
 PIPED_WIDTH = 120
 NAME_SHARE = 0.2  # of a line
 LOG_TICK_SECONDS = 30  # how often a passing line is kept where standard error is a file
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
-_STYLES = {
-    r"(partly )?failed|would fail|slower|worse|outputs differ|differ|MISSING|UNEXPECTED|NO": "bold red",
-    r"measured|faster|better|yes|ok": "green",
-    r"inconclusive|not timed|unknown|skipped": "yellow",
-    r"no binary|unsupported|no|baseline": "dim",
-}
+STYLES: dict[Tone, str] = {"bad": "bold red", "good": "green", "even": "", "open": "yellow", "none": "dim"}
 
 
 def _console(stderr: bool = False) -> Console:
@@ -44,12 +39,12 @@ def show(text: str = "", style: str = "") -> None:
     _console().print(_text(text, style), soft_wrap=True)
 
 
-def show_list(title: str, items: list[tuple[str, str]]) -> None:
-    """Sentences, each with its style."""
+def show_findings(title: str, items: Sequence[tuple[str, bool]]) -> None:
     grid = rich.table.Table.grid(padding=(0, 1))
     grid.add_column()
     grid.add_column(overflow="fold")
-    for text, style in items:
+    for text, is_alert in items:
+        style = STYLES["bad"] if is_alert else ""
         grid.add_row(_text("!" if style else "-", style), _text(text, style))
     if items:
         show(f"\n{title}", "bold")
@@ -64,7 +59,7 @@ def show_table(table: Table) -> None:
         whole = name == "cell" and widest <= _console().width * NAME_SHARE
         drawn.add_column(_text(name), justify="right" if numeric else "left", overflow="fold", no_wrap=whole)
     for row in table.rows:
-        drawn.add_row(*(_text(cell, _style(cell)) for cell in row))
+        drawn.add_row(*(_text(cell, STYLES[cell.tone] if isinstance(cell, State) else "") for cell in row))
     if table.rows:
         show(f"\n{table.title}", "bold")
         _print_trimmed(drawn)
@@ -77,10 +72,6 @@ def _print_trimmed(drawn: rich.table.Table) -> None:
     with console.capture() as captured:
         console.print(drawn)
     sys.stdout.write(re.sub(r" +$", "", captured.get(), flags=re.M))
-
-
-def _style(cell: str) -> str:
-    return next((style for words, style in _STYLES.items() if re.search(rf"(?m)^({words})($|, | \()", cell)), "")
 
 
 def show_json(data: str | dict[str, Any]) -> None:

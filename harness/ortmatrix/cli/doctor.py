@@ -11,7 +11,7 @@ from ortmatrix.errors import Exit, InputError, PrerequisiteError
 from ortmatrix.plan.matrix import spelling
 from ortmatrix.plan.plan import Options
 from ortmatrix.records import Settings
-from ortmatrix.report.tables.table import Table
+from ortmatrix.report.tables.table import Table, state
 
 
 def doctor(
@@ -47,7 +47,7 @@ def _examine_machine(as_json: bool) -> Exit:
     if as_json:
         show_json({"checks": [check.model_dump() for check in checks]})
     else:
-        rows = [[check.name, check.needed_for, "yes" if check.ok else "no", check.detail] for check in checks]
+        rows = [[check.name, check.needed_for, state("yes" if check.ok else "no"), check.detail] for check in checks]
         show_table(Table("This machine", ["what", "needed for", "there", "detail"], rows))
     return Exit.PREREQUISITE if any(check.required and not check.ok for check in checks) else Exit.DONE
 

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ortmatrix.cli.console import complain, end_progress, show_json, show_progress, show_table, tell
-from ortmatrix.cli.measuring import run_options, show_findings, show_gates, update_dashboard
+from ortmatrix.cli.command import with_option_groups
+from ortmatrix.cli.console import complain, end_progress, show_findings, show_json, show_progress, show_table, tell
+from ortmatrix.cli.measuring import run_options, show_gates, update_dashboard
 from ortmatrix.cli.options import (
     Bundle,
     Common,
@@ -21,7 +22,6 @@ from ortmatrix.cli.options import (
     Storing,
     hardware_kinds,
     plan_options,
-    with_option_groups,
 )
 from ortmatrix.errors import Exit, InputError, OrtmatrixError
 from ortmatrix.fleet.shards import Shard, job_name, shards_of
@@ -48,8 +48,9 @@ OUTCOMES = {
 }  # the first that any shard earns is the command's exit status
 
 
-@with_option_groups
+@with_option_groups()
 def slurm(
+    ctx: typer.Context,
     source: FromMatrix,
     common: Common,
     measuring: Measuring,
@@ -71,7 +72,9 @@ def slurm(
     check_writable(common.results)
     batch = storing.batch or new_run_id()
     tell(f"Batch {batch}")
-    options = replace(run_options(common, storing), bundle=bundle, batch=batch, shards=[each.name for each in shards])
+    options = replace(
+        run_options(ctx, common, storing), bundle=bundle, batch=batch, shards=[each.name for each in shards]
+    )
     earlier = _summaries(common.results, batch)
     done = {name for name, summary in earlier.items() if storing.resume and summary.finished}
     jobs = run_jobs(
@@ -120,6 +123,8 @@ def _summaries(results: Path, batch: str) -> dict[str, "Summary"]:
 def _show_jobs(
     batch: str, jobs: list["SlurmJob"], statuses: dict[str, Exit], summaries: dict[str, "Summary"], common: Common
 ) -> None:
+    from ortmatrix.report.findings import findings
+
     end_progress()
     if common.json:
         described = [
@@ -129,7 +134,7 @@ def _show_jobs(
         show_json({"format": FORMAT, "batch": batch, "jobs": described, "shards": shown})
     else:
         for shard, summary in summaries.items():
-            show_findings(summary, f"Findings of {shard}")
+            show_findings(f"Findings of {shard}", findings(summary))
         rows = [[job.shard, job.id or "", job.state.lower(), OUTCOMES[statuses[job.shard]]] for job in jobs]
         notes = [f"{job.shard}: {job.refusal or job.log}" for job in jobs if statuses[job.shard] != Exit.DONE]
         show_table(Table(f"Jobs of {batch}", ["shard", "job", "state in Slurm", "outcome"], rows, notes=notes))

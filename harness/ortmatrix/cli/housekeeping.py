@@ -8,9 +8,9 @@ from typing import Annotated
 import typer
 
 import ortmatrix
+from ortmatrix.cli.command import StrictCommand
 from ortmatrix.cli.console import show, show_json, show_table, tell
 from ortmatrix.cli.options import Hardware, Json, choice, hardware_kinds
-from ortmatrix.cli.repeats import StrictCommand
 from ortmatrix.errors import InputError, PrerequisiteError
 from ortmatrix.plan.plan import Options, plan_matrix
 from ortmatrix.report.tables.table import Table

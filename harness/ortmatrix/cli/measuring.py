@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ortmatrix.cli.console import complain, end_progress, show, show_json, show_list, show_table, tell
+from ortmatrix.cli.command import with_option_groups
+from ortmatrix.cli.console import STYLES, complain, end_progress, show, show_findings, show_json, show_table, tell
 from ortmatrix.cli.options import (
     Bundle,
     Common,
@@ -17,13 +18,11 @@ from ortmatrix.cli.options import (
     Storing,
     hardware_kinds,
     plan_options,
-    typed_command,
-    warn_of_idle,
-    with_option_groups,
 )
 from ortmatrix.errors import Exit, InputError
 from ortmatrix.fleet.shards import find_shard, shards_of
 from ortmatrix.plan.plan import plan_binaries, plan_matrix
+from ortmatrix.report.tables.table import Table, state
 
 if TYPE_CHECKING:
     from ortmatrix.analysis.result import Summary
@@ -38,8 +37,9 @@ Binaries = Annotated[
 ]
 
 
-@with_option_groups
+@with_option_groups()
 def run(
+    ctx: typer.Context,
     source: FromMatrix,
     common: Common,
     measuring: Measuring,
@@ -57,32 +57,34 @@ def run(
     own = None if shard is None else find_shard(shards, shard)
     from ortmatrix.pipeline import run as pipeline
 
-    options = replace(run_options(common, storing), bundle=bundle, shard=shard, shards=[each.name for each in shards])
+    options = replace(
+        run_options(ctx, common, storing), bundle=bundle, shard=shard, shards=[each.name for each in shards]
+    )
     summary = (
         pipeline.run(own.plan, replace(options, untimed_cells=own.untimed_cells))
         if own
         else pipeline.run(plan, options)
     )
-    _show_summary(summary, common)
+    summary = _shown(summary, common)
     if dashboard:
         update_dashboard(common.results)
     _finish(summary)
 
 
-@with_option_groups
-def compare(binaries: Binaries, common: Common, measuring: Measuring, storing: Storing) -> None:
+@with_option_groups()
+def compare(ctx: typer.Context, binaries: Binaries, common: Common, measuring: Measuring, storing: Storing) -> None:
     """A run with no matrix file. The first binary is the baseline."""
     plan = plan_binaries(binaries, plan_options(common, measuring))
     from ortmatrix.pipeline import run as pipeline
 
-    summary = pipeline.run(plan, run_options(common, storing))
-    _show_summary(summary, common)
+    summary = pipeline.run(plan, run_options(ctx, common, storing))
+    summary = _shown(summary, common)
     assert summary.run
     draws = ["ortmatrix", "report", "--results", str(common.results), "--run", summary.run.id]
     _finish(summary, last_line=f"To draw its dashboard: {shlex.join(draws)}")
 
 
-@with_option_groups
+@with_option_groups()
 def inspect(
     binaries: Binaries,
     common: Common,
@@ -91,20 +93,19 @@ def inspect(
     ] = None,
 ) -> None:
     """Size, features and kernels; with several binaries, what each adds to the first."""
-    warn_of_idle(common, "inspect", "results")
     plan = plan_binaries(binaries, plan_options(common))
     from ortmatrix.pipeline import reading
 
-    summary = reading.inspect(plan, model, all_providers=not common.provider)
-    _show_summary(summary, common)
+    summary = reading.inspect(plan, common.results, model, all_providers=not common.provider)
+    summary = _shown(summary, common)
     _finish(summary)
 
 
-def run_options(common: Common, storing: Storing) -> "RunOptions":
+def run_options(ctx: typer.Context, common: Common, storing: Storing) -> "RunOptions":
     from ortmatrix.pipeline.run import RunOptions
 
     return RunOptions(
-        common.results, storing.resume, command=typed_command(), machine=storing.machine, batch=storing.batch
+        common.results, storing.resume, arguments=ctx.meta["arguments"], machine=storing.machine, batch=storing.batch
     )
 
 
@@ -114,38 +115,29 @@ def update_dashboard(results: Path) -> None:
     tell(f"Dashboard: {write_dashboard(results, results)}")
 
 
-def show_findings(summary: "Summary", title: str = "Findings") -> None:
-    from ortmatrix.analysis.findings import findings
-    from ortmatrix.report.sentences import sentences
-
-    found = sentences(findings(summary))
-    show_list(title, [(each.text, "bold red" if each.level == "alert" else "") for each in found])
-
-
 def show_gates(summary: "Summary", prefix: str = "") -> None:
-    from ortmatrix.report.gates import gate_line
-
     for gate in summary.gates:
-        tell(prefix + gate_line(gate), {"pass": "green", "fail": "bold red", "unchecked": "yellow"}[gate.outcome])
+        tell(f"{prefix}{gate}", STYLES[state(gate.outcome).tone])
 
 
-def _show_summary(summary: "Summary", common: Common) -> None:
-    from ortmatrix.report.tables.contents import all_tables, glance
+def _shown(measured: "Summary", common: Common) -> "Summary":
+    """With its headline and its gates."""
+    from ortmatrix.report.findings import findings
+    from ortmatrix.report.headline import concluded
+    from ortmatrix.report.sections import Report, sections
 
     end_progress()
-    only_inspected = summary.run is None
+    summary = concluded(measured)
     if common.json:
         show_json(summary.as_json())
     else:
         show(summary.headline, "bold")
-        if not only_inspected and summary.compares_binaries:
-            show_table(glance(summary))
-        show_findings(summary)
-        for table in all_tables(summary, detailed=only_inspected):
-            show_table(table)
+        for block in (block for blocks in sections(Report(summary, findings(summary))).values() for block in blocks):
+            show_table(block) if isinstance(block, Table) else show_findings(*block)
         show()
     if summary.folder:
         tell(f"Samples and logs: {summary.folder}")
+    return summary
 
 
 def _finish(summary: "Summary", last_line: str = "") -> None:

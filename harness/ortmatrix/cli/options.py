@@ -1,8 +1,5 @@
 """The options that several commands share, and what they mean."""
 
-import dataclasses
-import functools
-import inspect
 import os
 import re
 import sys
@@ -21,8 +18,6 @@ from ortmatrix.plan.pairs import AXES
 from ortmatrix.plan.plan import Options
 from ortmatrix.records import Settings
 from ortmatrix.stats.metrics import METRICS
-from ortmatrix.system.private_paths import without_home
-from ortmatrix.system.progress import warn
 from ortmatrix.system.secrets import withhold
 from ortmatrix.targets.settings import SETTINGS, SettingValue
 
@@ -155,27 +150,6 @@ class Storing:
     batch: Annotated[str | None, Option(metavar="NAME", help="Runs with one batch name are reported together.")] = None
 
 
-def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Lets a command take each group above as one argument, while typer sees the group's fields."""
-    own = inspect.signature(command).parameters.values()
-    groups: dict[str, Any] = {each.name: each.annotation for each in own if dataclasses.is_dataclass(each.annotation)}
-
-    @functools.wraps(command)
-    def gathered(**values: Any) -> None:
-        for name, group in groups.items():
-            values[name] = group(**{field.name: values.pop(field.name) for field in dataclasses.fields(group)})
-        command(**values)
-
-    parameters = [
-        parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
-        for each in own
-        for parameter in (inspect.signature(each.annotation).parameters.values() if each.name in groups else [each])
-    ]
-    gathered.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return gathered
-
-
 def parse(option: str, typed: str, parser: Callable[[str], Parsed]) -> Parsed:
     try:
         return parser(typed)
@@ -295,25 +269,9 @@ def plan_options(common: Common, measuring: Measuring | None = None, source: Fro
     )
 
 
-def warn_of_idle(common: Common, command: str, *names: str) -> None:
-    """These options are shared with commands on which they do have an effect."""
-    for name in (name for name in names if getattr(common, name) != getattr(Common, name)):
-        warn(f"--{name.replace('_', '-')} has no effect on `ortmatrix {command}`.")
-
-
-def refuse_given(group: object, command: str, *names: str) -> None:
-    """For options of a shared group whose values the command chooses itself."""
-    for name in (name for name in names if getattr(group, name)):
-        raise InputError(f"`ortmatrix {command}` does not take --{name.replace('_', '-')}", "Leave it out.")
-
-
 def arguments() -> list[str]:
     """As the commands get them: without credentials, and with the ~ of a stored command read as a shell would."""
     words = map(withhold, sys.argv[1:])
     return [
         re.sub(r"^(--[\w-]+=)?~(?=/)", lambda found: (found[1] or "") + os.path.expanduser("~"), each) for each in words
     ]
-
-
-def typed_command() -> list[str]:
-    return ["ortmatrix", *map(without_home, arguments())]

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from ortmatrix.cli.command import with_option_groups
 from ortmatrix.cli.console import end_progress, show, show_json, show_table, tell
 from ortmatrix.cli.options import (
     Common,
@@ -15,8 +16,6 @@ from ortmatrix.cli.options import (
     Measuring,
     hardware_kinds,
     plan_options,
-    warn_of_idle,
-    with_option_groups,
 )
 from ortmatrix.compiling.compilers import with_one_compiler
 from ortmatrix.errors import Exit, InputError
@@ -26,7 +25,7 @@ from ortmatrix.plan.effort import likely_effort
 from ortmatrix.plan.plan import Plan, plan_matrix
 from ortmatrix.plan.sweeps import gathered
 from ortmatrix.records import FORMAT, CellRecord
-from ortmatrix.report.tables.table import Table
+from ortmatrix.report.tables.table import Table, state
 from ortmatrix.system.devices import has_hardware
 from ortmatrix.system.progress import warn
 from ortmatrix.targets.providers import hardware_of
@@ -35,7 +34,7 @@ from ortmatrix.units import effort_line, plural, show_bytes, show_duration
 MOST_CELLS_SHOWN = 200
 
 
-@with_option_groups
+@with_option_groups()
 def plan(source: FromMatrix, common: Common, measuring: Measuring, hardware: Hardware = None) -> None:
     """Show what `run` would do and why. Downloads nothing, starts nothing.
 
@@ -53,7 +52,7 @@ def plan(source: FromMatrix, common: Common, measuring: Measuring, hardware: Har
     if common.json:
         _show_cells_as_json(cells, **effort._asdict())
         return
-    rows = [[cell.id, cell.status, _intent(cell, planned)] for cell in cells[:MOST_CELLS_SHOWN]]
+    rows = [[cell.id, state(cell.status), _intent(cell, planned)] for cell in cells[:MOST_CELLS_SHOWN]]
     more = [f"And {len(cells) - len(rows):,} more, which --json lists."] if cells[len(rows) :] else []
     show_table(Table("Cells", ["cell", "status", "what would happen"], rows, notes=more))
     rows = [[each.name, each.model or "built in", ", ".join(planned.modes_of(each))] for each in planned.workloads]
@@ -113,7 +112,7 @@ def _intent(cell: CellRecord, planned: Plan) -> str:
     return "; ".join([how, *lacking, *cell.notes])
 
 
-@with_option_groups
+@with_option_groups("build", "python", "threshold", "timeout", "plugin")
 def build(
     source: FromMatrix,
     common: Common,
@@ -128,7 +127,6 @@ def build(
     """Only the container builds."""
     if sum(map(bool, (download_only, configure_only, out))) > 1:
         raise InputError("--download-only, --configure-only and --out each end a build elsewhere", "Keep one.")
-    warn_of_idle(common, "build", "results", "python", "threshold", "timeout", "plugin")
     if idle := [name for name in common.gates() if name != "skipped"]:
         tell(f"--fail-on {','.join(idle)}: unchecked: `ortmatrix build` compares nothing", "yellow")
     planned = plan_matrix(plan_options(common, source=source))
@@ -136,14 +134,16 @@ def build(
     from ortmatrix.pipeline import building
 
     if download_only or configure_only:
-        cells = (building.download if download_only else building.configure)(planned)
+        cells = (building.download if download_only else building.configure)(planned, common.results)
     else:
-        cells = building.build(planned, out, image)
+        cells = building.build(planned, common.results, out, image)
     end_progress()
     if common.json:
         _show_cells_as_json(cells)
     else:
-        show_table(Table("Builds", ["cell", "status", ""], [[cell.id, cell.status, _outcome(cell)] for cell in cells]))
+        show_table(
+            Table("Builds", ["cell", "status", ""], [[cell.id, state(cell.status), _outcome(cell)] for cell in cells])
+        )
         for cell in cells:
             if cell.log:
                 show(f"Log of {cell.id}: {cell.log}")

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from ortmatrix.cli.command import with_option_groups
 from ortmatrix.cli.console import end_progress, show, show_json, show_table, tell
 from ortmatrix.cli.measuring import run_options, show_gates
 from ortmatrix.cli.options import (
@@ -14,16 +15,15 @@ from ortmatrix.cli.options import (
     Storing,
     choice,
     plan_options,
-    refuse_given,
-    with_option_groups,
 )
 from ortmatrix.errors import InputError
 from ortmatrix.plan.small_builds import plan_small_builds
 from ortmatrix.targets.platforms import PLATFORMS
 
 
-@with_option_groups
+@with_option_groups("only", "skip", "provider", "plugin", "workload", "mode", "driver", "across", "custom_ops")
 def shrink(
+    ctx: typer.Context,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Gets the library, its headers and the models.")],
     common: Common,
     measuring: Measuring,
@@ -36,17 +36,17 @@ def shrink(
     """Build the smallest library that runs your models, prove it against the full one, and price it."""
     if not measuring.model:
         raise InputError("shrink needs a model", "Add --model PATH, or a built-in one such as --model cnn.")
-    refuse_given(common, "shrink", "only", "skip", "provider", "plugin")
-    refuse_given(measuring, "shrink", "workload", "mode", "driver", "across", "custom_ops")
     target = choice("--platform", platform, PLATFORMS, "platform") if platform is not None else None
     plan = plan_small_builds(plan_options(common, measuring, FromMatrix(matrix)), target)
     from ortmatrix.analysis.contents.small_builds import small_builds
     from ortmatrix.analysis.gates import exit_status
-    from ortmatrix.report.commands.shrink import builds_table
+    from ortmatrix.report.commands.shrink import builds_table, shrink_headline
+    from ortmatrix.report.headline import concluded
     from ortmatrix.report.tables.speed import timings
     from ortmatrix.search.shrink import shrink
 
-    shrunk = shrink(plan, out, run_options(common, storing))
+    shrunk = concluded(shrink(plan, out, run_options(ctx, common, storing)))
+    shrunk.headline = shrink_headline(small_builds(shrunk))
     end_progress()
     if common.json:
         show_json(shrunk.as_json())

@@ -7,12 +7,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Unpack
 
 from ortmatrix.binaries.binary import Binary
 from ortmatrix.binaries.cuda import cuda_library_folders
 from ortmatrix.binaries.device_fit import compiles_first
 from ortmatrix.errors import Skipped
-from ortmatrix.launch.channel import Message
 from ortmatrix.launch.supervisors import GPU_CODE, SupervisorLink, in_image, on_this_machine
 from ortmatrix.launch.worker import Worker
 from ortmatrix.records import Settings
@@ -23,7 +23,15 @@ from ortmatrix.system.tools import run_tool
 from ortmatrix.targets.drivers import PYTHON, C
 from ortmatrix.targets.hardware import Hardware
 from ortmatrix.targets.providers import CPU, PROVIDERS, Provider
-from ortmatrix.targets.settings import SettingValue, provider_options, session_job
+from ortmatrix.targets.settings import (
+    OPTIMIZATION_LEVELS,
+    SettingValue,
+    config_entries,
+    inter_threads,
+    provider_options,
+)
+from ortmatrix.worker.messages import Greeting, Hello, Job, ProviderJob
+from ortmatrix.worker.serve import Requests
 
 STARTUP_SECONDS = 60  # --timeout is for loads and steps, not for a cold import
 COMPILE_SECONDS = 3600  # nor for compiling code for a GPU
@@ -43,7 +51,7 @@ class Launch:
     """All that starting a worker needs. Making one may install things; using it does not."""
 
     command: list[str]
-    hello: Message
+    hello: Hello
     image: str | None = None
     hardware: Hardware = CPU.hardware
     libraries: list[Path] = field(default_factory=list)
@@ -75,7 +83,7 @@ def prepare_launch(
     compiles = compiles_first(binary, provider)  # which refuses before any library is fetched
     python_in_image = "emulated-python" if binary.is_foreign else "python3"
     beside = [binary.dependencies] if binary.dependencies else []
-    hello = {"driver": driver, "site": binary.site, "runtime": binary.as_loaded(binary.library or binary.main)}
+    hello: Hello = {"driver": driver, "site": binary.site, "runtime": binary.as_loaded(binary.library or binary.main)}
     return Launch(
         command=worker_command(
             own_python or (python_in_image if binary.image else sys.executable), bool(binary.installed)
@@ -118,26 +126,30 @@ class Launcher:
         self.numbers = itertools.count()
 
     def job(
-        self, provider: Provider = CPU, settings: Mapping[str, SettingValue] | None = None, **more: object
-    ) -> Message:
+        self, provider: Provider = CPU, /, settings: Mapping[str, SettingValue] | None = None, **more: Unpack[Job]
+    ) -> Job:
         """A load request. It tells the worker all that the worker needs to know of the provider."""
         settings = settings or {}
-        threads = settings.get("threads", 1)
+        threads = int(settings.get("threads", 1))
 
-        def how_to_start(each: Provider, chosen: Mapping[str, str]) -> Message:
+        def how_to_start(each: Provider, chosen: Mapping[str, str]) -> ProviderJob:
             defaults = {name: text.replace("{threads}", str(threads)) for name, text in each.options.items()}
             c_api = {"name": each.c_name, "function": each.c_function, "options": each.c_options}
             return {"provider": each.ort_name, "provider_options": {**defaults, **chosen}, "c_api": c_api}
 
-        return {
-            **how_to_start(provider, provider_options(settings)),
+        job: Job = {
             "rest": how_to_start(PROVIDERS[provider.leaves_rest_to], {}) if provider.leaves_rest_to else None,
             "device_memory": asdict(provider.memory) if provider.memory else None,
             "threads": threads,
             "seed": self.settings.seed,
-            **session_job(settings),
-            **more,
+            "inter_threads": inter_threads(settings),
+            "optimization": OPTIMIZATION_LEVELS[str(settings.get("optimization", "all"))],
+            "parallel": settings.get("execution") == "parallel",
+            "arena": settings.get("arena") != "off",
+            "memory_pattern": settings.get("memory_pattern") != "off",
+            "config": config_entries(settings),
         }
+        return {**job, **how_to_start(provider, provider_options(settings)), **more}
 
     @contextmanager
     def folder(self) -> Iterator[Path]:
@@ -192,12 +204,13 @@ class Launcher:
     def starting(self, launch: Launch) -> Iterator[Worker]:
         """A worker that is still importing, so that several can at once. `greeting` waits for it."""
         with self.spawned(launch) as worker:
-            worker.send("hello", **launch.hello)
+            worker.send(Requests.hello, **launch.hello)
             yield worker
 
     @staticmethod
-    def greeting(worker: Worker) -> Message:
-        return worker.receive(STARTUP_SECONDS)
+    def greeting(worker: Worker) -> Greeting:
+        greeting: Greeting = worker.receive(STARTUP_SECONDS)
+        return greeting
 
     @contextmanager
     def worker(self, launch: Launch) -> Iterator[Worker]:

@@ -2,10 +2,10 @@
 
 import os
 import socket
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from ortmatrix.errors import CutOff, Failed, StatusError
 from ortmatrix.launch.channel import Channel, Message
@@ -13,20 +13,22 @@ from ortmatrix.launch.failures import StepRefused, explain, explain_death
 from ortmatrix.launch.supervisors import SupervisorLink
 from ortmatrix.launch.watch import Watch
 from ortmatrix.worker.arrays import to_array
+from ortmatrix.worker.messages import Timed
+from ortmatrix.worker.serve import Requests
 from ortmatrix.worker.values import Values, read_values
 
-_DOING = {
-    "preload": "starting",
-    "fork": "starting",
-    "hello": "starting",
-    "load": "loading",
-    "turn": "taking a step",
-    "outputs": "taking a step",
-    "clock": "taking a step",
+Arguments = ParamSpec("Arguments")
+Reply = TypeVar("Reply")
+Request = Callable[Concatenate[Requests, Arguments], Reply]
+
+_STEPS = (Requests.turn, Requests.outputs, Requests.clock)
+_DOING: dict[object, str] = {
+    **dict.fromkeys([Requests.preload, Requests.fork, Requests.hello], "starting"),
+    **dict.fromkeys(_STEPS, "taking a step"),
+    Requests.load: "loading",
 }
 # After these the files are checked: the first two read them, and a library stays mapped until the last.
-_CHECKED = ("hello", "load", "close")
-_STEPS = ("turn", "outputs", "clock")
+_CHECKED = (Requests.hello, Requests.load, Requests.close)
 
 
 class Worker:
@@ -43,7 +45,7 @@ class Worker:
         step may take `compile_seconds`."""
         self.supervisor, self.folder, self.timeout = supervisor, folder, timeout
         self.doing, self.paused, self.compile_seconds = "starting", False, compile_seconds
-        self.watch, self.request = Watch(digests), ""
+        self.watch, self.request = Watch(digests), object()
         self.ending: Message | None = None
         ours, theirs = socket.socketpair()
         self.channel = Channel(ours)
@@ -59,7 +61,7 @@ class Worker:
     def _fork(self, folder: Path, channel: int) -> Message:
         reading, writing = os.pipe()
         with open(reading), open(writing, "w"):
-            self.send("fork", [channel, writing], folder=folder)
+            self.send(Requests.fork, folder=folder, descriptors=[channel, writing])
             return self.supervisor.ask({"do": "adopt", **self.receive()}, [reading])
 
     def __enter__(self) -> Self:
@@ -68,22 +70,24 @@ class Worker:
     def __exit__(self, *exception: object) -> None:
         self.end()
 
-    def ask(self, do: str, **arguments: Any) -> Message:
-        self.send(do, **arguments)
-        return self.receive()
+    def ask(self, request: Request[Arguments, Reply], /, *none: Arguments.args, **arguments: Arguments.kwargs) -> Reply:
+        self.send(request, *none, **arguments)
+        reply: Reply = self.receive()
+        return reply
 
-    def send(self, do: str, descriptors: Sequence[int] = (), /, **arguments: Any) -> None:
-        self.request, self.doing = do, _DOING.get(do, f"answering '{do}'")
-        self.watch.add(arguments.get("job"))
+    def send(self, request: Request[Arguments, Any], /, *none: Arguments.args, **arguments: Arguments.kwargs) -> None:
+        message: Message = {"do": request.__name__, **arguments}
+        self.request, self.doing = request, _DOING.get(request, f"answering '{request.__name__}'")
+        self.watch.add(message.get("job"))
         try:
-            self.channel.send({"do": do, **arguments}, descriptors)
+            self.channel.send(message, message.pop("descriptors", ()))
         except OSError as error:
             self._check_files()
             raise self._death() from error
 
-    def receive(self, patience: float = 0) -> Message:
+    def receive(self, patience: float = 0) -> Any:
         """The reply. After any error the worker is gone, and the error holds what it printed."""
-        compiling = self.compile_seconds if self.request in ("load", *_STEPS) else 0
+        compiling = self.compile_seconds if self.request in (Requests.load, *_STEPS) else 0
         if self.request in _STEPS:
             self.compile_seconds = 0
         try:
@@ -121,8 +125,12 @@ class Worker:
     def outputs(self) -> Values:
         """Takes one step, and gives its outputs."""
         path = self.folder / "outputs"
-        self.ask("outputs", path=path)
+        self.ask(Requests.outputs, path=path)
         return read_values(str(path))
+
+    def steps(self, count: int = 1) -> Timed:
+        """Each timed on its own."""
+        return self.ask(Requests.turn, warm_up=0, samples=count, steps_per_sample=1)
 
     def loss(self) -> float:
         """Takes one training step."""

@@ -71,7 +71,11 @@ class Comparison:
         running = {each.row.workload for each in self.alive()}
         for each in (each for each in self.measurements if isinstance(each.error, StepRefused)):
             row, workload = each.row, each.workload
-            if workload.guesses and row.workload not in running and (workload.record.guessed_inputs or not each.trains):
+            if (
+                workload.guesses
+                and row.workload not in running
+                and (workload.record.guessed_inputs or not each.scenario.stateful)
+            ):
                 cause = f"no binary runs it on what ortmatrix guessed for {workload.guesses} ({each.error})"
                 cure = f"Give real inputs with --inputs{', or sizes with --shape' * workload.has_open_sizes}."
                 row.status, row.needs_inputs, row.reason = "skipped", True, f"{cause}. {cure}"

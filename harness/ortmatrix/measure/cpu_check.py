@@ -5,9 +5,19 @@ from ortmatrix.measure.answers.rows import compare_answers
 from ortmatrix.measure.check import check
 from ortmatrix.measure.measurement import Measurement, SaveLog
 from ortmatrix.measure.rows import RowPlanner
-from ortmatrix.records import CPU_CHECK, EMULATED_CHECK, Row
+from ortmatrix.records import Row
 from ortmatrix.targets.drivers import MODES
 from ortmatrix.workloads.workload import Workload
+
+_ANSWERS: tuple[str, ...] = (
+    "outputs",
+    "outputs_reason",
+    "output_error",
+    "divergence",
+    "expected_outputs",
+    "expected_divergence",
+)
+_ANSWERS += ("losses", "steady", "unsteadiness")
 
 
 def check_on_cpu(
@@ -37,7 +47,7 @@ def check_on_cpu(
     for row in (row for row in untimed if row.cell in twins):
         measurement, peer = measurements[twins[row.cell].variant], peers[row.cell]
         measurement.baseline = measurements[peer.variant] if peer and measurements[peer.variant].ok else None
-        (_record_emulated if row.cell in emulated else _record)(row, measurement, save_log)
+        _record(row, measurement, row.cell in emulated, save_log)
 
 
 def _peer(twin: Row, rows: list[Row], planner: RowPlanner) -> Row | None:
@@ -51,47 +61,29 @@ def _peer(twin: Row, rows: list[Row], planner: RowPlanner) -> Row | None:
     return min((row for row in rows if row.status == "ok" and row.provider == "cpu"), key=unlikeness, default=None)
 
 
-def _record(row: Row, twin: Measurement, save_log: SaveLog) -> None:
-    if twin.row.status == "failed":
-        row.status, row.reason, row.resumable = "failed", f"on its CPU provider: {twin.row.reason}", twin.row.resumable
+def _record(row: Row, twin: Measurement, emulated: bool, save_log: SaveLog) -> None:
+    """Under emulation it ran as the row asks, so all that it showed is the row's. On the CPU, only a fault is."""
+    found, how = twin.row, "under emulation" if emulated else "on the CPU"
+    if found.status == "failed" or (emulated and not twin.ok):
+        row.status, row.reason, row.resumable = found.status, f"{how}: {found.reason}", found.resumable
         row.log = twin.keep_log(save_log)
         return
+    row.checked_on = "emulator" if emulated else "cpu"
     if not twin.ok:
-        row.checks[CPU_CHECK] = f"it did not run: {twin.row.reason}"
+        row.checks[how] = f"it did not run: {found.reason}"
         return
     compare_answers(twin)
-    answers = "losses" if twin.trains else "outputs"
-    if twin.baseline is None or twin.row.outputs is None:
-        reason = twin.row.outputs_reason
-        row.checks[CPU_CHECK] = (
-            f"it ran, but {reason}" if reason else f"it ran, with no CPU cell's {answers} to compare"
-        )
-        return
-    row.outputs_on_cpu = twin.row.outputs
-    relation = "differ from" if twin.row.divergence else "agree with"
-    row.checks[CPU_CHECK] = f"its {answers} {relation} those of {twin.baseline.row.cell}"
-    if found := twin.row.divergence:
-        found.detail += ", on the CPU provider"
-        row.outputs, row.divergence = "differ", found
-        row.set_baseline(twin.baseline.row.variant)
-
-
-def _record_emulated(row: Row, twin: Measurement, save_log: SaveLog) -> None:
-    if not twin.ok:
-        row.status, row.reason, row.resumable = (
-            twin.row.status,
-            f"{EMULATED_CHECK}: {twin.row.reason}",
-            twin.row.resumable,
-        )
-        row.log = twin.keep_log(save_log)
-        return
-    compare_answers(twin)
-    compared = ("outputs", "outputs_reason", "output_error", "divergence", "expected_outputs", "expected_divergence")
-    for name in (*compared, "losses", "steady", "unsteadiness"):
-        setattr(row, name, getattr(twin.row, name))
-    row.checks[EMULATED_CHECK] = "it ran"
-    if twin.baseline and twin.row.outputs:
-        relation = "differ from" if twin.row.divergence else "agree with"
-        answers = "losses" if twin.trains else "outputs"
-        row.checks[EMULATED_CHECK] = f"its {answers} {relation} those of {twin.baseline.row.cell}"
-        row.set_baseline(twin.baseline.row.variant)
+    row.checks[how] = f"it ran, but {found.outputs_reason or f'no CPU cell gave {twin.scenario.answer} to compare'}"
+    if twin.baseline and found.outputs:
+        relation = "differ from" if found.divergence else "agree with"
+        row.checks[how] = f"its {twin.scenario.answer} {relation} those of {twin.baseline.row.cell}"
+        if emulated or found.divergence:
+            row.set_baseline(twin.baseline.row.variant)
+    if emulated:
+        for name in _ANSWERS:
+            setattr(row, name, getattr(found, name))
+    else:
+        row.outputs_on_cpu = found.outputs
+        if found.divergence:
+            found.divergence.detail += ", on the CPU provider"
+            row.outputs, row.divergence = "differ", found.divergence

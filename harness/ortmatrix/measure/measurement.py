@@ -3,19 +3,22 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from ortmatrix.errors import StatusError
-from ortmatrix.launch.channel import Message
 from ortmatrix.launch.launcher import Launch
 from ortmatrix.measure.answers.answer import Answer
 from ortmatrix.measure.answers.numbers import Tolerance
 from ortmatrix.records import Row
-from ortmatrix.targets.drivers import MODES, driver_beneath
+from ortmatrix.targets.drivers import driver_beneath
 from ortmatrix.targets.providers import Provider, provider_named
+from ortmatrix.worker.messages import Job
 from ortmatrix.workloads.precision import FLOAT_TOLERANCE
 from ortmatrix.workloads.workload import Workload
 
-LOSS_TOLERANCE = 1e-3  # AdamW divides by the gradient's own size, so it magnifies a difference in the last bit
+if TYPE_CHECKING:
+    from ortmatrix.measure.scenarios.scenario import Scenario
+
 # Takes a name and a worker's output, and gives the stored log's path.
 SaveLog = Callable[[str, str], str | None]
 
@@ -23,11 +26,13 @@ SaveLog = Callable[[str, str], str | None]
 @dataclass(eq=False)
 class Measurement:
     row: Row
-    launch: Launch
-    job: Message
     workload: Workload
+    scenario: "Scenario"
     reference: bool = False
     chosen_tolerance: float | None = None
+    # Given by the scenario:
+    launch: Launch = field(default_factory=lambda: Launch([], {}))
+    job: Job = field(default_factory=lambda: Job())
     # Found by the check that comes before any timing:
     answer: Answer = field(default_factory=Answer)
     cold_steps: int = 0  # how many a fresh process takes before its steps are warm
@@ -50,10 +55,6 @@ class Measurement:
         return provider_named(self.row.provider)
 
     @property
-    def trains(self) -> bool:
-        return MODES[self.row.mode].trains
-
-    @property
     def can_be_profiled(self) -> bool:
         """A C# row's operators are those of its C row, and PyTorch has none of ORT's to compare."""
         return not driver_beneath(self.row.mode, self.row.driver)
@@ -62,7 +63,7 @@ class Measurement:
         precision = self.workload.precision
         own = precision.tolerances.get(output, precision.loosest)
         return Tolerance(
-            max(own, LOSS_TOLERANCE * self.trains) if self.chosen_tolerance is None else self.chosen_tolerance,
+            max(own, self.scenario.least_tolerance) if self.chosen_tolerance is None else self.chosen_tolerance,
             chosen=self.chosen_tolerance is not None,
             coarse=own > FLOAT_TOLERANCE,
             quantized=output in precision.quantized,

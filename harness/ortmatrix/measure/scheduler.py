@@ -142,7 +142,7 @@ class Scheduler:
 
     def _trace_differences(self, comparison: Comparison) -> None:
         """The verdict is stored by now, however this ends. A row that is not steady would part anywhere."""
-        differing = [each for each in comparison.alive() if each.row.has_wrong_outputs and not each.trains]
+        differing = [each for each in comparison.alive() if each.row.has_wrong_outputs and not each.scenario.stateful]
         for each in (each for each in differing if each.row.steady is not False):
             assert each.baseline and each.row.divergence
             say(f"{each.row.workload}: {each.row.cell} gives other outputs; finding where they first part")

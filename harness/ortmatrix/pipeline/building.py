@@ -17,13 +17,11 @@ from ortmatrix.pipeline.workspace import workspace
 from ortmatrix.plan.builds.recipe import Recipe
 from ortmatrix.plan.plan import Plan
 from ortmatrix.records import CellRecord
-from ortmatrix.store.writer import check_writable, writing_to
-from ortmatrix.system.cache import working_folder
-from ortmatrix.system.files import write_file
+from ortmatrix.store.writer import check_writable, save_log, writing_to
 from ortmatrix.units import plural
 
 
-def build(plan: Plan, out: Path | None, with_image: bool = True) -> list[CellRecord]:
+def build(plan: Plan, results: Path, out: Path | None, with_image: bool = True) -> list[CellRecord]:
     with workspace(plan.settings) as launcher:
         require_engine_for(plan)
         if out:
@@ -34,7 +32,7 @@ def build(plan: Plan, out: Path | None, with_image: bool = True) -> list[CellRec
             if out and cell.recipe:
                 with writing_to(out):
                     export_build(cell.id, cell.recipe, outcome, out, with_image)
-        return _for_each_build(plan, lambda record, recipe: _describe(record, compiled[record.id]))
+        return _for_each_build(plan, results, lambda record, recipe: _describe(record, compiled[record.id]))
 
 
 def _describe(record: CellRecord, outcome: Path | StatusError) -> None:
@@ -46,17 +44,17 @@ def _describe(record: CellRecord, outcome: Path | StatusError) -> None:
     record.size = measure_size(binary, record.provider)
 
 
-def configure(plan: Plan) -> list[CellRecord]:
+def configure(plan: Plan, results: Path) -> list[CellRecord]:
     def configure_one(record: CellRecord, recipe: Recipe) -> None:
         compilation = prepare_compilation(record.id, recipe, launcher)
         record.version, record.build = record.version or compilation.recipe.version, compilation.configure()
 
     with workspace(plan.settings) as launcher:
         require_engine_for(plan)
-        return _for_each_build(plan, configure_one)
+        return _for_each_build(plan, results, configure_one)
 
 
-def download(plan: Plan) -> list[CellRecord]:
+def download(plan: Plan, results: Path) -> list[CellRecord]:
     def download_one(record: CellRecord, recipe: Recipe) -> None:
         recipe, tree = with_source(recipe, launcher.scratch)
         archives = fetch_dependencies(recipe, tree.path, find_faults(tree.path, recipe.patches(), recipe.mirror).found)
@@ -66,10 +64,10 @@ def download(plan: Plan) -> list[CellRecord]:
         record.notes.append(f"fetched its source and {plural(len(archives), 'archive')}")
 
     with workspace(plan.settings) as launcher:
-        return _for_each_build(plan, download_one)
+        return _for_each_build(plan, results, download_one)
 
 
-def _for_each_build(plan: Plan, work: Callable[[CellRecord, Recipe], None]) -> list[CellRecord]:
+def _for_each_build(plan: Plan, results: Path, work: Callable[[CellRecord, Recipe], None]) -> list[CellRecord]:
     plan = with_one_compiler(plan)
     records = [plan_cell(cell, plan) for cell in plan.cells]
     for cell, record in zip(plan.cells, records, strict=True):
@@ -78,8 +76,5 @@ def _for_each_build(plan: Plan, work: Callable[[CellRecord, Recipe], None]) -> l
                 work(record, cell.recipe)
         except StatusError as problem:
             record.status, record.reason = problem.status, str(problem)
-            if problem.log:
-                log = working_folder("logs", cell.id, f"log of {cell.id}") / LOG
-                write_file(log, problem.log)
-                record.log = str(log)
+            record.log = str(results / save_log(results, cell.id, problem.log)) if problem.log else None
     return records

@@ -8,6 +8,7 @@ from ortmatrix.errors import InputError, StatusError
 from ortmatrix.launch.launcher import Launcher, default_driver, prepare_launch
 from ortmatrix.measure.inspected import Inspected
 from ortmatrix.plan.plan import Plan
+from ortmatrix.worker.serve import Requests
 from ortmatrix.workloads.signature import Input
 from ortmatrix.workloads.workload import Workload, needs_a_binary, prepare_workload
 
@@ -32,7 +33,7 @@ def signature(cells: dict[str, Inspected], launcher: Launcher, model: Path) -> l
         try:
             with launcher.worker(prepare_launch(binary, default_driver(binary))) as worker:
                 job = launcher.job(model=model, custom_ops=binary.custom_ops)
-                return [Input(**each) for each in worker.ask("signature", job=job)["inputs"]]
+                return [Input(**each) for each in worker.ask(Requests.signature, job=job)["inputs"]]
         except StatusError as problem:
             refusal = problem
     if refusal:

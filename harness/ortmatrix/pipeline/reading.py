@@ -1,5 +1,8 @@
 """`ortmatrix inspect`: what named binaries hold. Those that cannot run here are read."""
 
+from contextlib import suppress
+from pathlib import Path
+
 from ortmatrix.analysis.result import Summary
 from ortmatrix.binaries.binary import Binary
 from ortmatrix.binaries.elf import elf_facts
@@ -7,9 +10,10 @@ from ortmatrix.binaries.foreign import foreign_binaries
 from ortmatrix.binaries.requirements import gpu_architectures, platform_of
 from ortmatrix.binaries.size import measure_size
 from ortmatrix.binaries.strings import is_minimal, read_feature
-from ortmatrix.errors import InputError, StatusError, file_failure
+from ortmatrix.errors import InputError, OrtmatrixError, StatusError, file_failure
 from ortmatrix.launch.launcher import Launcher
 from ortmatrix.measure.inspected import Inspected
+from ortmatrix.measure.measurement import SaveLog
 from ortmatrix.measure.probing.kernels import kernels_by_their_names, missing_by_loading
 from ortmatrix.pipeline.inspection import inspect_cell, refuse_unknown_providers
 from ortmatrix.pipeline.planning import plan_cell
@@ -18,27 +22,33 @@ from ortmatrix.pipeline.workspace import workspace
 from ortmatrix.plan.cells import Cell, version_in
 from ortmatrix.plan.plan import Plan
 from ortmatrix.records import CellRecord
-from ortmatrix.report.headline import concluded
+from ortmatrix.store.writer import save_log
 from ortmatrix.targets.flavors import FEATURES, flavor_with
 from ortmatrix.targets.providers import CPU, PROVIDERS
 from ortmatrix.workloads.model_file import ModelFile, open_model
 from ortmatrix.workloads.needed_operators import missing_kernels
 
 
-def inspect(plan: Plan, model: str | None = None, all_providers: bool = False) -> Summary:
+def inspect(plan: Plan, results: Path, model: str | None = None, all_providers: bool = False) -> Summary:
     """With `all_providers`, a binary's size counts those that it has, and not those of the plan."""
     file = open_model(model) if model else None
     if file and file.model is None:
         raise InputError(f"the operators of {model} cannot be read from the .ort format", "Name its .onnx file.")
+
+    def keep_log(name: str, text: str) -> str | None:
+        with suppress(OrtmatrixError):  # inspecting needs no folder to write to
+            return str(results / save_log(results, name, text))
+        return None
+
     with workspace(plan.settings) as launcher:
-        cells = [each for cell in plan.cells for each in _inspect(cell, plan, launcher, all_providers, file)]
+        cells = [each for cell in plan.cells for each in _inspect(cell, plan, launcher, keep_log, all_providers, file)]
     refuse_unknown_providers(cells)
     add_size_splits(cells, against_first=True)
-    return concluded(Summary(cells=[cell.record for cell in cells], settings=plan.settings))
+    return Summary(cells=[cell.record for cell in cells], settings=plan.settings)
 
 
 def _inspect(
-    cell: Cell, plan: Plan, launcher: Launcher, all_providers: bool, file: ModelFile | None
+    cell: Cell, plan: Plan, launcher: Launcher, keep_log: SaveLog, all_providers: bool, file: ModelFile | None
 ) -> list[Inspected]:
     try:
         foreign, runs = foreign_binaries(str(cell.binary), plan.python)
@@ -46,7 +56,7 @@ def _inspect(
     except (StatusError, OSError) as error:
         problem = error if isinstance(error, StatusError) else file_failure(error)
         return [Inspected(plan_cell(cell, plan).model_copy(update={"status": problem.status, "reason": str(problem)}))]
-    probed = [inspect_cell(cell, plan, launcher, lambda name, text: None, all_providers=all_providers)] if runs else []
+    probed = [inspect_cell(cell, plan, launcher, keep_log, all_providers=all_providers)] if runs else []
     if file and file.model:
         for record in (each.record for each in [*probed, *read]):
             record.missing_kernels = missing_kernels(file.model, record.kernels) if record.kernels else None

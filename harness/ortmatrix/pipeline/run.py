@@ -26,7 +26,6 @@ from ortmatrix.pipeline.workspace import workspace
 from ortmatrix.plan.effort import Effort, effort_of
 from ortmatrix.plan.plan import Plan
 from ortmatrix.records import CellRecord, EndRecord, PlanRecord, Row, RunRecord
-from ortmatrix.report.headline import concluded
 from ortmatrix.store.reader import has_ended, read_headers, read_run
 from ortmatrix.store.writer import RunWriter, new_run_id
 from ortmatrix.system import machine
@@ -42,7 +41,7 @@ class RunOptions:
     results: Path = Path("results")
     resume: bool = False
     bundle: Path | None = None
-    command: Sequence[str] = ()
+    arguments: Sequence[list[str]] = ()  # of the command, each option with its value
     machine: str | None = None
     batch: str | None = None
     shard: str | None = None
@@ -87,7 +86,7 @@ def run(plan: Plan, options: RunOptions) -> Summary:
         summary.finished = not _cut_short(summary.outcomes)
         if summary.finished:
             writer.append(EndRecord(finished=datetime.now(UTC)))
-    return concluded(summary)
+    return summary
 
 
 def _cut_short(outcomes: Sequence[CellRecord | Row]) -> bool:
@@ -172,7 +171,8 @@ def _open_run(plan: Plan, options: RunOptions) -> RunWriter:
         id=new_run_id(),
         started=datetime.now(UTC),
         ortmatrix=ortmatrix.__version__,
-        command=list(options.command),
+        command=["ortmatrix", *(word for words in options.arguments for word in words)],
+        arguments=list(options.arguments),
         request=plan.digest,
         machine=this,
         settings=plan.settings,

@@ -1,18 +1,16 @@
 """How many rows a plan has, and how long they take, as far as that is known before any binary is probed."""
 
-import functools
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import product
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from ortmatrix.plan.cells import Cell
 from ortmatrix.plan.pairs import LONE_SHARE
 from ortmatrix.plan.plan import Plan
-from ortmatrix.plan.sweeps import sweep_for
+from ortmatrix.plan.rows import list_rows
 from ortmatrix.records import Variant
 from ortmatrix.system.devices import has_hardware
-from ortmatrix.targets.drivers import MODES, PYTHON, driver_beneath
+from ortmatrix.targets.drivers import MODES, PYTHON
 from ortmatrix.targets.flavors import FLAVORS
 from ortmatrix.targets.providers import CPU, provider_named, split_providers
 
@@ -24,7 +22,7 @@ class Effort(NamedTuple):
     seconds: float  # of measuring; installing and compiling come on top
 
 
-def effort_of(comparisons: Iterable[dict[Variant, Variant | None]], budget: float) -> Effort:
+def effort_of(comparisons: Iterable[Mapping[Variant, Variant | None]], budget: float) -> Effort:
     """Each comparison gives the baseline of each of its rows."""
     rows, shares = 0, 0.0
     for baselines in filter(None, comparisons):
@@ -35,21 +33,18 @@ def effort_of(comparisons: Iterable[dict[Variant, Variant | None]], budget: floa
 
 def likely_effort(plan: Plan, cells: Sequence[Cell]) -> Effort:
     """`cells` are those that will have a binary."""
-    comparisons = (list(_variants(plan, cells, [each.name for each in specs], mode)) for specs, mode in plan.tasks)
-    return effort_of(({**plan.pairing.baselines(each)} for each in comparisons), plan.settings.budget)
+    native = {cell.id: cell for cell in cells if not (cell.recipe and cell.recipe.is_cross)}
+    providers = {name: _timed_providers(cell, plan) for name, cell in native.items()}
+    trainers = {name for name, cell in native.items() if _may_train(cell)}
 
+    def runs(row: Variant) -> bool:
+        return row.cell in trainers or not MODES[row.mode].trains
 
-def _variants(plan: Plan, cells: Sequence[Cell], workloads: list[str], mode: str) -> Iterator[Variant]:
-    native = [cell for cell in cells if not (cell.recipe and cell.recipe.is_cross)]
-    able = [cell for cell in native if not MODES[mode].trains or _may_train(cell)]
-    several = len({name for cell in cells for name in _timed_providers(cell, plan)}) > 1
-    asked = plan.drivers or [PYTHON.name]
-    drivers = dict.fromkeys(name for each in asked for name in (driver_beneath(mode, each), each) if name)
-    sweep_on = functools.cache(lambda provider: sweep_for(provider, plan.sweep, several))
-    for cell in able if any(not cell.reference for cell in able) else ():
-        for workload, provider, driver in product(workloads, _timed_providers(cell, plan), drivers):
-            for settings in sweep_on(provider):
-                yield Variant(cell.id, workload, mode, provider, driver, settings)
+    comparisons = (
+        list_rows(plan, providers, [each.name for each in specs], mode, lambda *_: PYTHON.name, runs)
+        for specs, mode in plan.tasks
+    )
+    return effort_of((plan.pairing.baselines(list(filter(runs, rows))) for rows in comparisons), plan.settings.budget)
 
 
 def _may_train(cell: Cell) -> bool:

@@ -3,54 +3,52 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import TypeVar
 
 from ortmatrix.analysis import names
-from ortmatrix.analysis.findings import changed_metrics, findings
-from ortmatrix.analysis.result import Result, Summary
+from ortmatrix.analysis.gates import judge
+from ortmatrix.analysis.result import MetricVerdict, Result, Summary
 from ortmatrix.analysis.speed.operators import likely_cause
 from ortmatrix.analysis.speed.overall import Overall, overall, overall_results
 from ortmatrix.analysis.speed.sweeps import Sweep, sweeps
-from ortmatrix.report.gates import gate_results
-from ortmatrix.report.sentences import best_of, file_size, in_words, outputs_apart
+from ortmatrix.report.findings import Finder, answers, contents, gaps, speed
 from ortmatrix.stats.estimate import verdict_on
 from ortmatrix.stats.metrics import METRICS
 from ortmatrix.units import listed, plural, show_bytes, show_interval, show_known, show_seconds, show_times
 
 MOST_SWEEPS_NAMED = 2
-# What comes before any time, the most pressing first.
-OVERRULING = ("cannot_follow", "not_as_expected")
-FAILURES = ("cell_failed", "rows_failed")
+AnySummary = TypeVar("AnySummary", bound=Summary)
 
 
-def concluded(summary: Summary) -> Summary:
+def concluded(summary: AnySummary) -> AnySummary:
     """With its headline, its overall figures and its gates."""
     figures = overall_results(summary.results, summary.settings.threshold)
-    gates = gate_results(summary, summary.settings.awaited)
+    gates = judge(summary, summary.settings.awaited)
     return summary.model_copy(update={"headline": headline(summary), "overall": figures, "gates": gates})
 
 
 def headline(summary: Summary) -> str:
-    found = findings(summary)
-    first = {each.kind: each for each in reversed(found)}
     pairs = overall(summary.own_rows)
     swept = sweeps(summary)
-    leading = ["not_steady", *(() if swept else OVERRULING), *(() if pairs else (*FAILURES, "random_work"))]
-    leading += [] if summary.run else ["size"]
-    if kind := next((kind for kind in leading if kind in first), None):
-        return in_words(first[kind])
+    # What comes before any time, the most pressing first.
+    leading: list[Finder] = [answers.not_steady, *(() if swept else (gaps.cannot_follow, answers.not_as_expected))]
+    leading += [] if pairs else [gaps.failures, speed.random_work]
+    leading += [contents.sizes] if summary.only_inspected else []
+    for text in (text for finder in leading for text in finder(summary)):
+        return text
     if swept:
         clauses = _of_sweeps(swept, summary)
     elif pairs:
         clauses = _of_pairs(pairs, summary)
     else:
-        clauses = [_of_lone_rows(summary) if summary.run else _of_one_binary(summary)]
+        clauses = [_of_one_binary(summary) if summary.only_inspected else _of_lone_rows(summary)]
     if guessed := [each.name for each in summary.workloads if each.guessed_inputs]:
         clauses.append(f"the inputs that steer {listed(guessed, 2)} are guesses, so give yours with --inputs")
     failed = {
         each.cell if isinstance(each, Result) else each.id for each in summary.outcomes if each.status == "failed"
     }
     clauses += [f"{listed(sorted(failed), 2)} had failures"] if failed else []
-    clauses += ["the run is unfinished"] if "rows_unfinished" in first else []
+    clauses += ["the run is unfinished"] if any(row.unfinished for row in summary.results) else []
     return "; ".join(clauses).rstrip(".") + "."
 
 
@@ -62,18 +60,17 @@ def _of_pairs(pairs: list[Overall], summary: Summary) -> list[str]:
     row, rows = max(pair.all_rows, key=_urgency), pair.all_rows
     others = [f"{plural(len(pairs) - 1, 'more pair')} {'is' if len(pairs) == 2 else 'are'} below"] if pairs[1:] else []
     if row.has_wrong_outputs:
-        size = f": '{row.divergence.output}', {row.divergence.detail}" if row.divergence else ""
+        size = f": {row.divergence}" if row.divergence else ""
         places = _places([each for each in rows if each.has_wrong_outputs])
         return [f"{names.side(row)} gives other outputs than {names.baseline(row)} on {places}{size}", *others]
-    ours, theirs = map(summary.workload_of, (row.workload, row.baseline_workload))
-    file = file_size(ours, theirs) if ours and theirs and ours.model_sha256 != theirs.model_sha256 else []
+    file = filter(None, [answers.file_sizes(row, summary)])
     furthest = max(rows, key=lambda each: (each.outputs is None, each.outputs == "differ", each.output_error or 0))
-    outputs = "outputs agree" if furthest.outputs == "agree" and row.axis != "model" else outputs_apart(furthest)
+    outputs = "outputs agree" if furthest.outputs == "agree" and row.axis != "model" else names.outputs_apart(furthest)
     return [_speed(pair, summary.settings.threshold), outputs, *_metrics(rows), *file, *others]
 
 
 def _urgency(row: Result) -> tuple[bool, bool, bool, bool, float]:
-    worse = bool(changed_metrics(row, "worse"))
+    worse = bool(row.changed_metrics("worse"))
     return row.has_wrong_outputs, row.verdict == "slower", worse, row.verdict == "faster", _distance(row.time_ratio)
 
 
@@ -107,11 +104,11 @@ def _speed(pair: Overall, threshold: float) -> str:
     return f"{ours} {show_known(pair.interval)} {theirs} {'overall' if rows[1:] else where(rows)}"
 
 
-def _changed(rows: list[Result], verdict: str, metrics: Iterable[str]) -> dict[str, str]:
+def _changed(rows: list[Result], verdict: MetricVerdict, metrics: Iterable[str]) -> dict[str, str]:
     changed = {}
     for name in metrics:
-        if ratios := [row.metrics[name].ratio or 1 for row in rows if name in changed_metrics(row, verdict)]:
-            changed[name] = f"{METRICS[name].title} is {METRICS[name].unit.show_ratio(max(ratios, key=_distance))}"
+        if ratios := [row.metrics[name].ratio or 1 for row in rows if name in row.changed_metrics(verdict)]:
+            changed[name] = f"{METRICS[name].title} is {METRICS[name].unit.show_times(max(ratios, key=_distance))}"
     return changed
 
 
@@ -136,7 +133,7 @@ def _of_sweeps(swept: list[Sweep], summary: Summary) -> list[str]:
     places: dict[str, list[str]] = defaultdict(list)  # by their answer
     for sweep in (each for each in swept if each.ranked[1:]):
         place = _sized(sweep.best, summary) + ("" if alone else f" with {names.without_settings(sweep.best)}")
-        places[best_of(sweep, 2 if swept[1:] else 4)].append(place)
+        places[speed.best_of(sweep, 2 if swept[1:] else 4)].append(place)
     clauses = [
         f"{'on' if at else 'On'} {listed(where, 3)}, {answer}" for at, (answer, where) in enumerate(places.items())
     ]

@@ -10,7 +10,6 @@ from ortmatrix.analysis.contents.sizes import SizeChange, size_change
 from ortmatrix.analysis.result import Result, Summary
 from ortmatrix.analysis.speed.overall import overall
 from ortmatrix.records import CellRecord
-from ortmatrix.report.sentences import caveats
 from ortmatrix.report.use_cases import USE_CASES, against_driver
 from ortmatrix.units import listed, plural, show_bytes, show_change
 
@@ -33,6 +32,28 @@ class Part:
     command: str
     answer: Callable[[Summary], Reply | None]
     name: str = ""
+
+
+@dataclass(frozen=True)
+class Answer:
+    part: Part
+    reply: Reply | None = None
+    source: str = ""  # the run and machine that measured it
+
+    @property
+    def short(self) -> str:
+        if self.reply:
+            return self.reply.short
+        return f"{self.part.name}: not measured" if self.part.name else "Not measured"
+
+    @property
+    def is_whole(self) -> bool:
+        return bool(self.reply and not self.reply.lacking)
+
+    def told(self, source_shown: str) -> str:
+        text = f"{self.short}." + (f" From {self.source}." if self.reply and self.source != source_shown else "")
+        text += f" Not measured: {self.reply.lacking}." if self.reply and self.reply.lacking else ""
+        return text if self.is_whole else f"{text} Run `{self.part.command}`."
 
 
 def _cells(summary: Summary, *flavors: str) -> list[CellRecord]:
@@ -68,7 +89,7 @@ def _size(cell: CellRecord, other: CellRecord) -> str:
     if not (change := _change(cell, other)):
         return ""
     text = f"Its {change.basis} is {show_bytes(change.bytes)}, {show_change(change.ratio)} against {other.id}"
-    return f"{text}{f' ({caveats(change)})' if change.caveats else ''}."
+    return f"{text}{f' ({change.caveats})' if change.caveats else ''}."
 
 
 def _speed(rows: list[Result]) -> str:

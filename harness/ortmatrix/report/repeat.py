@@ -8,46 +8,40 @@ from ortmatrix.analysis.result import Result
 from ortmatrix.records import RunRecord
 from ortmatrix.targets.drivers import DRIVER_CHOICES, MODES, TRAINING
 
+Arguments = Sequence[list[str]]  # the words of a command, each option with its value
+
 # What selects rows or concerns only the stored run; everything else shapes the measurement, and stays.
-_DROPPED_OPTIONS = {"--only", "--skip", "--workload", "--mode", "--driver"}
-_DROPPED_OPTIONS |= {"--results", "--batch", "--shard", "--hardware", "--machine", "--from", "--fail-on"}
-_DROPPED_SWITCHES = {
+_DROPPED = {"--only", "--skip", "--workload", "--mode", "--driver", "--results", "--batch", "--shard", "--hardware"}
+_DROPPED |= {
+    "--machine",
+    "--from",
+    "--fail-on",
+    "--allow-unchecked",
     "--resume",
     "--json",
     "--dashboard",
     "--no-dashboard",
-    "--allow-unchecked",
-    "--reduced",
-    "--verbose",
 }
-_NOT_FOR_BISECT = {"--across", "--provider", "--build", "--source", "--symptom", "--full-budget"}
-_SWITCHES = {"--train", "--operators", "--tf32", "--software-gpu", "--build", "--full-budget"} | _DROPPED_SWITCHES
+_NOT_FOR_BISECT = {"--across", "--provider", "--build", "--source", "--symptom", "--full-budget", "--reduced"}
 _SYMPTOMS = {"": "slower", "load": "load", "memory": "memory", "reserved": "memory"}  # by metric
 
 
-def _split(command: Sequence[str]) -> tuple[list[str], list[list[str]]]:
-    """Its plain words, and each of its options with its value."""
-    plain, options, typed = [], [], iter(command)
-    for word in typed:
-        if not word.startswith("--"):
-            plain.append(word)
-        else:
-            options.append([word] if "=" in word or word in _SWITCHES else [word, next(typed, "")])
-    return plain, options
+def _names(arguments: Arguments) -> set[str]:
+    return {words[0].partition("=")[0] for words in arguments if words[0].startswith("-")}
 
 
-def _without(options: list[list[str]], dropped: Collection[str]) -> list[str]:
-    return [word for option in options if option[0].partition("=")[0] not in dropped for word in option]
+def options_among(arguments: Arguments, kept: Collection[str]) -> list[str]:
+    return [word for words in arguments if words[0].partition("=")[0] in kept for word in words]
 
 
-def options_among(command: Sequence[str], kept: Collection[str]) -> list[str]:
-    return [word for option in _split(command)[1] if option[0].partition("=")[0] in kept for word in option]
+def _options_but(arguments: Arguments, dropped: set[str]) -> list[str]:
+    return options_among(arguments, _names(arguments) - dropped)
 
 
-def narrowed_bisect(typed: Sequence[str], good: str, bad: str, symptom: str) -> list[str]:
+def narrowed_bisect(typed: Arguments, good: str, bad: str, symptom: str) -> str:
     """The same bisection, of its last pair alone."""
-    options = _without(_split(typed)[1], {"--json", "--results", "--symptom"})
-    return ["ortmatrix", "bisect", good, bad, "--symptom", symptom, *options]
+    options = _options_but(typed, {"--json", "--results", "--symptom"})
+    return shlex.join(["ortmatrix", "bisect", good, bad, "--symptom", symptom, *options])
 
 
 def bisect_command(change: ChangePoint) -> str | None:
@@ -56,9 +50,12 @@ def bisect_command(change: ChangePoint) -> str | None:
     symptom = "bigger" if key.is_a_size else _SYMPTOMS.get(key.metric)
     if not (old and new and symptom) or old == new or not change.is_worse:
         return None
-    dropped = _DROPPED_OPTIONS | _DROPPED_SWITCHES | _NOT_FOR_BISECT
     words = ["ortmatrix", "bisect", old.hash, new.hash, "--source", new.repository, "--symptom", symptom]
-    words += [*_without(_split(change.first_after.run.command)[1], dropped), "--only", change.first_after.cell]
+    words += [
+        *_options_but(change.first_after.run.arguments, _DROPPED | _NOT_FOR_BISECT),
+        "--only",
+        change.first_after.cell,
+    ]
     row = ["--workload", key.workload, "--mode", key.mode]
     row += ["--driver", key.driver] if key.driver in DRIVER_CHOICES else []
     return shlex.join(words if key.is_a_size else [*words, *row])
@@ -67,9 +64,9 @@ def bisect_command(change: ChangePoint) -> str | None:
 def repeat_command(run: RunRecord, row: Result) -> str:
     if run.command[1:2] not in (["run"], ["compare"]):
         return shlex.join(run.command)
-    plain, options = _split(run.command)
-    dropped = _DROPPED_OPTIONS | _DROPPED_SWITCHES | (set() if row.mode == TRAINING.name else {"--train"})
-    words = [*plain, *_without(options, dropped)]
+    plain = [words[0] for words in run.arguments if not words[0].startswith("-")]
+    dropped = _DROPPED | (set() if row.mode == TRAINING.name else {"--train"})
+    words = ["ortmatrix", *plain, *_options_but(run.arguments, dropped)]
     for cell in dict.fromkeys([row.baseline or row.cell, row.cell]):
         words += ["--only", cell]
     for workload in dict.fromkeys([row.baseline_workload or row.workload, row.workload]):

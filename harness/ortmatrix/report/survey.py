@@ -1,36 +1,20 @@
 """One pass over a results folder: the batch to show, the newest answer to each question, and the history."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from ortmatrix.analysis.batch import Batch, read_batches
-from ortmatrix.analysis.finding import alert
 from ortmatrix.analysis.history.series import ChangePoint, History
-from ortmatrix.report.headline import headline
-from ortmatrix.report.questions import QUESTIONS, Part, Reply
-from ortmatrix.report.sentences import Sentence, sentences
+from ortmatrix.report.findings import Finding, findings, gaps, speed
+from ortmatrix.report.headline import concluded
+from ortmatrix.report.questions import QUESTIONS, Answer, Part
+from ortmatrix.report.sections import Report
 from ortmatrix.targets.hardware import AMD
 from ortmatrix.targets.providers import hardware_of
 from ortmatrix.units import plural
 
 MOST_REGRESSIONS_NAMED = 3
-
-
-@dataclass(frozen=True)
-class Answer:
-    part: Part
-    reply: Reply | None = None
-    source: str = ""  # the run and machine that measured it
-
-    @property
-    def short(self) -> str:
-        if self.reply:
-            return self.reply.short
-        return f"{self.part.name}: not measured" if self.part.name else "Not measured"
-
-    @property
-    def is_whole(self) -> bool:
-        return bool(self.reply and not self.reply.lacking)
 
 
 @dataclass(frozen=True)
@@ -41,31 +25,27 @@ class Survey:
     runs: int
 
     @property
-    def headline(self) -> str:
-        missing = f" {plural(len(self.batch.missing), 'shard')} stored no run." if self.batch.missing else ""
-        return headline(self.batch.summary) + missing
-
-    @property
-    def questions_apply(self) -> bool:
-        """They are about flavors and AMD's providers, and so say nothing of a run that has neither."""
-        cells = self.batch.summary.cells
-        about = any(cell.flavor not in (None, "inference") or hardware_of(cell.provider) is AMD for cell in cells)
-        return about and self.batch.summary.compares_binaries
-
-    @property
     def regressions(self) -> list[ChangePoint]:
         return [change for change in self.history.changes if change.is_worse]
 
-    def findings(self) -> list[Sentence]:
+    @cached_property
+    def report(self) -> Report:
+        summary = concluded(self.batch.summary)
+        summary.headline += f" {plural(len(self.batch.missing), 'shard')} stored no run." if self.batch.missing else ""
+        # The questions are about flavors and AMD's providers, and say nothing of a run that has neither.
+        asked = any(
+            cell.flavor not in (None, "inference") or hardware_of(cell.provider) is AMD for cell in summary.cells
+        )
+        return Report(summary, self.findings(), self.batch, self.answers if asked else {})
+
+    def findings(self) -> list[Finding]:
         """The batch's own, and after its alerts the regressions that its runs are still part of."""
         shown = {run.header.id for run in self.batch.runs}
-        current = [change for change in self.regressions if change.after.points[-1].run.id in shown]
-        found = self.batch.findings() + [
-            alert("regression", change=change) for change in current[:MOST_REGRESSIONS_NAMED]
-        ]
-        if len(current) > MOST_REGRESSIONS_NAMED:
-            found.append(alert("more_regressions", count=len(current) - MOST_REGRESSIONS_NAMED))
-        return sentences(sorted(found, key=lambda each: not each.alert))
+        current = [speed.in_the_history(each) for each in self.regressions if each.after.points[-1].run.id in shown]
+        if more := len(current[MOST_REGRESSIONS_NAMED:]):
+            current[MOST_REGRESSIONS_NAMED:] = [f"The history has {more} more such regressions."]
+        before, after = ([Finding(text, True) for text in texts] for texts in (gaps.of_shards(self.batch), current))
+        return sorted([*before, *findings(self.batch.summary), *after], key=lambda each: not each.is_alert)
 
 
 def survey(results: Path, chosen: str | None = None) -> Survey:

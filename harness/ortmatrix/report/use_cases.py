@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ortmatrix.analysis.result import Result
-from ortmatrix.units import listed, show_change, show_interval
+from ortmatrix.units import listed, show_ratio
 
 
 @dataclass(frozen=True)
@@ -67,5 +67,6 @@ def _outcome(rows: list[Result]) -> Outcome:
 
 
 def against_driver(row: Result) -> str:
-    figures = f"{show_change(row.time_ratio)} ({show_interval(row.interval)})"
-    return f"time on {row.workload} {row.mode} is {figures} against {row.baseline_driver}"
+    return (
+        f"time on {row.workload} {row.mode} is {show_ratio(row.time_ratio, row.interval)} against {row.baseline_driver}"
+    )

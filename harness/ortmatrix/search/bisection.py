@@ -1,14 +1,11 @@
 """`ortmatrix bisect`: the first release or commit that shows a symptom."""
 
-import shlex
 from contextlib import nullcontext
 
 from ortmatrix.errors import InputError
 from ortmatrix.pipeline.run import RunOptions
 from ortmatrix.plan.workloads import WorkloadSpec
-from ortmatrix.report.commands.bisection import Bisection
-from ortmatrix.report.commands.bug_report import bug_report
-from ortmatrix.report.repeat import narrowed_bisect
+from ortmatrix.search.answer import Bisection
 from ortmatrix.search.candidates import Candidates, with_only_their_kernels
 from ortmatrix.search.ends import target_of
 from ortmatrix.search.halving import Halving
@@ -61,12 +58,6 @@ def _bisect(candidates: Candidates, symptom: str | None, options: RunOptions) ->
         journal.write(path)
         found = _search(Trials(candidates, target, journal, path, options))
     path.unlink()
-    if found.symptom and found.last_good and found.first_bad:
-        found.markdown = bug_report(found, plan, repository.location if repository else None, options.command)
-        if options.command:
-            found.command = shlex.join(
-                narrowed_bisect(options.command, found.last_good, found.first_bad, found.symptom)
-            )
     return found
 
 

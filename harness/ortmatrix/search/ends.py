@@ -2,16 +2,15 @@
 
 from collections.abc import Iterator
 
-from ortmatrix.analysis.names import task
+from ortmatrix.analysis.names import guessed_inputs, random_work, task
 from ortmatrix.analysis.result import Result, Summary
 from ortmatrix.errors import Failed, InputError
 from ortmatrix.pipeline.run import RunOptions
 from ortmatrix.records import RowKey
-from ortmatrix.report.commands.bisection import Bisection
-from ortmatrix.report.commands.bug_report import platform_of
-from ortmatrix.report.sentences import guessed_inputs, random_work
+from ortmatrix.search.answer import Bisection
 from ortmatrix.search.candidates import Candidates
 from ortmatrix.search.halving import ATTEMPTS, Change
+from ortmatrix.search.platform import platform_of
 from ortmatrix.search.symptoms import TIMED, UNASKED, Symptom, change_in, evidence, figures, symptoms_named, verdict
 from ortmatrix.search.trials import Target, compare, plan_for
 from ortmatrix.targets.drivers import MODES

@@ -10,7 +10,6 @@ from ortmatrix.pipeline.run import RunOptions, run
 from ortmatrix.pipeline.shipping import Shipment, holds_a_shipment, ship
 from ortmatrix.plan.builds.cost import estimate_compile
 from ortmatrix.plan.plan import Plan
-from ortmatrix.report.commands.shrink import shrink_headline
 from ortmatrix.store.writer import check_writable
 from ortmatrix.system.progress import say
 from ortmatrix.units import listed, show_duration
@@ -27,7 +26,7 @@ def shrink(plan: Plan, out: Path, run_options: RunOptions) -> Shrunk:
     _announce_compiles(plan)
     summary = run(plan, run_options)
     builds = small_builds(summary)
-    shrunk = Shrunk(**dict(summary) | {"headline": shrink_headline(builds)})
+    shrunk = Shrunk(**dict(summary))
     if chosen := smallest_right(builds):
         shrunk.chosen = chosen.cell.id
         shrunk.shipped = ship(

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from ortmatrix.analysis.contents.sizes import like_sizes
 from ortmatrix.analysis.gates import is_ruled_out
+from ortmatrix.analysis.names import outputs_apart
 from ortmatrix.analysis.result import Result, Summary
-from ortmatrix.report.sentences import outputs_apart
 from ortmatrix.search.halving import Change
 from ortmatrix.stats.estimate import half_width, verdict_on
 from ortmatrix.stats.metrics import METRICS

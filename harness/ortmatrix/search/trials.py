@@ -9,11 +9,11 @@ from pydantic import BaseModel, ValidationError
 
 from ortmatrix.analysis.result import Result, Summary
 from ortmatrix.analysis.speed.operators import likely_cause
-from ortmatrix.errors import CutOff, Failed
+from ortmatrix.errors import Failed
 from ortmatrix.pipeline.run import RunOptions, run
 from ortmatrix.plan.plan import Plan
 from ortmatrix.records import RowKey
-from ortmatrix.report.commands.bisection import Step
+from ortmatrix.search.answer import Trial
 from ortmatrix.search.candidates import Candidates
 from ortmatrix.search.halving import Change, Range
 from ortmatrix.search.symptoms import TIMED, Symptom, change_in, evidence
@@ -73,8 +73,7 @@ def compare(candidates: Candidates, indices: list[int], plan: Plan, attempt: int
     plan = replace(plan, cells=cells, across="binary", baseline=None, settings=settings)
     summary = run(plan, replace(options, is_trial=True))
     for outcome in (each for each in summary.outcomes if each.resumable):  # no candidate is to blame for that
-        cause = str(outcome.reason).removesuffix(str(CutOff("")))  # what every CutOff adds is advice for a run
-        raise Failed(f"the bisection was cut off: {cause}", "The same command goes on with it.")
+        raise Failed(f"the bisection was cut off: {outcome.reason}", "The same command goes on with it.")
     return summary
 
 
@@ -87,7 +86,7 @@ class Trials:
     journal: Journal
     path: Path
     options: RunOptions
-    steps: list[Step] = field(default_factory=list)
+    steps: list[Trial] = field(default_factory=list)
     latest: Reading = field(default_factory=lambda: Reading(changes=None, evidence=[]))
 
     def halves(self, span: Range, middle: int, attempt: int) -> tuple[Change, Change] | None:
@@ -100,7 +99,7 @@ class Trials:
 
     def decided(self, middle: int, is_bad: bool | None, candidates_left: int) -> None:
         outcome = "skipped" if is_bad is None else "bad" if is_bad else "good"
-        step = Step(version=self.candidates.names[middle], outcome=outcome, evidence="; ".join(self.latest.evidence))
+        step = Trial(version=self.candidates.names[middle], outcome=outcome, evidence="; ".join(self.latest.evidence))
         self.steps.append(step)
         left = math.ceil(math.log2(candidates_left + 1)) + 1  # the last one confirms
         # A candidate that cannot be built says so sooner than the others will be judged.

@@ -1,24 +1,38 @@
 """Fills in what runs stored by earlier releases left unsaid, so that no later stage has to guess."""
 
+from typing import Literal
+
 from ortmatrix.records import AnyRecord, CellRecord, ComparisonRecord, Device, PlanRecord, Row, RunRecord, SetRecord
 
 _ASKS_FOR_RESUME = "Run again with --resume."
+_WARNING = "warning: "
+_CHECKED_ON: dict[str, Literal["cpu", "emulator"]] = {"on the CPU": "cpu", "under emulation": "emulator"}
+_SWITCHES = {"--resume", "--json", "--dashboard", "--no-dashboard", "--allow-unchecked", "--reduced", "--train"}
+_SWITCHES |= {"--operators", "--tf32", "--software-gpu", "--build", "--full-budget"}
 
 
 def upgrade_header(header: RunRecord) -> RunRecord:
     header.settings.full_budget |= "full_budget" not in header.settings.model_fields_set  # no row stopped early then
+    words = iter(() if header.arguments else header.command[1:])
+    for word in words:
+        takes_a_value = word.startswith("--") and "=" not in word and word not in _SWITCHES
+        header.arguments.append([word, next(words, "")] if takes_a_value else [word])
     return header
 
 
 def upgrade(record: AnyRecord, header: RunRecord) -> None:
     if isinstance(record, CellRecord) and "resumable" not in record.model_fields_set:
         record.resumable = _ASKS_FOR_RESUME in (record.reason or "")
+    if isinstance(record, CellRecord) and "warnings" not in record.model_fields_set:
+        record.warnings = [note.removeprefix(_WARNING) for note in record.notes if note.startswith(_WARNING)]
     if isinstance(record, CellRecord) and record.build and record.build.source.startswith("git "):
         record.build.commit = record.build.source_digest
         record.build.repository = record.build.source.removeprefix("git ").rpartition(" ")[0]
     if isinstance(record, PlanRecord | ComparisonRecord):
-        for row in (row for row in record.rows if not row.settings):
-            _upgrade_row(row, record.rows, header)
+        for row in record.rows:
+            row.checked_on = row.checked_on or next(filter(None, map(_CHECKED_ON.get, row.checks)), None)
+            if not row.settings:
+                _upgrade_row(row, record.rows, header)
 
 
 def _upgrade_row(row: Row, rows: list[Row], header: RunRecord) -> None:

@@ -22,7 +22,7 @@ from ortmatrix.system.private_paths import without_home, without_private_paths
 from ortmatrix.system.secrets import redact
 
 # The fields that are only read. Any other may be a name, which has to stay the same from any folder.
-_PROSE = {"reason", "notes", "evidence", "refusal", "source", "model"}
+_PROSE = {"reason", "notes", "warnings", "evidence", "refusal", "source", "model"}
 
 
 @contextmanager
@@ -42,6 +42,15 @@ def check_writable(folder: Path) -> None:
     with writing_to(folder):
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
+
+
+def save_log(folder: Path, name: str, text: str) -> str:
+    """The log's path within the folder."""
+    path = f"logs/{re.sub(r'[^A-Za-z0-9.@+-]+', '_', name)[-80:].lstrip('.-')}-{digest_of(name)[:6]}.log"
+    with writing_to(folder):
+        (folder / "logs").mkdir(parents=True, exist_ok=True)
+        write_file(folder / path, without_private_paths(redact(text)))
+    return path
 
 
 def new_run_id() -> str:
@@ -102,12 +111,7 @@ class RunWriter:
                 os.fsync(self.file.fileno())
 
     def save_log(self, name: str, text: str) -> str:
-        """The log's path within the run's folder."""
-        path = f"logs/{re.sub(r'[^A-Za-z0-9.@+-]+', '_', name)[-80:].lstrip('.-')}-{digest_of(name)[:6]}.log"
-        with writing_to(self.folder):
-            (self.folder / "logs").mkdir(exist_ok=True)
-            write_file(self.folder / path, without_private_paths(redact(text)))
-        return path
+        return save_log(self.folder, name, text)
 
     def discard(self) -> None:
         """For a request that turned out to be bad usage. A run that has measured anything stays."""

@@ -1,7 +1,6 @@
 """The session settings that a row can have. A name with a dot is a session config key, or a provider's option."""
 
 from collections.abc import Mapping
-from typing import Any
 
 SettingValue = int | str
 
@@ -41,15 +40,3 @@ def config_entries(settings: Mapping[str, SettingValue]) -> dict[str, str]:
 def provider_options(settings: Mapping[str, SettingValue]) -> dict[str, str]:
     own = (name for name in settings if name.startswith(PROVIDER_PREFIX))
     return {name.removeprefix(PROVIDER_PREFIX): str(settings[name]) for name in own}
-
-
-def session_job(settings: Mapping[str, SettingValue]) -> dict[str, Any]:
-    """The same, as the keys of a worker's job."""
-    return {
-        "inter_threads": inter_threads(settings),
-        "optimization": OPTIMIZATION_LEVELS[str(settings.get("optimization", "all"))],
-        "parallel": settings.get("execution") == "parallel",
-        "arena": settings.get("arena") != "off",
-        "memory_pattern": settings.get("memory_pattern") != "off",
-        "config": config_entries(settings),
-    }

@@ -8,7 +8,8 @@ from ctypes import POINTER, byref, c_bool, c_char_p, c_float, c_int, c_int64, c_
 from typing import Any
 
 from .c_api import DEVICE_ALLOCATOR, Api, pointers, texts
-from .driver import CPU, ERRORS_ONLY, Job, optimization_level, providers
+from .driver import CPU, ERRORS_ONLY, providers
+from .messages import Greeting, Job, ProviderJob
 from .values import FLOAT, Values
 
 
@@ -17,7 +18,7 @@ def session_options(api: Api, job: Job) -> c_void_p:
     api.call("SetIntraOpNumThreads", options, job["threads"])
     api.call("SetInterOpNumThreads", options, job["inter_threads"])
     api.call("SetSessionLogSeverityLevel", options, ERRORS_ONLY)
-    api.call("SetSessionGraphOptimizationLevel", options, optimization_level(job))
+    api.call("SetSessionGraphOptimizationLevel", options, job["optimization"])
     api.call("SetSessionExecutionMode", options, int(job["parallel"]))
     if not job["arena"]:
         api.call("DisableCpuMemArena", options)
@@ -36,7 +37,7 @@ def session_options(api: Api, job: Job) -> c_void_p:
     return options
 
 
-def _append_provider(api: Api, options: c_void_p, job: Job) -> None:
+def _append_provider(api: Api, options: c_void_p, job: ProviderJob) -> None:
     """Unlike Python's, this API reports a provider that cannot start, and never falls back."""
     provider, how, given = job["provider"], job["c_api"], job["provider_options"]
     settings = texts(list(given)), texts(list(given.values())), c_size_t(len(given))
@@ -88,8 +89,8 @@ class CSession:
         feeds = texts(list(self.feeds)), pointers(list(self.feeds.values())), c_size_t(len(self.feeds))
         fetches = texts(self.fetches.names), self.fetches.count, self.fetches.array
         self.arguments, self.ort_run = (self.session, None, *feeds, *fetches), api.function("Run")
-        bound = job.get("device_memory") and not job.get("fetch")
-        self.step = self._bind(job["device_memory"]["c"]) if bound else self.fetching_step
+        memory = job["device_memory"]
+        self.step = self._bind(memory["c"]) if memory and not job.get("fetch") else self.fetching_step
 
     def fetching_step(self) -> None:
         self.fetches.clear()
@@ -180,7 +181,7 @@ class CDriver:
     def __init__(self, api: Api) -> None:
         self.api = api
 
-    def identify(self) -> dict[str, Any]:
+    def identify(self) -> Greeting:
         names, count = POINTER(c_char_p)(), c_int()
         self.api.call("GetAvailableProviders", byref(names), byref(count))
         providers = [names[index].decode() for index in range(count.value)]

@@ -5,7 +5,8 @@ from __future__ import annotations
 import importlib
 from pathlib import Path
 
-from .driver import CPU, Job
+from .driver import CPU
+from .messages import Job
 from .python_driver import ort, session_options
 
 

@@ -2,25 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, Dict, Protocol
+from typing import Any, Callable, Protocol
 
+from .messages import Greeting, Job, ProviderJob
 from .values import Values
-
-# A load request. docs/architecture.md lists its keys.
-Job = Dict[str, Any]
 
 CPU = "CPUExecutionProvider"
 ERRORS_ONLY = 3  # a warning on every step would be timed too
 
 
-def optimization_level(job: Job) -> int:
-    return int(job["optimization"]) if job.get("optimize", True) else 0
-
-
-def providers(job: Job) -> list[Job]:
+def providers(job: Job) -> list[ProviderJob]:
     """How to start each, in the order in which they take nodes."""
-    own = {**job, "provider_options": {**job["provider_options"], **job.get("engines", {})}}
-    return [own, job["rest"]] if job.get("rest") else [own]
+    own: Job = {**job, "provider_options": {**job["provider_options"], **job.get("engines", {})}}
+    return [own, *filter(None, [job.get("rest")])]
 
 
 class Session(Protocol):
@@ -56,7 +50,7 @@ class Trainer(Session, Protocol):
 
 
 class Driver(Protocol):
-    def identify(self) -> dict[str, Any]:
+    def identify(self) -> Greeting:
         """The binary's version and providers, and whether it has a training API."""
 
     def register(self, plugin: str) -> list[str]:

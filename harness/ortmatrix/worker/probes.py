@@ -9,7 +9,8 @@ import re
 import struct
 from typing import Any, Callable, Optional, Tuple
 
-from .driver import CPU, Driver, Job
+from .driver import CPU, Driver
+from .messages import Job
 from .values import FLOAT, Values
 
 Finding = Tuple[Optional[bool], str]
@@ -27,10 +28,8 @@ def _numbers(tensor: dict[str, Any]) -> list[float]:
     return [round(number, 4) for (number,) in struct.iter_unpack("f", tensor["data"])]
 
 
-def _session(driver: Driver, job: Job, model: str, inputs: Values, **more: Any) -> Any:
-    return driver.session(
-        {**job, "model": job["converted"].get(model) or f"{job['models']}/{model}.onnx", **more}, inputs
-    )
+def _session(driver: Driver, job: Job, model: str, inputs: Values) -> Any:
+    return driver.session({**job, "model": job["converted"].get(model) or f"{job['models']}/{model}.onnx"}, inputs)
 
 
 def _needs(operator: str) -> Callable[[Probe], Probe]:
@@ -109,7 +108,7 @@ def prepacking(driver: Driver, job: Job) -> Finding:
         weights = {**_tensor(1, 2, 3, 4), "shape": [2, 2]}
         inputs = {"x": {**_tensor(1, 1), "shape": [1, 2]}}
         config = {"session.disable_prepacking": disabled}
-        session = _session(driver, job, "matmul", inputs, shared={"w": weights}, config=config)
+        session = _session(driver, {**job, "shared": {"w": weights}, "config": config}, "matmul", inputs)
         before = _numbers(session.outputs()["y"])
         weights["data"][:4] = struct.pack("f", 9)
         return _numbers(session.outputs()["y"]) != before

@@ -13,7 +13,8 @@ from collections import Counter
 from typing import Any
 
 from .arrays import DTYPES, to_array, to_value
-from .driver import CPU, ERRORS_ONLY, Job, optimization_level, providers
+from .driver import CPU, ERRORS_ONLY, providers
+from .messages import Greeting, Job
 from .values import STRING, TYPES, Values, byte_count
 
 
@@ -53,7 +54,7 @@ def session_options(job: Job) -> Any:
     options = ort.SessionOptions()
     options.intra_op_num_threads, options.inter_op_num_threads = job["threads"], job["inter_threads"]
     options.log_severity_level = ERRORS_ONLY
-    options.graph_optimization_level = ort.GraphOptimizationLevel(optimization_level(job))
+    options.graph_optimization_level = ort.GraphOptimizationLevel(job["optimization"])
     options.execution_mode = ort.ExecutionMode(int(job["parallel"]))
     options.enable_cpu_mem_arena, options.enable_mem_pattern = job["arena"], job["memory_pattern"]
     for library in job.get("custom_ops", []):
@@ -94,8 +95,8 @@ class PythonSession:
         run = self.session.run_with_ort_values if self.raw else self.session.run
         self.fetching_step = self.step = functools.partial(run, list(self.kinds), self.feeds)
         plain = STRING not in (*self.kinds.values(), *(value["type"] for value in inputs.values()))
-        if job.get("device_memory") and not job.get("fetch") and plain and not self.raw:
-            self.step = functools.partial(self._run_bound, self._bind(job["device_memory"]["python"]))
+        if (memory := job["device_memory"]) and not job.get("fetch") and plain and not self.raw:
+            self.step = functools.partial(self._run_bound, self._bind(memory["python"]))
 
     def _bind(self, device: str) -> Any:
         """Inputs and outputs stay on the device, so that no copy is timed."""
@@ -193,7 +194,7 @@ class PythonDriver:
     def __init__(self) -> None:
         ort.set_default_logger_severity(ERRORS_ONLY)
 
-    def identify(self) -> dict[str, Any]:
+    def identify(self) -> Greeting:
         return {
             "version": ort.__version__,
             "providers": ort.get_available_providers(),

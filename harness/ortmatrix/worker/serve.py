@@ -13,15 +13,14 @@ import socket
 import sys
 import time
 import traceback
-from typing import Any, Dict, Iterator
+from typing import Any, Iterator
 
-from .driver import Driver, Job
+from .driver import Driver
 from .memory import MemoryWatch
+from .messages import ClockTrials, FilePath, Greeting, Job, Loaded, Probed, Timed
 from .timing import time_samples, time_with_waits, waited_for_a_core
 from .values import Values, read_values, write_values
 from .watching import Watch, digest
-
-Message = Dict[str, Any]
 
 
 def _sibling(name: str) -> Any:
@@ -38,7 +37,7 @@ def _threads() -> int:
 
 
 class Requests:
-    """One method for each request."""
+    """One method for each request. The harness names the method, so that its arguments and reply are checked."""
 
     driver: Driver
     session: Any
@@ -46,8 +45,9 @@ class Requests:
     memory: MemoryWatch
     from_plugin: list[str]
     watching: Watch | None = None
+    lingers = False
 
-    def preload(self, driver: str, site: str | None) -> Message:
+    def preload(self, *, driver: str, site: FilePath) -> dict[str, bool]:
         """Imports what does not depend on the runtime, for `fork`."""
         if site:
             sys.path.insert(0, site)
@@ -56,13 +56,12 @@ class Requests:
             _sibling("arrays")
         return {"can_fork": _threads() == 1 and "onnxruntime" not in sys.modules}
 
-    def fork(self, folder: str, descriptors: list[int]) -> Message:
+    def fork(self, *, folder: FilePath, descriptors: list[int]) -> dict[str, int]:
         return {"pid": _sibling("forking").fork(_channel(), *descriptors, folder, main)}
 
     def hello(
-        self, driver: str, site: str | None, runtime: str, hook: str | None, plugin: str | None = None
-    ) -> Message:
-        """`runtime` is the library or, with a hook, the Python module."""
+        self, *, driver: str, site: FilePath, runtime: FilePath = None, hook: FilePath = None, plugin: FilePath = None
+    ) -> Greeting:
         if site:
             sys.path.insert(0, site)
         if driver == "c":
@@ -74,12 +73,14 @@ class Requests:
         else:
             self.driver = _sibling("python_driver").PythonDriver()
         self.from_plugin = self.driver.register(plugin) if plugin else []
-        return {**self.driver.identify(), "from_plugin": self.from_plugin, "python": f"3.{sys.version_info.minor}"}
+        greeting: Greeting = self.driver.identify()
+        greeting.update({"from_plugin": self.from_plugin, "python": f"3.{sys.version_info.minor}"})
+        return greeting
 
-    def signature(self, job: Job) -> Message:
+    def signature(self, *, job: Job) -> dict[str, list[dict[str, Any]]]:
         return {"inputs": self.driver.signature(job)}
 
-    def load(self, job: Job) -> Message:
+    def load(self, *, job: Job) -> Loaded:
         self.inputs = read_values(job["inputs"])
         load = self.driver.trainer if "artifacts" in job else self.driver.session
         job = {**job, "from_plugin": job["provider"] in self.from_plugin}
@@ -90,26 +91,28 @@ class Requests:
             self.session.step = self.session.fetching_step
         gc.disable()
         surroundings = f"Python 3.{sys.version_info.minor}, {' '.join(platform.libc_ver())}"
-        reply = {"seconds": taken / 1e9, "waited": waited, "sees_waits": waited_for_a_core() > 0}
-        return {**reply, "surroundings": surroundings}
+        return Loaded(seconds=taken / 1e9, waited=waited, sees_waits=waited_for_a_core() > 0, surroundings=surroundings)
 
-    def outputs(self, path: str) -> Message:
+    def outputs(self, *, path: FilePath) -> dict[str, dict[str, int]]:
         """With their digests, where a timed step ends with its outputs on the host."""
         outputs = self.session.outputs()
         write_values(path, outputs)
         readable = hasattr(self.session, "read") and self.session.step == self.session.fetching_step
         return {"digests": {name: digest(value) for name, value in outputs.items()}} if readable else {}
 
-    def watch(self, digests: dict[str, int], path: str) -> Message:
+    def watch(self, *, digests: dict[str, int], path: FilePath) -> None:
         self.watching = Watch(self.session.read, digests, path) if digests else None
-        return {}
 
-    def turn(self, warm_up: int, samples: int, steps_per_sample: int, singles: int = 0) -> Message:
+    def turn(
+        self, *, warm_up: int, samples: int, steps_per_sample: int, singles: int = 0, linger: bool = False
+    ) -> Timed:
+        self.lingers = linger
         step, look = self.session.step, self.watching.look if self.watching else None
         if warm_up:
             time_with_waits(step, warm_up, steps_per_sample, look)
         timed = time_with_waits(step, samples, steps_per_sample, look)
         alone = time_with_waits(step, singles, 1, look) if singles else timed._replace(times=[])
+        seen: Timed = self.watching.end_turn() if self.watching else {}
         return {
             "times": timed.times,
             "waited": sum(timed.waits),
@@ -118,10 +121,10 @@ class Requests:
             "single_steps": alone.times,
             "step_waits": alone.waits if singles or steps_per_sample == 1 else [],
             "threads": _threads(),
-            **(self.watching.end_turn() if self.watching else {}),
+            **seen,
         }
 
-    def clock(self, steps: int, seconds: float, most_trials: int) -> Message:
+    def clock(self, *, steps: int, seconds: float, most_trials: int) -> ClockTrials:
         """Each trial times the steps, a fetching step right after them, and another on the idle device."""
         step, fetching_step = self.session.step, self.session.fetching_step
         step()
@@ -132,56 +135,52 @@ class Requests:
             trials.append([*time_samples(step, 1, steps), *time_samples(fetching_step, 2, 1)])
         return {"trials": trials, "bound": step != fetching_step}
 
-    def kernels(self) -> Message:
+    def kernels(self) -> dict[str, list[list[str]]]:
         return {"kernels": _sibling("python_driver").kernels()}
 
-    def weights(self) -> Message:
+    def weights(self) -> dict[str, str | None]:
         """A digest of the trained weights; None where the API cannot give them, as for any but float32."""
         try:
             return {"digest": hashlib.sha256(self.session.weights()).hexdigest()}
         except RuntimeError:
             return {"digest": None}
 
-    def feed(self, inputs: str) -> Message:
+    def feed(self, *, inputs: FilePath) -> None:
         """The next batch, of the same shapes. Sessions read their inputs where these lie."""
         for name, value in read_values(inputs).items():
             memoryview(self.inputs[name]["data"])[:] = value["data"]
-        return {}
 
-    def evaluate(self, inputs: str, path: str) -> Message:
+    def evaluate(self, *, inputs: FilePath, path: FilePath) -> None:
         write_values(path, self.session.evaluate(read_values(inputs)))
-        return {}
 
-    def checkpoint(self, path: str) -> Message:
+    def checkpoint(self, *, path: FilePath) -> None:
         self.session.save_checkpoint(path)
-        return {}
 
-    def export(self, path: str, outputs: list[str]) -> Message:
+    def export(self, *, path: FilePath, outputs: list[str]) -> None:
         self.session.export(path, outputs)
-        return {}
 
-    def close(self) -> Message:
+    def close(self) -> dict[str, int]:
         report = self.memory.report()
         self.session.close()
         return report
 
-    def probe(self, name: str, job: Job) -> Message:
+    def probe(self, *, name: str, job: Job) -> Probed:
         present, evidence = getattr(_sibling("probes"), name)(self.driver, job)
         return {"present": present, "evidence": evidence}
 
-    def convert(self, job: Job, path: str, target: str, blocks: bool) -> Message:
+    def convert(self, *, job: Job, path: FilePath, target: str, blocks: bool) -> None:
         _sibling("conversion").convert(job, path, target, blocks)
-        return {}
 
-    def list_operators(self, models: list[str], path: str) -> Message:
+    def list_operators(self, *, models: list[FilePath], path: FilePath) -> None:
         _sibling("conversion").list_operators(models, path)
-        return {}
 
-    def artifacts(self, **order: Any) -> Message:
-        return dict(_sibling("artifacts").try_artifacts(**order))
+    def artifacts(
+        self, *, model: FilePath, folder: FilePath, trainable: list[str], frozen: list[str], load: bool
+    ) -> dict[str, str]:
+        return dict(_sibling("artifacts").try_artifacts(model, folder, trainable, frozen, load))
 
 
-def _requests(channel: socket.socket) -> Iterator[Message]:
+def _requests(channel: socket.socket) -> Iterator[dict[str, Any]]:
     line, descriptors = b"", []
     while True:
         data, attached, _, _ = channel.recvmsg(1 << 16, socket.CMSG_LEN(8))
@@ -205,13 +204,13 @@ def main() -> None:
 
 def _serve(channel: socket.socket, requests: Requests) -> None:
     for request in _requests(channel):
-        linger = request.pop("linger", False)
+        requests.lingers = False
         try:
-            reply = getattr(requests, request.pop("do"))(**request)
+            reply = getattr(requests, request.pop("do"))(**request) or {}
         except Exception as error:
             traceback.print_exc()
             reply = {"error": str(error) or type(error).__name__}
         channel.sendall(json.dumps(reply).encode() + b"\n")
         # A worker that shares a core keeps its share until it is stopped, so that the last has no easier time.
-        while linger and not select.select([channel], [], [], 0)[0]:
+        while requests.lingers and not select.select([channel], [], [], 0)[0]:
             pass

@@ -8,7 +8,8 @@ from typing import Any
 import torch
 
 from .arrays import to_array, to_value
-from .driver import ERRORS_ONLY, Job
+from .driver import ERRORS_ONLY
+from .messages import Greeting, Job
 from .torch_models import MODELS
 from .values import Values, read_values
 
@@ -66,7 +67,7 @@ class TorchDriver:
     def __init__(self, with_ortmodule: bool) -> None:
         self.wrap = _import_ortmodule() if with_ortmodule else None
 
-    def identify(self) -> dict[str, Any]:
+    def identify(self) -> Greeting:
         return {"version": torch.__version__}
 
     def session(self, job: Job, inputs: Values) -> TorchSession:

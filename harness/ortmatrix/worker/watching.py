@@ -7,6 +7,7 @@ import time
 import zlib
 from typing import Any, Callable
 
+from .messages import Timed
 from .values import Values, write_values
 
 SHARE = 0.5  # of the steps' own time: the most that looking may take, where outputs are large
@@ -34,7 +35,7 @@ class Watch:
                 self.unusual, self.credit = self.unusual + 1, self.credit - JUDGING
             self.credit -= time.thread_time_ns() - started
 
-    def end_turn(self) -> dict[str, int]:
-        seen = {"watched": self.watched, "unusual": self.unusual}
+    def end_turn(self) -> Timed:
+        seen: Timed = {"watched": self.watched, "unusual": self.unusual}
         self.watched, self.unusual = False, 0
         return seen

@@ -28,10 +28,8 @@ def checked(monkeypatch, waits, provider="cuda"):
     requests = serve.Requests()
     requests.session = Queue(waits)
     monkeypatch.setattr(serve.time, "perf_counter_ns", lambda: requests.session.now)
-    measurement = Measurement(
-        Row(cell="c", workload="w", mode="inference", provider=provider, driver="c"), None, {}, None
-    )
-    check_clock(measurement, SimpleNamespace(ask=lambda do, **more: getattr(requests, do)(**more)))
+    measurement = Measurement(Row(cell="c", workload="w", mode="inference", provider=provider, driver="c"), None, None)
+    check_clock(measurement, SimpleNamespace(ask=lambda do, **more: do(requests, **more)))
     return measurement
 
 

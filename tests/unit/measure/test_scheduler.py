@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ortmatrix.launch.launcher import Launch
 from ortmatrix.measure import scheduler
 from ortmatrix.measure.comparison import Comparison
 from ortmatrix.measure.measurement import Measurement
+from ortmatrix.measure.scenarios import scenario_of
 from ortmatrix.measure.timing import groups as grouping
 from ortmatrix.measure.timing.turns import fit_turns
 from ortmatrix.plan.pairs import Pairing
@@ -27,7 +27,7 @@ def rows(*specs):
 @given(st.integers(2, 40), st.integers(1, 12))
 def test_binaries_that_do_not_fit_in_memory_together_each_meet_the_baseline(count, room):
     measurements = [
-        Measurement(row, Launch([], {}), {}, None, memory_bytes=100)
+        Measurement(row, None, scenario_of("inference"), memory_bytes=100)
         for row in rows(*(f"{n} cpu c" for n in range(count)))
     ]
     for measurement in measurements:
@@ -44,7 +44,7 @@ def test_binaries_that_do_not_fit_in_memory_together_each_meet_the_baseline(coun
 def test_a_csharp_row_whose_c_row_failed_gets_no_time():
     shared = {"cell": "a", "workload": "mlp", "mode": "inference", "provider": "cuda"}
     rows = [Row(**shared, driver="c", status="failed"), Row(**shared, driver="csharp")]
-    comparison = Comparison([Measurement(row, None, {}, None) for row in rows], Pairing(), "")
+    comparison = Comparison([Measurement(row, None, scenario_of("inference")) for row in rows], Pairing(), "")
     comparison.begin_attempt()
     assert [measurement.row.status for measurement in comparison.measurements] == ["failed", "skipped"]
 
@@ -52,7 +52,7 @@ def test_a_csharp_row_whose_c_row_failed_gets_no_time():
 @pytest.mark.parametrize(("mode", "samples"), [("inference", [49, 1]), ("training", [1, 1])])
 def test_a_short_step_beside_a_long_one_gets_a_warm_turn_unless_it_trains(mode, samples):
     pair = [
-        Measurement(row.model_copy(update={"mode": mode}), None, {}, None, step_seconds=seconds)
+        Measurement(row, None, scenario_of(mode), step_seconds=seconds)
         for row, seconds in zip(rows("a cpu c", "a webgpu c"), (1e-4, 0.3), strict=True)
     ]
     assert [turn.samples for turn in fit_turns(pair).values()] == samples
@@ -90,7 +90,8 @@ class Bench:
     def measure(self, **script):
         self.script |= script
         group = [
-            Measurement(row, Launch([], {}), {}, None, step_seconds=1) for row in rows(*(f"{n} cpu c" for n in script))
+            Measurement(row, None, scenario_of("inference"), step_seconds=1)
+            for row in rows(*(f"{n} cpu c" for n in script))
         ]
         self.scheduler.measure(Comparison(group, Pairing(), ""))
         return [each.row for each in group]

@@ -64,7 +64,7 @@ def test_markdown_has_the_grid_the_findings_and_the_questions(cli, results):
     text = (cli.folder / "new" / "summary.md").read_text()
     assert "Synthetic data" in text and "| training 1.21.0 | measured, " in text
     assert f"**Alert:** {TRAINING} is slower than {INFERENCE}" in text
-    assert "**Not measured.** Run `ortmatrix run --build" in text
+    assert "Not measured. Run `ortmatrix run --build" in text
 
 
 def test_bmf_counts_in_benchers_units(results):

@@ -1,6 +1,5 @@
 """Sizes that stand side by side are of one kind, or say theirs."""
 
-from ortmatrix.analysis.contents.sizes import size_changes
 from ortmatrix.analysis.result import Summary
 from ortmatrix.records import CellRecord, NativeFile, Settings, Size
 from ortmatrix.report.tables import contents as tables
@@ -32,5 +31,5 @@ def test_the_grid_sets_a_library_beside_a_library():
 
 
 def test_a_module_and_a_library_share_no_column():
-    rows = tables.sizes(summary(WHEEL, BARE), size_changes([WHEEL, BARE])).rows
+    rows = tables.sizes(summary(WHEEL, BARE)).rows
     assert [row[1:4] for row in rows] == [["15.0 MB", "14.0 MB", ""], ["–", "16.0 MB", "+14.3% (library)"]]

@@ -11,6 +11,7 @@ from ortmatrix.report.questions import QUESTIONS
 from ortmatrix.report.repeat import repeat_command
 from ortmatrix.report.survey import survey
 from ortmatrix.report.use_cases import use_case_outcomes
+from ortmatrix.store.upgrade import upgrade_header
 from synthetic_runs import Night
 
 INFERENCE, TRAINING, LEAN = (f"{flavor}-cpu@1.21.0" for flavor in ("inference", "training", "training-apis"))
@@ -112,6 +113,8 @@ def test_jobs_are_read_from_their_rows(summary):
 
 def test_a_row_is_repeated_with_its_baseline_and_the_options_that_shaped_it(summary):
     summary.run.command = shlex.split("ortmatrix run --matrix 'my m.yaml' --only=x --threads 2 --resume --from b")
+    summary.run.arguments = []
+    upgrade_header(summary.run)
     repeated = repeat_command(summary.run, row(LEAN, "training", "c", baseline=TRAINING, baseline_driver="c"))
     assert repeated == (
         f"ortmatrix run --matrix 'my m.yaml' --threads 2 --only {TRAINING} --only {LEAN}"

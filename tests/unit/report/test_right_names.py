@@ -8,14 +8,13 @@ import pytest
 from matplotlib.figure import Figure
 
 from ortmatrix.analysis.contents.sizes import size_change
-from ortmatrix.analysis.findings import findings
 from ortmatrix.analysis.result import Result, Summary
 from ortmatrix.analysis.speed.operators import likely_cause, operator_changes
 from ortmatrix.analysis.summary import summarize
 from ortmatrix.records import Feature, OperatorProfile
 from ortmatrix.report.dashboard.fonts import make_readable
 from ortmatrix.report.exports.markdown import escape
-from ortmatrix.report.sentences import caveats, in_words
+from ortmatrix.report.findings.contents import features
 from ortmatrix.report.tables.speed import sign_notes
 from ortmatrix.store.reader import read_run
 from support import ROOT
@@ -51,7 +50,7 @@ def test_step_and_time_agree_in_sign_or_say_why_not(ratio, explained):
 def test_sizes_say_what_they_leave_out_and_nothing_of_an_unknown_version():
     cell, baseline = [cell for cell in read_run(FORMAT_1).cells.values() if cell.size][:2]
     cell.version, cell.size.provider_bytes = None, {"rocm": 513_000_000}
-    said = caveats(size_change(cell, baseline))
+    said = size_change(cell, baseline).caveats
     assert "rocm (513" in said and "None" not in said
 
 
@@ -89,5 +88,5 @@ def test_an_unknown_feature_is_neither_lost_nor_gained(ours, theirs, said):
     cell.id = "other"
     for side, present in ((cell, ours), (baseline, theirs)):
         side.features["prepacking"] = Feature(present=present, evidence="")
-    words = [in_words(each) for each in findings(Summary(cells=[baseline, cell])) if each.kind == "features"]
+    words = list(features(Summary(cells=[baseline, cell])))
     assert [said in each for each in words] == ([True] if said else [])

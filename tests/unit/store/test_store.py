@@ -8,13 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ortmatrix.analysis.findings import findings
-from ortmatrix.analysis.gates import METRIC_GATES, exit_status
+from ortmatrix.analysis.gates import exit_status, judge
 from ortmatrix.analysis.summary import summarize
 from ortmatrix.plan.matrix.spelling import GATES
 from ortmatrix.records import CellRecord
-from ortmatrix.report.gates import gate_results
-from ortmatrix.report.sentences import sentences
+from ortmatrix.report.findings import findings
+from ortmatrix.stats.metrics import GATES as METRIC_GATES
 from ortmatrix.store.reader import read_header, read_run, read_runs
 from ortmatrix.store.writer import RunWriter
 from support import ROOT
@@ -46,10 +45,9 @@ def test_a_run_of_format_1_opens_whole_with_the_same_summary():
     then = json.loads((FORMAT_1 / "summary.json").read_text())
     # A run stores samples and no ratios, so these are today's estimates.
     for new, old in zip(summary["results"], then["results"], strict=True):
+        within = 0.04 if old["verdict"] == "slower" else 0.015
         for name in ("time_ratio", "reference_ratio"):
-            assert (new[name] or 0) == pytest.approx(
-                old.pop(name) or 0, rel=0.04 if old["verdict"] == "slower" else 0.015
-            )
+            assert (new[name] or 0) == pytest.approx(old.pop(name) or 0, rel=within)
         for name in ("interval", "noise", "budget_to_settle"):
             assert bool(new[name]) == bool(old.pop(name))
     assert holds(summary, then)
@@ -70,10 +68,10 @@ def test_exit_statuses_and_which_wins():
     summary = summarize(read_run(FORMAT_1))
 
     def status(*conditions):
-        return exit_status(summary.model_copy(update={"gates": gate_results(summary, conditions)}))
+        return exit_status(summary.model_copy(update={"gates": judge(summary, conditions)}))
 
     assert [status(gate) for gate in GATES if gate not in ("unchecked", *METRIC_GATES)] == [5] * 6
-    assert [each.text.partition(":")[0] for each in gate_results(summary, ["slower", "differ", "features"])] == [
+    assert [each.text.partition(":")[0] for each in judge(summary, ["slower", "differ", "features"])] == [
         "onnxruntime==1.21.0 on lrn inference",
         "onnxruntime==1.21.0 on pool inference",
         "trains lacks torch_interop",  # the 1.18.0 training wheel really does
@@ -90,8 +88,8 @@ def test_exit_statuses_and_which_wins():
 def test_a_damaged_line_is_a_finding_and_never_a_wrong_figure(tmp_path, kind):
     (tmp_path / "run.jsonl").write_bytes(LINES.replace(b'{"kind":"%s"' % kind.encode(), b"{", 1))
     summary, whole = summarize(read_run(tmp_path)), summarize(read_run(FORMAT_1))
-    assert any("1 torn or damaged line" in each.text for each in sentences(findings(summary)))
-    assert not any("--resume" in each.text for each in sentences(findings(summary)))
+    assert any("1 torn or damaged line" in each.text for each in findings(summary))
+    assert not any("--resume" in each.text for each in findings(summary))
     rates = [
         (ours.samples_per_second, theirs.samples_per_second)
         for ours, theirs in zip(summary.results, whole.results, strict=True)

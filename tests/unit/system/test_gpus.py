@@ -8,7 +8,6 @@ from types import SimpleNamespace
 import pynvml
 import pytest
 
-from ortmatrix.analysis.findings import findings
 from ortmatrix.analysis.gates import judge
 from ortmatrix.analysis.summary import summarize
 from ortmatrix.binaries import cuda, device_fit
@@ -21,7 +20,7 @@ from ortmatrix.plan.builds.local_gpu import fitted, refuse_what_would_not_run
 from ortmatrix.plan.builds.recipe import Recipe, Source
 from ortmatrix.plan.matrix.sections import BuildSection
 from ortmatrix.records import Row, SetRecord
-from ortmatrix.report.sentences import in_words
+from ortmatrix.report.findings import findings
 from ortmatrix.report.tables.speed import metrics
 from ortmatrix.store.reader import read_run
 from ortmatrix.system import amd, engine, gpus, nvidia
@@ -260,7 +259,7 @@ def test_gpu_memory_is_a_workers_own_or_unknown(monkeypatch, image, before, arri
     now = Activity(list(before), ["heat"])
     monkeypatch.setattr(gpus, "activity", lambda _: now)
     watch, row = GpuWatch("nvidia"), Row(cell="c", workload="w", mode="inference", provider="cuda", driver="c")
-    sides = [Measurement(row.model_copy(), Launch([], {}, image), {}, None) for _ in arrivals]
+    sides = [Measurement(row.model_copy(), None, None, launch=Launch([], {}, image)) for _ in arrivals]
     for pid, (side, arriving) in enumerate(zip(sides, arrivals, strict=True), start=1):
         now.processes.extend(arriving)
         watch.add(side, pid)
@@ -280,5 +279,5 @@ def test_gpu_memory_is_shown_and_gated_where_it_is_known(tmp_path, sizes, outcom
     summary = summarize(read_run(write_records(tmp_path / "run", lines)))
     assert judge(summary, ["memory"])[0].outcome == outcome
     assert ("GPU memory" in metrics(summary).header) == any(sizes)
-    said = " ".join(map(in_words, findings(summary)))
+    said = " ".join(each.text for each in findings(summary))
     assert "The GPU was throttled (heat) during mlp" in said and "Another process was using the GPU" in said

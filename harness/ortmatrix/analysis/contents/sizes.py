@@ -1,12 +1,13 @@
 """Sets two binaries' sizes against each other, like with like."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from ortmatrix.analysis.finding import Finding, fact
 from ortmatrix.binaries.cuda import cuda_versions
 from ortmatrix.records import CellRecord, NativeFile
 from ortmatrix.targets.providers import PROVIDERS, started_providers
+from ortmatrix.units import listed, show_bytes
 
 
 class Cuda(NamedTuple):
@@ -14,6 +15,9 @@ class Cuda(NamedTuple):
 
     cuda: str
     cudnn: str | None
+
+    def __str__(self) -> str:
+        return f"CUDA {self.cuda}" + (f", cuDNN {self.cudnn}" if self.cudnn else "")
 
 
 @dataclass(frozen=True)
@@ -25,7 +29,8 @@ class SizeChange:
     baseline_bytes: int
     sections: dict[str, int]  # added bytes, largest change first; each of the two sums to the whole change
     components: dict[str, int] | None
-    caveats: list[Finding]
+    unlike: list[str]  # why the two sizes cannot be judged against each other
+    caveats: str  # that, and what else is to be known of them
 
     @property
     def added(self) -> int:
@@ -79,27 +84,14 @@ def size_changes(cells: list[CellRecord], against_first: bool = False) -> list[S
 
 def size_change(cell: CellRecord, baseline: CellRecord) -> SizeChange:
     roles = [{file.role for file in _files(each)} for each in (cell, baseline)]
-    unlike = ("module" in roles[0]) != ("module" in roles[1])
-    by_library = unlike and all("library" in each for each in roles)
+    one_module = ("module" in roles[0]) != ("module" in roles[1])
+    by_library = one_module and all("library" in each for each in roles)
     ours, theirs = (_compared_files(each, by_library) for each in (cell, baseline))
-    caveats = [fact("module_beside_library")] if unlike and not by_library else []
-    caveats += [
-        fact("not_stripped", cell=each) for each, files in ((cell, ours), (baseline, theirs)) if not files[0].stripped
-    ]
-    for each in (cell, baseline):
-        sizes = (each.size and each.size.provider_bytes) or {}
-        if left_out := {
-            name: size for name, size in sizes.items() if name in set(PROVIDERS) - {*started_providers(each.provider)}
-        }:
-            caveats.append(fact("providers_left_out", cell=each, sizes=left_out))
-    if cell.version and baseline.version and cell.version != baseline.version:
-        caveats.append(fact("versions_differ", versions=[cell.version, baseline.version]))
-    if cell.platform and baseline.platform and cell.platform.machine != baseline.platform.machine:
-        caveats.append(fact("processors_differ"))
+    with_symbols = [each.id for each, files in ((cell, ours), (baseline, theirs)) if not files[0].stripped]
+    unlike = ["one is a Python module and the other a bare library"] if one_module and not by_library else []
+    unlike += [f"{with_symbols[0]} is not stripped"] if len(with_symbols) == 1 else []
     if _links_system(cell) != _links_system(baseline):
-        caveats.append(fact("one_links_to_the_system"))
-    if cuda_of(cell) and cuda_of(baseline) and cuda_of(cell) != cuda_of(baseline):
-        caveats.append(fact("cuda_differs_in_size", libraries=[cuda_of(cell), cuda_of(baseline)]))
+        unlike.append("one links to the system's onnx, protobuf and abseil, and so leaves them out")
     known = all(any(file.components for file in files) for files in (ours, theirs))
     return SizeChange(
         cell,
@@ -109,8 +101,27 @@ def size_change(cell: CellRecord, baseline: CellRecord) -> SizeChange:
         baseline_bytes=sum(file.bytes for file in theirs),
         sections=_added([file.sections for file in ours], [file.sections for file in theirs]),
         components=_added(_components(ours), _components(theirs)) if known else None,
-        caveats=caveats,
+        unlike=unlike,
+        caveats=listed([*unlike, *_caveats(cell, baseline, both_have_symbols=len(with_symbols) == 2)]),
     )
+
+
+def _caveats(cell: CellRecord, baseline: CellRecord, both_have_symbols: bool) -> Iterator[str]:
+    if both_have_symbols:
+        yield "neither is stripped"
+    for each in (cell, baseline):
+        sizes, unstarted = (
+            (each.size and each.size.provider_bytes) or {},
+            {*PROVIDERS} - {*started_providers(each.provider)},
+        )
+        if left_out := [f"{name} ({show_bytes(size)})" for name, size in sizes.items() if name in unstarted]:
+            yield f"this leaves out the provider libraries of {each.id} for {listed(left_out)}"
+    if cell.version and baseline.version and cell.version != baseline.version:
+        yield f"the versions differ ({cell.version} and {baseline.version})"
+    if cell.platform and baseline.platform and cell.platform.machine != baseline.platform.machine:
+        yield "they are for different processors"
+    if cuda_of(cell) and cuda_of(baseline) and cuda_of(cell) != cuda_of(baseline):
+        yield f"they are built for different CUDA libraries ({cuda_of(cell)}; {cuda_of(baseline)})"
 
 
 def largest_parts(parts: dict[str, int], most: int = 8, rest: str = "the rest") -> dict[str, int]:

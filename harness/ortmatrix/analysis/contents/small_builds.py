@@ -5,7 +5,7 @@ from statistics import geometric_mean
 
 from ortmatrix.analysis.result import Result, Summary
 from ortmatrix.plan.small_builds import FULL
-from ortmatrix.records import EMULATED_CHECK, CellRecord
+from ortmatrix.records import CellRecord
 
 SLOWER_AT_MOST = 1.1  # beyond this, the report offers a faster build too
 
@@ -23,7 +23,7 @@ class SmallBuild:
 
     @property
     def stopped_by(self) -> CellRecord | Result | None:
-        unrun = (row for row in self.rows if row.status != "ok" and EMULATED_CHECK not in row.checks)
+        unrun = (row for row in self.rows if row.status != "ok" and row.checked_on != "emulator")
         return self.cell if self.cell.status != "ok" else next(unrun, None)
 
     @property

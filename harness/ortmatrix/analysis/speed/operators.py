@@ -39,3 +39,18 @@ def likely_cause(changes: list[OperatorChange], slower: bool, threshold_percent:
         if (change.added_seconds > 0) == slower and abs(change.added_seconds) > max(noise, smallest):
             return change
     return None
+
+
+def graph_differences(changes: list[OperatorChange], on_device: bool) -> list[str]:
+    """How the optimized graph differs from the baseline's, in phrases."""
+    found = []
+    for change in changes:
+        if not change.baseline_nodes:
+            found.append(f"gains {change.nodes} {change.op}")
+        elif not change.nodes:
+            found.append(f"loses {change.baseline_nodes} {change.op}")
+        elif change.nodes != change.baseline_nodes:
+            found.append(f"has {change.nodes} {change.op} instead of {change.baseline_nodes}")
+        if on_device and change.cpu_nodes:
+            found.append(f"runs {change.cpu_nodes} {change.op} on the CPU")
+    return found

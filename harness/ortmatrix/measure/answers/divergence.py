@@ -14,6 +14,7 @@ from ortmatrix.measure.answers.numbers import Difference
 from ortmatrix.measure.answers.outputs import differences
 from ortmatrix.measure.measurement import Measurement
 from ortmatrix.records import Divergence
+from ortmatrix.worker.serve import Requests
 from ortmatrix.worker.values import read_values
 from ortmatrix.workloads.graphs import upstream_of
 from ortmatrix.workloads.precision import FLOAT_TOLERANCE
@@ -35,12 +36,13 @@ def locate_divergence(measurement: Measurement, baseline: Measurement, found: Di
             workers = [stack.enter_context(launcher.starting(each.launch)) for each in sides]
             for each, worker in zip(sides, workers, strict=True):
                 launcher.greeting(worker)
+                level = each.job["optimization"] if optimize else 0
                 # The row's cached engines were built for another graph.
-                worker.send("load", job=each.job | {"model": model, "optimize": optimize, "engines": {}})
+                worker.send(Requests.load, job=each.job | {"model": model, "optimization": level, "engines": {}})
             for worker in workers:
                 worker.timeout, worker.compile_seconds = max(deadline - time.monotonic(), 1e-3), 0
                 worker.receive()
-                worker.send("outputs", path=worker.folder / "outputs")
+                worker.send(Requests.outputs, path=worker.folder / "outputs")
             for worker in workers:
                 worker.receive()
             ours, theirs = (read_values(str(worker.folder / "outputs")) for worker in workers)

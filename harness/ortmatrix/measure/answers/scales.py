@@ -77,5 +77,5 @@ def _gap(view: Any, sides: Sides, levels: Any, part: Any) -> int | None:
 
 
 def _distinct(values: Any, part: Any) -> int:
-    """At least so many."""
-    return max(len(np.unique(some[within])) for some, within in chunks(values, part))
+    """At least so many. A 0 is no sign of a small scale."""
+    return max(int(np.count_nonzero(np.unique(some[within]))) for some, within in chunks(values, part))

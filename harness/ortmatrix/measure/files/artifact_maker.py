@@ -14,6 +14,7 @@ from ortmatrix.launch.failures import explain
 from ortmatrix.launch.launcher import Launcher, prepare_launch
 from ortmatrix.launch.worker import Worker
 from ortmatrix.targets import companions
+from ortmatrix.worker.serve import Requests
 from ortmatrix.worker.values import Values, write_values
 from ortmatrix.workloads.maker import Maker, OpenMaker, Refusal
 
@@ -38,14 +39,16 @@ class _WorkerMaker:
 
     def run(self, model: onnx.ModelProto, inputs: Values) -> Values:
         write_values(str(self.worker.folder / "inputs"), inputs)
-        self.worker.ask("load", job=self.launcher.job(model=self._saved(model), inputs=self.worker.folder / "inputs"))
+        self.worker.ask(
+            Requests.load, job=self.launcher.job(model=self._saved(model), inputs=self.worker.folder / "inputs")
+        )
         return self.worker.outputs()
 
     def make(
         self, model: onnx.ModelProto, trainable: list[str], frozen: list[str], folder: Path | None, load: bool
     ) -> Refusal | None:
-        order = {"model": self._saved(model), "folder": folder or self.worker.folder, "load": load}
-        self.worker.send("artifacts", **order, trainable=trainable, frozen=frozen)
+        path, folder = self._saved(model), folder or self.worker.folder
+        self.worker.send(Requests.artifacts, model=path, folder=folder, load=load, trainable=trainable, frozen=frozen)
         reply = self.worker.receive(MAKING_SECONDS)
         return Refusal(reply["refused"], reply["message"]) if reply else None
 

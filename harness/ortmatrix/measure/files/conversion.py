@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from packaging.version import Version
 from ortmatrix.binaries.obtain import obtain
 from ortmatrix.errors import Failed, StatusError, Unsupported
 from ortmatrix.launch.launcher import Launch, Launcher, prepare_launch
+from ortmatrix.launch.worker import Worker
 from ortmatrix.measure.files.artifact_maker import makers
 from ortmatrix.plan.builds.recipe import OPERATOR_LIST, Recipe
 from ortmatrix.plan.workloads import WorkloadSpec
@@ -21,6 +23,7 @@ from ortmatrix.targets.flavors import FLAVORS
 from ortmatrix.targets.platforms import MACHINES
 from ortmatrix.targets.releases import RELEASES, published_requirement
 from ortmatrix.targets.settings import OPTIMIZATION_LEVELS
+from ortmatrix.worker.serve import Requests
 from ortmatrix.workloads.artifacts import maker_for, training_artifacts
 from ortmatrix.workloads.model_file import open_model
 from ortmatrix.workloads.workload import code_digest, prepare_workload
@@ -63,7 +66,8 @@ class Converter:
             tick(f"Converting a model to the .ort format with {self.requirement}")
             job = self.launcher.job(settings={"optimization": optimization}, model=model)
             target = MACHINES[self.machine].converter
-            self._ask("convert", emulator, job=job, path=folder / "model.ort", target=target, blocks=blocks)
+            with self._asking(emulator) as worker:
+                worker.send(Requests.convert, job=job, path=folder / "model.ort", target=target, blocks=blocks)
 
         key = str(model), self.requirement, self.machine, optimization, blocks, emulator, cpu_name(), code_digest()
         return cached("models", key, f"{model.name} as .ort", convert) / "model.ort"
@@ -73,15 +77,18 @@ class Converter:
 
     def operators_of(self, models: list[Path]) -> Path:
         def write(folder: Path) -> None:
-            self._ask("list_operators", models=models, path=folder / OPERATOR_LIST)
+            with self._asking() as worker:
+                worker.send(Requests.list_operators, models=models, path=folder / OPERATOR_LIST)
 
         key = [str(each) for each in models], self.requirement, code_digest()
         return cached("models", key, "a list of operators", write) / OPERATOR_LIST
 
-    def _ask(self, do: str, emulator: Sequence[str] = (), **arguments: object) -> None:
+    @contextmanager
+    def _asking(self, emulator: Sequence[str] = ()) -> Iterator[Worker]:
+        """A worker for one request, whose reply is waited for."""
         try:
             with self.launcher.worker(self._launch(emulator)) as worker:
-                worker.send(do, **arguments)
+                yield worker
                 worker.receive(CONVERTING_SECONDS)
         except StatusError as problem:
             if problem.resumable:

@@ -3,12 +3,13 @@
 import shutil
 from pathlib import Path
 
-from ortmatrix.launch.channel import Message
 from ortmatrix.launch.launcher import Launcher
 from ortmatrix.measure.measurement import Measurement
 from ortmatrix.system import gpus
 from ortmatrix.system.cache import cached
 from ortmatrix.system.progress import say
+from ortmatrix.worker.messages import Job
+from ortmatrix.worker.serve import Requests
 
 FIRST_LOAD = "first-load-seconds"
 
@@ -20,7 +21,7 @@ def prepare_engines(measurement: Measurement, hashes: list[str | None], launcher
     if not options or options.keys() & measurement.job["provider_options"].keys():  # the user sees to it
         return
 
-    def job(folder: Path) -> Message:
+    def job(folder: Path) -> Job:
         engines = {name: text.replace("{folder}", str(folder)) for name, text in options.items()}
         return measurement.job | {"engines": engines}
 
@@ -28,9 +29,9 @@ def prepare_engines(measurement: Measurement, hashes: list[str | None], launcher
         say(f"{row.cell} builds its engines for {row.workload}, which may take minutes")
         with launcher.folder() as folder:  # a container cannot write to the cache
             with launcher.worker(launch) as worker:
-                seconds = worker.ask("load", job=job(folder))["seconds"]
+                seconds = worker.ask(Requests.load, job=job(folder))["seconds"]
                 # With dynamic shapes, the first step builds them.
-                seconds += worker.ask("turn", warm_up=0, samples=1, steps_per_sample=1)["times"][0] / 1e9
+                seconds += worker.steps()["times"][0] / 1e9
             shutil.copytree(folder, into, dirs_exist_ok=True)
         (into / FIRST_LOAD).write_text(str(seconds))
 

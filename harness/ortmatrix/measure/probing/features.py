@@ -9,7 +9,6 @@ from ortmatrix.binaries.binary import Binary
 from ortmatrix.binaries.requirements import platform_of
 from ortmatrix.binaries.strings import is_minimal, read_feature
 from ortmatrix.errors import StatusError
-from ortmatrix.launch.channel import Message
 from ortmatrix.launch.launcher import Launch, Launcher, default_driver, prepare_launch
 from ortmatrix.launch.worker import Worker
 from ortmatrix.measure.files.artifact_maker import makers
@@ -19,6 +18,8 @@ from ortmatrix.records import Extent, Feature
 from ortmatrix.system.cache import cached, discard
 from ortmatrix.system.digests import file_digest
 from ortmatrix.targets.flavors import FEATURES
+from ortmatrix.worker.messages import Job
+from ortmatrix.worker.serve import Requests
 from ortmatrix.workloads.artifacts import training_artifacts
 from ortmatrix.workloads.probe_models import write_probe_models
 from ortmatrix.workloads.workload import code_digest, prepare_workload
@@ -74,7 +75,7 @@ def _probe_all(binary: Binary, launcher: Launcher) -> Identity:
     return Identity(version=version, providers=providers, extent=extent, features=features, lasting=not hindered)
 
 
-def _extent(binary: Binary, version: str, worker: Worker, launcher: Launcher) -> tuple[Extent, Message]:
+def _extent(binary: Binary, version: str, worker: Worker, launcher: Launcher) -> tuple[Extent, Job]:
     """And the job of the probes, with models that it can load."""
     models = cached("models", ("probes", code_digest()), "probe models", write_probe_models)
     job = launcher.job(models=models, converted={}, reduced=True)
@@ -83,7 +84,7 @@ def _extent(binary: Binary, version: str, worker: Worker, launcher: Launcher) ->
         converted = {name: converter.to_ort(models / f"{name}.onnx", "none") for name in MINIMAL_PROBES.values()}
         return "minimal", job | {"converted": converted}
     try:
-        whole = worker.ask("probe", name="all_kernels", job=job)["present"]
+        whole = worker.ask(Requests.probe, name="all_kernels", job=job)["present"]
     except StatusError as problem:
         if problem.resumable:
             raise
@@ -91,10 +92,10 @@ def _extent(binary: Binary, version: str, worker: Worker, launcher: Launcher) ->
     return "full" if whole else "reduced", job | {"reduced": not whole}
 
 
-def _probe(name: str, binary: Binary, worker: Worker, job: Message) -> Feature:
+def _probe(name: str, binary: Binary, worker: Worker, job: Job) -> Feature:
     if name in ONLY_STRINGS_SHOW or (name in ONLY_PYTHON_EXPOSES and not binary.module):
         return read_feature(name, binary, "full")
-    return Feature(**worker.ask("probe", name=name, job=job))
+    return Feature(**worker.ask(Requests.probe, name=name, job=job))
 
 
 def _training_api(
@@ -112,7 +113,9 @@ def _training_api(
         evidence = f"{entry} is there; no step was taken, as {problem.cause}"
         return Feature(present=True, evidence=evidence), problem.status != "unsupported"
     with launcher.worker(launch) as worker:
-        worker.ask("load", job=launcher.job(artifacts=artifacts.files, inputs=artifacts.inputs, learning_rate=1e-3))
+        worker.ask(
+            Requests.load, job=launcher.job(artifacts=artifacts.files, inputs=artifacts.inputs, learning_rate=1e-3)
+        )
         first, second = worker.loss(), worker.loss()
     evidence = f"a training step took the loss from {first:.4g} to {second:.4g}"
     return Feature(present=second < first, evidence=evidence), False

@@ -16,6 +16,7 @@ from ortmatrix.records import Kernels
 from ortmatrix.system.cache import cached
 from ortmatrix.system.devices import has_hardware
 from ortmatrix.targets.providers import provider_named, short_name
+from ortmatrix.worker.serve import Requests
 from ortmatrix.workloads.model_file import ModelFile
 from ortmatrix.workloads.needed_operators import without_operator
 
@@ -77,7 +78,7 @@ def _from_module(binary: Binary, providers: list[str], launcher: Launcher) -> di
 
     def ask(folder: Path) -> None:
         with launcher.worker(prepare_launch(binary, "python", provider_named(built_in[-1]))) as worker:
-            (folder / "kernels.json").write_text(json.dumps(worker.ask("kernels")["kernels"]))
+            (folder / "kernels.json").write_text(json.dumps(worker.ask(Requests.kernels)["kernels"]))
 
     folder = cached("probes", ("kernels", binary.sha256), f"kernels of {binary.main.name}", ask)
     operators = defaultdict(set)
@@ -95,7 +96,7 @@ def missing_by_loading(binary: Binary, model: ModelFile, launcher: Launcher) -> 
         while True:
             try:
                 with launcher.worker(launch) as worker:
-                    worker.ask("signature", job=launcher.job(model=path))
+                    worker.ask(Requests.signature, job=launcher.job(model=path))
                 break
             except NoKernel as lacking:
                 names, rest = without_operator(rest, lacking.operator)

@@ -1,13 +1,10 @@
-"""What each mode asks of a binary, what it runs, and what it proves besides its time."""
+"""How each mode of targets/drivers.py is run. It has a file of its name here, with a SCENARIO."""
 
-from ortmatrix.measure.scenarios.finetune import Finetune
-from ortmatrix.measure.scenarios.ortmodule import OrtModule
-from ortmatrix.measure.scenarios.scenario import Inference, Runner
-from ortmatrix.measure.scenarios.training import Training
+from importlib import import_module
 
-RUNNERS: dict[str, Runner] = {
-    "inference": Inference(),
-    "training": Training(),
-    "finetune": Finetune(),
-    "ortmodule": OrtModule(),
-}
+from ortmatrix.measure.scenarios.scenario import Scenario
+
+
+def scenario_of(mode: str) -> Scenario:
+    scenario: Scenario = import_module(f"{__name__}.{mode}").SCENARIO
+    return scenario

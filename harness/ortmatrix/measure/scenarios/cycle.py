@@ -9,9 +9,10 @@ import onnx
 from ortmatrix.errors import CutOff, Failed, StatusError
 from ortmatrix.launch.launcher import Launch, Launcher
 from ortmatrix.launch.worker import Worker
-from ortmatrix.measure.check import finite_loss
 from ortmatrix.measure.measurement import Measurement
+from ortmatrix.measure.scenarios.losses import finite_loss
 from ortmatrix.worker.arrays import to_array, to_value
+from ortmatrix.worker.serve import Requests
 from ortmatrix.worker.values import read_values, write_values
 from ortmatrix.workloads.artifacts import Artifacts
 from ortmatrix.workloads.examples import Batch, Examples
@@ -41,11 +42,11 @@ class Cycle:
     def run(self, inference_cell: str, inference: Launch) -> None:
         checks = self.measurement.row.checks
         with self.launcher.worker(self.measurement.launch) as worker:
-            worker.ask("load", job=self.measurement.job | {"artifacts": self.artifacts.files})
+            worker.ask(Requests.load, job=self.measurement.job | {"artifacts": self.artifacts.files})
             progress = self._train(worker)
             evaluated = self._evaluate(worker, self.sample)
-            worker.ask("export", path=self.folder / EXPORT, outputs=[LOGITS])
-            worker.ask("checkpoint", path=self.folder / TRAINED)
+            worker.ask(Requests.export, path=self.folder / EXPORT, outputs=[LOGITS])
+            worker.ask(Requests.checkpoint, path=self.folder / TRAINED)
             losses = self._go_on(worker)
         checks["evaluate"] = progress + self._match_losses(losses[0], evaluated[LOSS])
         checks["resume"] = self._resume(losses)
@@ -54,7 +55,7 @@ class Cycle:
     def _train(self, worker: Worker) -> str:
         before, steps = self._score(worker), 0
         for batch in self.examples.for_training(self.epochs):
-            worker.ask("feed", inputs=self._file(batch))
+            worker.ask(Requests.feed, inputs=self._file(batch))
             finite_loss(worker)
             steps += 1
         after = self._score(worker)
@@ -76,7 +77,7 @@ class Cycle:
 
     def _evaluate(self, worker: Worker, batch: Batch) -> Batch:
         path = self.folder / "evaluated"
-        worker.ask("evaluate", inputs=self._file(batch), path=path)
+        worker.ask(Requests.evaluate, inputs=self._file(batch), path=path)
         return {name: to_array(value) for name, value in read_values(str(path)).items()}
 
     def _match_losses(self, trained: float, evaluated: Any) -> str:
@@ -88,13 +89,13 @@ class Cycle:
 
     def _go_on(self, worker: Worker) -> list[float]:
         """These steps come after the export and the checkpoint, so nothing that is kept has seen the sample."""
-        worker.ask("feed", inputs=self._file(self.sample))
+        worker.ask(Requests.feed, inputs=self._file(self.sample))
         return [finite_loss(worker) for _ in range(RESUMED_STEPS)]
 
     def _resume(self, uninterrupted: list[float]) -> str:
         files = self.measurement.job["artifacts"] | {"checkpoint": self.folder / TRAINED}
         with self.launcher.worker(self.measurement.launch) as worker:
-            worker.ask("load", job=self.measurement.job | {"artifacts": files})
+            worker.ask(Requests.load, job=self.measurement.job | {"artifacts": files})
             resumed = self._go_on(worker)
         gap = self._gap(resumed, uninterrupted, "the losses after the checkpoint differ from the uninterrupted run's")
         return f"from the checkpoint, a new process gave the next {RESUMED_STEPS} losses of the uninterrupted run {gap}"
@@ -106,7 +107,7 @@ class Cycle:
         job = self.launcher.job(model=self.folder / EXPORT, inputs=self._file(self.sample, labelled=False))
         try:
             with self.launcher.worker(launch) as worker:
-                worker.ask("load", job=job)
+                worker.ask(Requests.load, job=job)
                 logits = to_array(worker.outputs()[LOGITS])
         except CutOff:
             raise

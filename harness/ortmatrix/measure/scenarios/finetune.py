@@ -71,3 +71,6 @@ def _keep(files: list[Path], folder: Path) -> None:
     except OSError as error:
         raise Failed(f"could not keep the files in {folder}: {error.strerror}", "Name another `keep`.") from error
     say(f"Kept the artifacts and the export in {folder}")
+
+
+SCENARIO = Finetune()

@@ -5,12 +5,14 @@ from ortmatrix.errors import Failed, Skipped, Unsupported
 from ortmatrix.launch.launcher import Launch, worker_command
 from ortmatrix.measure.inspected import Inspected
 from ortmatrix.measure.measurement import Measurement
-from ortmatrix.measure.scenarios.scenario import Context, Runner
-from ortmatrix.measure.scenarios.training import LEARNING_RATES
+from ortmatrix.measure.scenarios.losses import LEARNING_RATE, Learning
+from ortmatrix.measure.scenarios.scenario import Context
 from ortmatrix.measure.timing.operators import read_profile
 from ortmatrix.plan.matrix.sections import INTEROP_WORKLOAD
 from ortmatrix.records import Row
 from ortmatrix.system.progress import tick
+from ortmatrix.worker.messages import Hello
+from ortmatrix.worker.serve import Requests
 
 WORKER_DRIVERS = {"python": "ortmodule", "pytorch": "pytorch"}
 # Left to itself, ORTModule falls back to PyTorch with only a line in its log.
@@ -19,7 +21,7 @@ ENVIRONMENT = {"ORTMODULE_FALLBACK_POLICY": "FALLBACK_DISABLE"}
 CALLS_BACK = {"aten_fallback": ("ATen",), "custom_autograd": ("PythonOp", "PythonOpGrad")}
 
 
-class OrtModule(Runner):
+class OrtModule(Learning):
     def refuse_build(self, row: Row, cell: Inspected) -> None:
         if not cell.has("gradient_builder"):
             raise Unsupported("this build has no gradient builder, and so no ORTModule")
@@ -41,17 +43,17 @@ class OrtModule(Runner):
         binary, workload = context.cells[measurement.row.cell].binary, context.workload
         assert binary
         installed = torch_environment(binary)
-        hello = {
-            "driver": WORKER_DRIVERS[measurement.row.driver],
-            "site": installed.site,
-            "runtime": None,
-            "hook": None,
-        }
+        hello = Hello(driver=WORKER_DRIVERS[measurement.row.driver], site=installed.site)
         measurement.launch = Launch(
             worker_command(installed.python), hello, environment=ENVIRONMENT, digests=binary.digests
         )
-        data = {"model": workload.spec.name, "inputs": workload.inputs, "labels": workload.labels}
-        measurement.job = context.job(measurement.row, **data, learning_rate=LEARNING_RATES["built-in"])
+        measurement.job = context.job(
+            measurement.row,
+            model=workload.spec.name,
+            inputs=workload.inputs,
+            labels=workload.labels,
+            learning_rate=LEARNING_RATE,
+        )
 
     def prove(self, measurements: list[Measurement], context: Context) -> None:
         for measurement in (each for each in measurements if each.row.driver == "python"):
@@ -65,9 +67,9 @@ class OrtModule(Runner):
 def _kernels(measurement: Measurement, context: Context) -> dict[str, int]:
     """How many nodes of each type ORT's own profiler saw run in one step."""
     with context.launcher.worker(measurement.launch) as worker:
-        worker.ask("load", job=measurement.job | {"profile": worker.folder / "profile"})
+        worker.ask(Requests.load, job=measurement.job | {"profile": worker.folder / "profile"})
         worker.loss()
-        worker.ask("close")
+        worker.ask(Requests.close)
         return {op: each.nodes for op, each in read_profile(list(worker.folder.glob("profile*.json"))).items()}
 
 
@@ -81,3 +83,6 @@ def evidence(kernels: dict[str, int], must_call_back: bool) -> dict[str, str]:
         elif must_call_back:
             raise Failed(f"the model needs {' and '.join(ops)} nodes, and ORT's profiler did not see them run")
     return checks
+
+
+SCENARIO = OrtModule()

@@ -1,14 +1,15 @@
-"""What runs a mode, and the plainest one."""
+"""A scenario says what a mode asks of a binary, how its session is driven, and what counts as its answer."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Unpack
 
 from ortmatrix.binaries.dotnet import DOTNET_ENVIRONMENT
 from ortmatrix.compiling.csharp_worker import csharp_worker
-from ortmatrix.launch.channel import Message
 from ortmatrix.launch.launcher import Launch, Launcher, prepare_launch
+from ortmatrix.launch.worker import Worker
 from ortmatrix.measure.files.conversion import Converter
-from ortmatrix.measure.files.engines import prepare_engines
 from ortmatrix.measure.inspected import Inspected
 from ortmatrix.measure.measurement import Measurement
 from ortmatrix.plan.plan import Plan
@@ -16,6 +17,7 @@ from ortmatrix.records import Row
 from ortmatrix.system.devices import choose_device
 from ortmatrix.targets.drivers import CSHARP, DRIVERS
 from ortmatrix.targets.providers import Provider
+from ortmatrix.worker.messages import Job
 from ortmatrix.workloads.workload import Workload
 
 CONVERTED = "as a minimal build, it loaded the model in the .ort format"
@@ -49,13 +51,19 @@ class Context:
         assert record.platform
         return Converter.of(record.version, record.platform.machine, self.launcher, trains)
 
-    def job(self, row: Row, **more: object) -> Message:
+    def job(self, row: Row, **more: Unpack[Job]) -> Job:
         cell = self.cells[row.cell]
         assert cell.binary
-        return self.launcher.job(cell.provider(row.provider), row.settings, custom_ops=cell.binary.custom_ops, **more)
+        return self.launcher.job(cell.provider(row.provider), row.settings, **more) | {
+            "custom_ops": cell.binary.custom_ops
+        }
 
 
-class Runner(ABC):
+class Scenario(ABC):
+    answer = "outputs"  # what reports call it
+    stateful = False  # each step changes the next, so all rows must take as many
+    least_tolerance = 0.0
+
     def needs_c(self, provider: Provider) -> bool:
         """Whether a cell that has a Python module still runs through C by default."""
         return False
@@ -64,7 +72,7 @@ class Runner(ABC):
         """Raises Unsupported for what the cell's flavor cannot do. The cell may have no binary."""
 
     def refuse_row(self, row: Row, cell: Inspected) -> None:  # noqa: B027
-        """Raises a error for what else stands in the way. The cell has a binary."""
+        """Raises a StatusError for what else stands in the way. The cell has a binary."""
 
     @abstractmethod
     def prepare(self, measurement: Measurement, context: Context) -> None:
@@ -73,13 +81,17 @@ class Runner(ABC):
     def prove(self, measurements: list[Measurement], context: Context) -> None:  # noqa: B027
         """Fills in each row's checks before it is timed, and fails a row where one does not hold."""
 
+    @abstractmethod
+    def first_steps(self, measurement: Measurement, worker: Worker, path: Path) -> list[float]:
+        """Leaves the row's answer at `path`, and gives the seconds of each step that it took."""
 
-class Inference(Runner):
-    def prepare(self, measurement: Measurement, context: Context) -> None:
-        row, model = measurement.row, context.workload.model
-        if context.cells[row.cell].loads_only_ort and model.suffix != ".ort":
-            model = context.converter(row).to_ort(model, str(row.settings.get("optimization", "all")))
-            row.notes.append(CONVERTED)
-        measurement.launch = context.launch(row)
-        measurement.job = context.job(row, model=model, inputs=context.workload.inputs)
-        prepare_engines(measurement, context.cells[row.cell].record.hashes, context.launcher)
+    def check_answer(self, measurement: Measurement, worker: Worker) -> None:  # noqa: B027
+        """On its own, before it is held against the baseline's."""
+
+    @abstractmethod
+    def warm_up(self, measurement: Measurement, worker: Worker, steps: int) -> None:
+        """In a fresh process, after its first step."""
+
+    @abstractmethod
+    def last_step(self, measurement: Measurement, worker: Worker) -> None:
+        """Shows that a process still answers as it should after its turns."""

@@ -4,17 +4,16 @@ from ortmatrix.errors import Unsupported
 from ortmatrix.measure.files.artifact_maker import makers
 from ortmatrix.measure.inspected import Inspected
 from ortmatrix.measure.measurement import Measurement
-from ortmatrix.measure.scenarios.scenario import CONVERTED, Context, Runner
+from ortmatrix.measure.scenarios.losses import LEARNING_RATE, USERS_LEARNING_RATE, Learning
+from ortmatrix.measure.scenarios.scenario import CONVERTED, Context
 from ortmatrix.records import Row
 from ortmatrix.targets.drivers import DRIVERS, PYTHON
 from ortmatrix.targets.flavors import IN_PLACE_OPERATORS
 from ortmatrix.targets.providers import Provider
 from ortmatrix.workloads.artifacts import Artifacts, maker_for, training_artifacts
 
-LEARNING_RATES = {"built-in": 1e-3, "user's": 1e-5}  # a trained model needs small steps
 
-
-class Training(Runner):
+class Training(Learning):
     def needs_c(self, provider: Provider) -> bool:
         """Python's training API takes no provider but CUDA, and no options for that."""
         return not provider.is_ort_cpu
@@ -57,4 +56,7 @@ class Training(Runner):
         )
 
     def learning_rate(self, context: Context) -> float:
-        return LEARNING_RATES["user's" if context.workload.spec.model else "built-in"]
+        return USERS_LEARNING_RATE if context.workload.spec.model else LEARNING_RATE
+
+
+SCENARIO = Training()

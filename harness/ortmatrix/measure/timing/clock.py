@@ -5,6 +5,7 @@ from statistics import median
 from ortmatrix.launch.worker import Worker
 from ortmatrix.measure.measurement import Measurement
 from ortmatrix.records import Clock
+from ortmatrix.worker.serve import Requests
 
 STEPS = 2  # few, as in a turn: over many steps, a short queue would hide
 SECONDS, MOST_TRIALS = 0.5, 25
@@ -12,7 +13,7 @@ SECONDS, MOST_TRIALS = 0.5, 25
 
 def check_clock(measurement: Measurement, worker: Worker) -> None:
     """Holds the sum of a few step times against a wall clock that ends with the outputs on the host."""
-    reply = worker.ask("clock", steps=STEPS, seconds=SECONDS, most_trials=MOST_TRIALS)
+    reply = worker.ask(Requests.clock, steps=STEPS, seconds=SECONDS, most_trials=MOST_TRIALS)
     stepped, then_fetched, fetched = (median(times) / 1e9 for times in zip(*reply["trials"], strict=True))
     # What a fetching step takes longer after the steps than on an idle device is their unfinished work.
     wall = stepped + (max(then_fetched - fetched, 0) if reply["bound"] else 0)

@@ -2,9 +2,10 @@
 
 from contextlib import ExitStack
 
-from ortmatrix.launch.launcher import Launcher
+from ortmatrix.launch.launcher import STARTUP_SECONDS, Launcher
 from ortmatrix.launch.worker import Worker
 from ortmatrix.measure.measurement import Measurement
+from ortmatrix.worker.serve import Requests
 
 Workers = dict[Measurement, Worker]
 SHORTEST_FORKED_STEP = 5e-4  # in a shorter one, the layout of Python's own memory shows, which copies share
@@ -37,10 +38,12 @@ class Templates:
     def _leave_templates(self, workers: Workers) -> None:
         for measurement, worker in workers.items():
             with measurement.catching_errors():
-                worker.send("preload", **{name: measurement.launch.hello[name] for name in ("driver", "site")})
+                worker.send(
+                    Requests.preload, driver=measurement.launch.hello["driver"], site=measurement.launch.hello["site"]
+                )
         for measurement, worker in _alive(workers).items():
             with measurement.catching_errors():
-                if self.launcher.greeting(worker)["can_fork"] and worker.may_fork:
+                if worker.receive(STARTUP_SECONDS)["can_fork"] and worker.may_fork:
                     self.templates[measurement] = self.lifetime.enter_context(self.launcher.forked(worker))
                 else:  # all sides start alike, or their loads would differ
                     self.usable = False
@@ -57,7 +60,7 @@ def _spawned(measurements: list[Measurement], launcher: Launcher, stack: ExitSta
 def _greeted(workers: Workers, launcher: Launcher) -> Workers:
     for measurement, worker in _alive(workers).items():
         with measurement.catching_errors():
-            worker.send("hello", **measurement.launch.hello)
+            worker.send(Requests.hello, **measurement.launch.hello)
     for measurement, worker in _alive(workers).items():
         with measurement.catching_errors():
             launcher.greeting(worker)

@@ -7,10 +7,8 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
-from ortmatrix.launch.channel import Message
 from ortmatrix.launch.worker import Worker
 from ortmatrix.measure.answers import steadiness
-from ortmatrix.measure.check import finite_loss
 from ortmatrix.measure.measurement import Measurement
 from ortmatrix.measure.timing.gpu_watch import GpuWatch
 from ortmatrix.measure.timing.starts import Workers
@@ -18,6 +16,8 @@ from ortmatrix.records import Process, SetRecord
 from ortmatrix.system import gpus, machine
 from ortmatrix.system.cores import claim_cores
 from ortmatrix.targets.providers import CPU, waits_count
+from ortmatrix.worker.messages import Timed
+from ortmatrix.worker.serve import Requests
 
 TURN_SECONDS = 0.005
 SAMPLE_SECONDS = 1e-4  # shorter steps are timed several at once: reading the clock would show
@@ -55,7 +55,7 @@ Start = Callable[[list[Measurement], ExitStack], Workers]
 def fit_turns(measurements: list[Measurement]) -> Turns:
     """The same for all, so that trained weights stay alike. But one short step beside a long one would run cold."""
     steps = [measurement.step_seconds for measurement in measurements]
-    if measurements[0].trains or max(steps) < UNLIKE * min(steps):
+    if measurements[0].scenario.stateful or max(steps) < UNLIKE * min(steps):
         return dict.fromkeys(measurements, Turn.fit(measurements))
     return {measurement: Turn.fit([measurement]) for measurement in measurements}
 
@@ -89,17 +89,18 @@ class ProcessSet:
         pinned = measurement.launch.hardware is CPU.hardware  # a GPU's driver needs threads of its own
         if pinned:
             worker.pin(cores, one_each=False)
-        loaded = worker.ask("load", job=measurement.job)
+        loaded = worker.ask(Requests.load, job=measurement.job)
         self.can_interleave &= loaded["sees_waits"]
         measurement.row.surroundings = loaded.get("surroundings")
         steadiness.watch(measurement, worker)
         if pinned:
             # Another provider may start its threads later, and they would all get the main thread's core.
             worker.pin(cores, one_each=measurement.provider.is_ort_cpu)
-        first = worker.ask("turn", warm_up=0, samples=1, steps_per_sample=1)
+        first = worker.steps()
         if gpu := self.gpus.get(measurement.launch.hardware.name):
             gpu.add(measurement, worker.pid)
-        self._warm_up(measurement, worker, first)
+        steadiness.check_turn(measurement, worker, first)
+        measurement.scenario.warm_up(measurement, worker, max(each.cold_steps for each in self.measurements) - 1)
         self.processes[measurement] = Process.of(
             measurement.row.variant,
             cpu_quota=machine.binding_quota(measurement.row.threads),
@@ -112,17 +113,7 @@ class ProcessSet:
         )
         self._silence(worker, first)
 
-    def _warm_up(self, measurement: Measurement, worker: Worker, first: Message) -> None:
-        """All take as many steps, so that trained weights stay alike."""
-        steps = range(1, max(each.cold_steps for each in self.measurements))
-        steadiness.check_turn(measurement, worker, first)
-        if measurement.trains:
-            steadiness.check_losses(measurement, [finite_loss(worker) for _ in steps], start=1)
-            return
-        for _ in steps:
-            steadiness.check_turn(measurement, worker, worker.ask("turn", warm_up=0, samples=1, steps_per_sample=1))
-
-    def _silence(self, worker: Worker, reply: Message) -> None:
+    def _silence(self, worker: Worker, reply: Timed) -> None:
         """A lone thread that waits for a request is silent already. But all sides are treated alike."""
         self.has_threads |= reply.get("threads") != 1
         if self.has_threads:
@@ -154,7 +145,7 @@ class ProcessSet:
             with measurement.catching_errors():
                 worker = self.workers[measurement]
                 worker.resume()
-                reply = worker.ask("turn", **vars(turns[measurement]))
+                reply = worker.ask(Requests.turn, **vars(turns[measurement]))
                 steadiness.check_turn(measurement, worker, reply)
                 self._silence(worker, reply)
                 self._keep(measurement, turns[measurement], reply)
@@ -167,8 +158,8 @@ class ProcessSet:
         for measurement in self.shuffled():
             with measurement.catching_errors():
                 self.workers[measurement].resume()
-                self.workers[measurement].send("turn", linger=True, **vars(turns[measurement]))
-        replies = {}
+                self.workers[measurement].send(Requests.turn, linger=True, **vars(turns[measurement]))
+        replies: dict[Measurement, Timed] = {}
         for measurement in self.shuffled():
             with measurement.catching_errors():
                 worker = self.workers[measurement]
@@ -179,8 +170,7 @@ class ProcessSet:
                 self.workers[measurement].pause()
                 self._keep(measurement, turns[measurement], replies[measurement])
 
-    def _keep(self, measurement: Measurement, turn: Turn, reply: Message) -> None:
-        """The C# worker gives only the times and the turn's wait."""
+    def _keep(self, measurement: Measurement, turn: Turn, reply: Timed) -> None:
         process = self.processes[measurement]
         process.steps_per_sample = turn.steps_per_sample
         process.turns.append(reply["times"])
@@ -199,13 +189,10 @@ class ProcessSet:
             with measurement.catching_errors():
                 worker = self.workers[measurement]
                 worker.resume()
-                if measurement.trains:
-                    finite_loss(worker)
-                else:
-                    steadiness.check_one_more_step(measurement, worker)
+                measurement.scenario.last_step(measurement, worker)
                 if gpu := self.gpus.get(measurement.launch.hardware.name):
                     self.processes[measurement].gpu_memory_bytes = gpu.memory(measurement)
-                self.processes[measurement] = self.processes[measurement].model_copy(update=worker.ask("close"))
+                self.processes[measurement] = self.processes[measurement].model_copy(update=worker.ask(Requests.close))
         processes = [self.processes[measurement] for measurement in self.measurements if measurement.ok]
         return SetRecord(
             attempt=attempt,

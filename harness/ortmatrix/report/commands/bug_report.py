@@ -4,27 +4,21 @@ The command is put together from what is known to be harmless. Only a runtime's 
 """
 
 import os
-import platform
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from ortmatrix.analysis.contents.sizes import cuda_of
-from ortmatrix.analysis.names import software_label
-from ortmatrix.analysis.result import Result
 from ortmatrix.plan.plan import Plan
 from ortmatrix.plan.sweeps import show_shape
 from ortmatrix.plan.workloads import WorkloadSpec, sizes_suffix
-from ortmatrix.records import CellRecord
-from ortmatrix.report.commands.bisection import Bisection, lines
+from ortmatrix.report.commands.bisect import lines
 from ortmatrix.report.exports.markdown import escape
-from ortmatrix.report.repeat import options_among
-from ortmatrix.system import machine
+from ortmatrix.report.repeat import Arguments, options_among
+from ortmatrix.search.answer import Bisection
 from ortmatrix.system.cache import cache_root
 from ortmatrix.system.private_paths import without_private_paths
-from ortmatrix.targets.drivers import INFERENCE, PYTHON
+from ortmatrix.targets.drivers import INFERENCE
 from ortmatrix.targets.releases import REPOSITORY
 from ortmatrix.targets.settings import SettingValue
 from ortmatrix.units import listed
@@ -33,31 +27,10 @@ HIDDEN = "PATH"
 # Each takes a number, a word of ours or a compiled cell's id.
 _HARMLESS = {"--budget", "--threshold", "--tolerance", "--timeout", "--max-memory", "--tf32", "--software-gpu"}
 _HARMLESS |= {"--python", "--provider", "--driver", "--mode", "--train", "--only"}
-_APIS = {"python": "Python", "c": "C", "csharp": "C#"}
 _WORD_WITH_A_SLASH = re.compile(r"""[^\s'"(\[]*/[^\s'"]*[^\s'")\].,:;]""")
 
 
-def platform_of(row: Result, cell: CellRecord, python: str) -> dict[str, str]:
-    """Under the names that upstream's issue form has for them."""
-    system, cuda = f"Linux {platform.release()}", cuda_of(cell)
-    with suppress(OSError):
-        system = platform.freedesktop_os_release()["PRETTY_NAME"]
-    device = row.device and (software_label(row.device.name) if row.on_software else row.device.name)
-    facts = {
-        "Platform": platform.system(),
-        "OS Version": f"{system}, in a container on it" if cell.build else system,
-        "Architecture": platform.machine(),
-        "Processor": machine.cpu_name(),
-        "ONNX Runtime Installation": "Built from Source" if cell.build else "Released Package",
-        "ONNX Runtime API": _APIS.get(row.driver),
-        "Python": python if row.driver == PYTHON.name and not cell.build else None,  # an image has its own
-        "Execution Provider": row.provider + (f" on {device}" if row.device and row.device.kind != "cpu" else ""),
-        "Execution Provider Library Version": cuda and f"CUDA {cuda.cuda}",
-    }
-    return {name: value for name, value in facts.items() if value}
-
-
-def bug_report(found: Bisection, plan: Plan, source: str | None, typed: Sequence[str]) -> str:
+def bug_report(found: Bisection, plan: Plan, source: str | None, typed: Arguments) -> str:
     spec = next(each for each in plan.workloads if each.name == found.workload)
     files = list(_files(spec, plan, source))
     public = found.model_copy(update={"settings": {name: _public(value) for name, value in found.settings.items()}})
@@ -98,7 +71,7 @@ def _files(spec: WorkloadSpec, plan: Plan, source: str | None) -> Iterator[tuple
             yield option, each, f"{option[2:]}-{number}{ending}" if "/" in each else each  # else a pip requirement
 
 
-def _row_options(found: Bisection, spec: WorkloadSpec, typed: Sequence[str]) -> Iterator[str]:
+def _row_options(found: Bisection, spec: WorkloadSpec, typed: Arguments) -> Iterator[str]:
     if not spec.model:
         yield from ("--model" if options_among(typed, {"--model"}) else "--workload", spec.name)
     for name, shape in spec.shapes.items():

@@ -2,7 +2,7 @@
 
 from ortmatrix.analysis.contents.small_builds import SLOWER_AT_MOST, SmallBuild, smallest_right
 from ortmatrix.plan.small_builds import FULL
-from ortmatrix.report.tables.table import Table
+from ortmatrix.report.tables.table import Table, state
 from ortmatrix.units import MISSING, show_bytes, show_change, show_duration, show_times
 
 
@@ -30,10 +30,10 @@ def _price(build: SmallBuild, full: SmallBuild) -> str:
 
 def _outcome(build: SmallBuild) -> str:
     if stopped := build.stopped_by:
-        return f"{stopped.status}: {stopped.reason}"
+        return state(stopped.status, f"{stopped.status}: {stopped.reason}")
     if build.cell.id == FULL:
         return "baseline"
-    return (
+    return state(
         "agree"
         if build.is_right
         else "differ"

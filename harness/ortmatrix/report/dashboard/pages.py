@@ -1,8 +1,6 @@
 """Gives each template what it shows."""
 
-import re
 import shlex
-import sys
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import UTC, datetime
@@ -16,22 +14,19 @@ import ortmatrix
 from ortmatrix import units
 from ortmatrix.analysis import names
 from ortmatrix.analysis.batch import Run
-from ortmatrix.analysis.contents.sizes import size_changes
-from ortmatrix.analysis.findings import mismatches
 from ortmatrix.analysis.history.series import Series, SeriesKey
 from ortmatrix.analysis.result import Result
 from ortmatrix.analysis.speed.overall import overall
-from ortmatrix.report import markup, sentences
+from ortmatrix.report import markup
 from ortmatrix.report.dashboard import charts, sweep_charts
 from ortmatrix.report.dashboard.drawing import Chart, draw
 from ortmatrix.report.dashboard.site import FIRST_PAGE, FOLDER, Site
-from ortmatrix.report.gates import gate_table
-from ortmatrix.report.headline import concluded
 from ortmatrix.report.repeat import bisect_command, repeat_command
+from ortmatrix.report.sections import sections
 from ortmatrix.report.survey import Survey
 from ortmatrix.report.tables import contents as tables
-from ortmatrix.report.tables import kernels as kernel_tables
 from ortmatrix.report.tables import speed as speed_tables
+from ortmatrix.report.tables.table import State, state
 from ortmatrix.report.use_cases import USE_CASES, use_case_outcomes
 from ortmatrix.stats.metrics import METRICS
 from ortmatrix.system.digests import digest_of
@@ -40,13 +35,6 @@ from ortmatrix.targets.providers import split_providers
 
 FEWEST_POINTS_DRAWN = 3
 _UNITS = {"ratio": "time over the reference's", "seconds": "time a step", "bytes": "bytes loaded"}
-# A state has a sign as well as a colour.
-_TONES = {
-    "bad": "fail|(partly )?failed|missing|unfinished|slower|worse|bigger|(outputs )?differ|MISSING|UNEXPECTED|NO",
-    "good": "pass|measured|finished|faster|better|smaller|yes",
-    "even": "same|lasting|inference only",
-    "open": "unchecked|random work|not timed|inconclusive|unknown|skipped|unconfirmed",
-}
 
 
 def write_pages(survey: Survey, site: Site) -> None:
@@ -67,7 +55,7 @@ def write_pages(survey: Survey, site: Site) -> None:
 
 
 def _first_page(survey: Survey, site: Site) -> dict[str, Any]:
-    batch, summary = survey.batch, survey.batch.summary
+    batch, summary = survey.batch, survey.report.summary
     label = "SYNTHETIC: " if batch.synthetic else ""
     timed: dict[str, list[tuple[Run, Result]]] = defaultdict(list)
     for run, row in batch.rows:
@@ -84,14 +72,10 @@ def _first_page(survey: Survey, site: Site) -> dict[str, Any]:
             at = len(speed_charts[machine]) if rows[0].axis == "settings" else 0  # what was compared comes first
             speed_charts[machine].insert(at, draw(site, f"speed-{_short_digest(machine)}", figure))
     sizes = partial(charts.sizes, f"{label}Runtime size: what one process loads", summary.cells)
-    changes = size_changes(summary.cells)
     return {
         "summary": summary,
-        "gates": gate_table(concluded(summary)),
+        "sections": sections(survey.report),
         "grid": tables.grid(summary),
-        "changes": changes,
-        "providers_table": kernel_tables.providers(summary.cells),
-        "kernels_table": kernel_tables.changed_kernels(tables.changed_kernels(changes), sys.maxsize),
         "jobs": use_case_outcomes(summary.results),
         "timed": timed,
         "speed_charts": speed_charts,
@@ -136,10 +120,6 @@ def _prose(text: object, verbatim: list[str]) -> Markup:
     return Markup().join(Markup("<code>{}</code>").format(piece) if code else piece for piece, code in parts)
 
 
-def _tone(state: str) -> str:
-    return next((tone for tone, words in _TONES.items() if re.match(rf"({words})($| \()", state)), "none")
-
-
 def _when(moment: datetime) -> str:
     return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
 
@@ -162,7 +142,7 @@ def _templates(survey: Survey, site: Site) -> Environment:
     )
     templates.filters |= {
         "prose": partial(_prose, verbatim=markup.users_names(survey.batch.summary)),
-        "tone": _tone,
+        "tone": lambda word: (word if isinstance(word, State) else state(word)).tone,
         "when": _when,
         "shell": shlex.join,
         "choices": _choices,
@@ -193,9 +173,7 @@ def _templates(survey: Survey, site: Site) -> Environment:
         "FEATURES": FEATURES,
         "USE_CASES": USE_CASES,
         "names": names,
-        "caveats": sentences.caveats,
         "METRICS": METRICS,
-        "mismatches": mismatches,
         "overall": overall,
         "bisect_command": bisect_command,
         "repeat_command": repeat_command,

@@ -13,7 +13,7 @@ from ortmatrix.analysis.result import Result
 from ortmatrix.report.headline import concluded
 from ortmatrix.report.tables.speed import show_verdict
 from ortmatrix.stats.metrics import METRICS
-from ortmatrix.units import SECONDS, show_change, show_interval
+from ortmatrix.units import SECONDS, show_ratio
 
 
 def _timed(batch: Batch) -> Iterator[tuple[str, Run, Result, float]]:
@@ -77,8 +77,10 @@ def github_action_benchmark(batch: Batch) -> str:
     """For its tool `customSmallerIsBetter`."""
     entries: list[dict[str, Any]] = []
     for name, run, row, seconds in _timed(batch):
-        ratio = f"{show_change(row.time_ratio)} ({show_interval(row.interval)}) against {names.baseline(row)}"
-        extra = "\n".join([show_verdict(row), *([ratio] if row.is_compared else []), f"run {run.header.id}"])
+        ratio = f"{show_ratio(row.time_ratio, row.interval)} against {names.baseline(row)}"
+        extra = "\n".join(
+            [row.verdict or show_verdict(row), *([ratio] if row.is_compared else []), f"run {run.header.id}"]
+        )
         spread = f"± {np.std(row.set_seconds) * 1e3:.3g}"
         entries.append({"name": name, "unit": "ms", "value": seconds * 1e3, "range": spread, "extra": extra})
         if row.reference_ratio and row.reference != row.cell:
@@ -90,7 +92,7 @@ def github_action_benchmark(batch: Batch) -> str:
 def _metric_entries(name: str, row: Result) -> Iterator[dict[str, Any]]:
     for metric, each in row.metrics.items():
         unit, scale = ("ms", 1e3) if METRICS[metric].unit is SECONDS else (METRICS[metric].unit.name, 1)
-        change = f": {show_change(each.ratio)} ({show_interval(each.interval)})" if each.verdict != "baseline" else ""
+        change = f": {show_ratio(each.ratio, each.interval)}" if each.verdict != "baseline" else ""
         if each.value is not None:
             yield {
                 "name": f"{name}/{metric}",

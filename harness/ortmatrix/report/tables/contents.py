@@ -1,18 +1,15 @@
 """A summary as tables of plain text, for the terminal and for Markdown."""
 
-import sys
 from collections import defaultdict
 
 from ortmatrix.analysis import names
 from ortmatrix.analysis.contents.kernels import KernelChange, kernel_changes
-from ortmatrix.analysis.contents.sizes import SizeChange, largest_parts, like_sizes, loaded_sizes, size_changes
+from ortmatrix.analysis.contents.sizes import SizeChange, largest_parts, like_sizes, loaded_sizes
 from ortmatrix.analysis.contents.uncompiled import uncompiled
-from ortmatrix.analysis.findings import mismatches
 from ortmatrix.analysis.result import Result, Summary
 from ortmatrix.records import CellRecord, Feature
 from ortmatrix.report.tables import kernels as kernel_tables
-from ortmatrix.report.tables.speed import operators, timings
-from ortmatrix.report.tables.table import Table
+from ortmatrix.report.tables.table import State, Table, state
 from ortmatrix.report.use_cases import use_case_outcomes
 from ortmatrix.targets.flavors import FEATURES
 from ortmatrix.units import (
@@ -27,21 +24,25 @@ MOST_CELL_COLUMNS = 6
 SIZE_KINDS = {"module": "Python module", "library": "library"}
 
 
-def cell_state(cell: CellRecord, results: list[Result]) -> str:
+def cell_state(cell: CellRecord, results: list[Result]) -> State:
     """One or two words for how far a cell got."""
     statuses = {row.status for row in results if row.cell == cell.id}
     if cell.status != "ok":
-        return "no binary" if cell.status == "skipped" else cell.status
+        return State("no binary", "none") if cell.status == "skipped" else state(cell.status)
     if "failed" in statuses:
-        return "partly failed" if "ok" in statuses else "failed"
-    return "measured" if "ok" in statuses else "not timed"
+        return State("partly failed" if "ok" in statuses else "failed", "bad")
+    return State("measured", "good") if "ok" in statuses else State("not timed", "open")
 
 
 def grid(summary: Summary) -> dict[str, dict[str, CellRecord]]:
     """Flavors down, providers across. A cell with an id of its own gets a line of its own."""
     lines: dict[str, dict[str, CellRecord]] = defaultdict(dict)
     for cell in summary.cells:
-        if cell.reference and cell_state(cell, summary.results) == "not timed":
+        if (
+            cell.reference
+            and cell.status == "ok"
+            and not any(row.status in ("ok", "failed") for row in summary.results if row.cell == cell.id)
+        ):
             continue  # no cell of its provider ran, so it has no part in this run
         if cell.to_compile:
             continue  # `to_compile` has one line for all of these
@@ -80,18 +81,23 @@ def grid_sizes(summary: Summary) -> tuple[str, dict[str, str]]:
 def glance(summary: Summary) -> Table:
     what, sizes = grid_sizes(summary)
 
-    def state(cell: CellRecord | None) -> str:
-        size = f", {sizes[cell.id]}" if cell and cell.id in sizes else ""
-        return cell_state(cell, summary.results) + size if cell else ""
+    def entry(cell: CellRecord) -> State:
+        found = cell_state(cell, summary.results)
+        return State(f"{found}, {sizes[cell.id]}" if cell.id in sizes else found, found.tone)
 
     providers = grid_providers(summary)
-    rows = [[name, *(state(cells.get(provider)) for provider in providers)] for name, cells in grid(summary).items()]
-    return Table(f"Matrix (state, {what})", ["", *providers], rows, notes=to_compile(summary))
+    rows = [
+        [name, *(entry(cells[each]) if each in cells else "" for each in providers)]
+        for name, cells in grid(summary).items()
+    ]
+    return Table(
+        f"Matrix (state, {what})", ["", *providers], rows or [["No cell has a binary."]], notes=to_compile(summary)
+    )
 
 
-def sizes(summary: Summary, changes: list[SizeChange]) -> Table:
+def sizes(summary: Summary) -> Table:
     """A Python module and a library never share a column."""
-    changed = {change.cell.id: change for change in changes}
+    changed = {change.cell.id: change for change in summary.size_changes}
     loaded = {cell.id: loaded_sizes(cell) for cell in summary.cells}
     mixed = len({"module" in each for each in loaded.values() if each}) > 1
     rows = []
@@ -122,7 +128,7 @@ def native_files(summary: Summary) -> Table:
             file.name,
             f"{file.bytes:,}",
             "yes" if file.loaded else "",
-            "yes" if file.stripped else "NO",
+            "yes" if file.stripped else State("NO", "bad"),
         ]
         for cell in summary.cells
         for index, file in enumerate(cell.size.files if cell.size else [])
@@ -151,18 +157,19 @@ def where_the_bytes_went(change: SizeChange) -> Table:
     return Table(title, ["by", "part", "bytes"], rows, (2,))
 
 
-def show_feature(feature: Feature) -> str:
+def show_feature(feature: Feature) -> State:
     if feature.present is None:
-        return "unknown"
-    surprise = feature.expected is not None and feature.expected != feature.present
-    return ("UNEXPECTED" if feature.present else "MISSING") if surprise else "yes" if feature.present else "no"
+        return kernel_tables.UNKNOWN
+    if feature.expected not in (None, feature.present):
+        return State("UNEXPECTED" if feature.present else "MISSING", "bad")
+    return state("yes" if feature.present else "no")
 
 
 def features_tell(summary: Summary) -> bool:
     """Not of binaries that are all alike, and as promised."""
     probed = [cell for cell in summary.cells if cell.features]
     kinds = {(*(each.present for each in cell.features.values()), *cell.usable_providers) for cell in probed}
-    alike = len(probed) > 1 and len(kinds) == 1 and not any(map(mismatches, probed))
+    alike = len(probed) > 1 and len(kinds) == 1 and not any(cell.broken_promises for cell in probed)
     return bool(probed) and (not alike or bool(use_case_outcomes(summary.results)))
 
 
@@ -173,7 +180,7 @@ def features(summary: Summary) -> list[Table]:
         cells = probed[start : start + MOST_CELL_COLUMNS]
         rows = [[name, *(show_feature(cell.features[name]) for cell in cells)] for name in FEATURES]
         for job, outcomes in use_case_outcomes(summary.results).items():
-            rows.append([job, *(outcomes[cell.id].state if cell.id in outcomes else MISSING for cell in cells)])
+            rows.append([job, *(state(outcomes[cell.id].state) if cell.id in outcomes else MISSING for cell in cells)])
         rows.append(["providers", *(", ".join(cell.usable_providers) for cell in cells)])
         tables.append(Table("Features, as probed", ["", *(cell.id for cell in cells)], rows))
     return tables
@@ -193,7 +200,9 @@ def evidence(summary: Summary) -> Table:
 
 def not_measured(summary: Summary) -> Table:
     rows = [
-        [cell.id, cell.status, _with_log(cell)] for cell in summary.cells if cell.status != "ok" and not cell.to_compile
+        [cell.id, state(cell.status), _with_log(cell)]
+        for cell in summary.cells
+        if cell.status != "ok" and not cell.to_compile
     ]
     working = {cell.id for cell in summary.cells if cell.status == "ok"}
     grouped: dict[tuple[str, str, str], list[Result]] = defaultdict(list)
@@ -207,7 +216,9 @@ def not_measured(summary: Summary) -> Table:
             f" {how[0].upper()}{how[1:]}, {said}." for row in group for how, said in row.checks.items()
         )
         reason = f"{reason.rstrip('.')}.{''.join(checks)}" if checks else reason
-        rows.append([f"{cell}: {listed(modes if whole else [names.task(row) for row in group])}", status, reason])
+        rows.append(
+            [f"{cell}: {listed(modes if whole else [names.task(row) for row in group])}", state(status), reason]
+        )
     return Table("Not measured", ["what", "status", "why"], rows)
 
 
@@ -219,26 +230,3 @@ def _with_log(outcome: CellRecord | Result) -> str:
 def changed_kernels(changes: list[SizeChange]) -> list[KernelChange]:
     """Between the same pairs as the sizes."""
     return [each for change in changes for each in kernel_changes(change.cell, change.baseline) if each.differs]
-
-
-def all_tables(summary: Summary, detailed: bool = False) -> list[Table]:
-    """`detailed` is for `inspect`: every file, the evidence, and each binary against the first."""
-    changes = size_changes(summary.cells, against_first=detailed)
-    kernels = changed_kernels(changes)
-    contents = [
-        sizes(summary, changes),
-        *([native_files(summary), kernel_tables.platforms(summary.cells)] if detailed else []),
-        *(where_the_bytes_went(change) for change in changes if detailed or change.components),
-        *(features(summary) if detailed or features_tell(summary) else []),
-        *([evidence(summary)] if detailed else []),
-        kernel_tables.providers(summary.cells),
-        kernel_tables.changed_kernels(kernels, sys.maxsize) if detailed else kernel_tables.changed_kernels(kernels),
-    ]
-    tables = [
-        kernel_tables.model_gaps(summary.cells),
-        *timings(summary),
-        *(operators(row) for row in summary.results if row.operators),
-        *(contents if summary.compares_binaries else []),
-        not_measured(summary),
-    ]
-    return [table for table in tables if table.rows]

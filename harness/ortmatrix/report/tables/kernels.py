@@ -2,11 +2,12 @@
 
 from ortmatrix.analysis.contents.kernels import KernelChange, short_names
 from ortmatrix.records import CellRecord
-from ortmatrix.report.tables.table import Table
+from ortmatrix.report.tables.table import State, Table, state
 from ortmatrix.targets.providers import provider_named
 from ortmatrix.units import MISSING, listed, show_bytes
 
 MOST_NAMED = 12
+UNKNOWN = State("unknown", "open")
 
 
 def providers(cells: list[CellRecord]) -> Table:
@@ -19,7 +20,7 @@ def providers(cells: list[CellRecord]) -> Table:
                 [
                     cell.id if index == 0 else "",
                     provider,
-                    "unknown" if kernels.operators is None else str(len(kernels.operators)),
+                    UNKNOWN if kernels.operators is None else str(len(kernels.operators)),
                     show_bytes(size.get(provider)),
                     _architectures(architectures) if provider in size else MISSING,
                 ]
@@ -32,7 +33,7 @@ def providers(cells: list[CellRecord]) -> Table:
 
 
 def _architectures(names: list[str] | None) -> str:
-    return "unknown" if names is None else ", ".join(names) or MISSING
+    return UNKNOWN if names is None else ", ".join(names) or MISSING
 
 
 def changed_kernels(changes: list[KernelChange], most: int = MOST_NAMED) -> Table:
@@ -73,12 +74,12 @@ def _outcomes(
     if operators is None:
         kernels = (cell.kernels or {})[provider]
         why = "it compiles parts of the graph, and chooses them when it loads the model"
-        return [["unknown", kernels.evidence if kernels.operators is None else why]]
+        return [[UNKNOWN, kernels.evidence if kernels.operators is None else why]]
     if not operators:
-        return [["ok", "all have a kernel"]]
+        return [[state("ok"), "all have a kernel"]]
     failing = operators if provider == "cpu" else [name for name in operators if name in (on_cpu or [])]
     falling_back = [name for name in operators if name not in failing]
-    outcomes = (("would fail", failing), ("would fall back to the CPU", falling_back))
+    outcomes = ((State("would fail", "bad"), failing), ("would fall back to the CPU", falling_back))
     return [[outcome, ", ".join(group)] for outcome, group in outcomes if group]
 
 

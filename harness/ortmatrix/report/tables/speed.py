@@ -1,9 +1,11 @@
 """The tables of a summary's timed rows."""
 
+import math
+
 from ortmatrix.analysis import names
 from ortmatrix.analysis.result import MetricResult, Result, Summary
-from ortmatrix.report.sentences import graph_differences
-from ortmatrix.report.tables.table import Table
+from ortmatrix.analysis.speed.operators import graph_differences
+from ortmatrix.report.tables.table import State, Table, state
 from ortmatrix.stats.latency import FEWEST_STEPS, Latency
 from ortmatrix.stats.metrics import DEFAULT_THRESHOLD, METRICS
 from ortmatrix.targets.providers import provider_named
@@ -21,10 +23,16 @@ MOST_OPERATORS = 8
 
 def show_verdict(row: Result) -> str:
     if row.has_wrong_outputs:
-        return "outputs differ"
+        return State("outputs differ", "bad")
     if row.verdict is None:
-        return "random work"
-    return f"{row.verdict} (--budget {row.budget_to_settle:g})" if row.budget_to_settle else str(row.verdict)
+        return State("random work", "open")
+    if (
+        row.verdict == "inconclusive"
+        and row.interval
+        and (reach := max(row.interval[1] - 1, 1 - row.interval[0])) < 0.095
+    ):
+        return State(f"within {math.ceil(reach * 100)}%", "even")
+    return state(row.verdict)
 
 
 def _measured(summary: Summary) -> list[tuple[str, Result]]:
@@ -123,7 +131,7 @@ def show_metric(row: Result, name: str) -> str:
     value = METRICS[name].unit.show(found.value)
     if found.verdict == "baseline" or found.ratio is None:
         return value
-    return f"{value}\n{show_change(found.ratio)} {show_margin(found.interval)}\n{found.verdict}"
+    return state(found.verdict, f"{value}\n{show_change(found.ratio)} {show_margin(found.interval)}\n{found.verdict}")
 
 
 def metrics(summary: Summary) -> Table:
@@ -150,9 +158,9 @@ def metrics(summary: Summary) -> Table:
 
 def show_outputs(row: Result) -> str:
     if row.steady is False:
-        return "not steady"
+        return State("not steady", "bad")
     error = f" ({row.output_error:.2g})" if row.output_error else ""
-    return f"{row.outputs}{error}" if row.outputs else "not compared" if row.is_unchecked else ""
+    return state(row.outputs, f"{row.outputs}{error}") if row.outputs else "not compared" if row.is_unchecked else ""
 
 
 def answers(summary: Summary) -> Table:
@@ -162,7 +170,7 @@ def answers(summary: Summary) -> Table:
             names.row_name(row),
             *(show_seconds(value) for _, value in row.latency or Latency()),
             show_outputs(row),
-            row.expected_outputs or "",
+            state(row.expected_outputs or ""),
             f"{row.losses[0]:.4g} to {row.losses[-1]:.4g}" if row.losses else "",
         ]
         for label, row in _measured(summary)
@@ -180,6 +188,7 @@ def timings(summary: Summary) -> list[Table]:
         metrics(summary),
         answers(summary),
         *(profile(row) for row in alone if row.variant not in compared),
+        *(operators(row) for row in summary.results if row.operators),
     ]
 
 

@@ -1,0 +1,29 @@
+"""What a run found, in sentences, the most pressing first. Each kind is a function of the summary."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from ortmatrix.analysis.result import Summary
+from ortmatrix.report.findings import answers, contents, gaps, speed
+
+Finder = Callable[[Summary], Iterable[str]]
+
+
+class Finding(NamedTuple):
+    text: str
+    is_alert: bool = False
+
+
+ALERTS: list[Finder] = [
+    *(answers.not_steady, gaps.cannot_follow, gaps.failures, gaps.interruptions, contents.broken_promises),
+    *(answers.differences, answers.not_as_expected, answers.not_compared, speed.regressions),
+]
+FACTS: list[Finder] = [
+    *(answers.partly_compared, speed.random_work, speed.disturbed_gpus, speed.improvements, speed.best_settings),
+    *(answers.other_models, speed.the_rest, contents.sizes, contents.features, answers.on_the_cpu),
+    *(speed.guessed_inputs, gaps.unused_providers, gaps.untimed),
+]
+
+
+def findings(summary: Summary) -> list[Finding]:
+    return [Finding(text, finder in ALERTS) for finder in (*ALERTS, *FACTS) for text in finder(summary)]
