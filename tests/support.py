@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from ortmatrix.store.reader import read_headers, read_run
 from ortmatrix.system.scratch import census
 
 ROOT = Path(__file__).parents[1]
@@ -132,3 +133,7 @@ def wait_until(condition, what, seconds=120):
         assert time.monotonic() < deadline, f"gave up waiting until {what}"
         time.sleep(0.01)
     return found
+
+
+def read_runs(results):
+    return [read_run(folder) for folder, _ in read_headers(results)]

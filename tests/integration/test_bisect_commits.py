@@ -5,8 +5,7 @@ import signal
 import pytest
 
 from commits import BIGGER, BROKEN, DIFFERS, SLOWER, git, write_history, write_model
-from ortmatrix.store.reader import read_runs
-from support import QUICK, ROOT
+from support import QUICK, ROOT, read_runs
 
 pytestmark = pytest.mark.engine
 PADDED = """

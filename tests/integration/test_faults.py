@@ -13,8 +13,7 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
-from ortmatrix.store.reader import read_runs
-from support import INFERENCE, QUICK, TRAINING, containers_of, needs, serving
+from support import INFERENCE, QUICK, TRAINING, containers_of, needs, read_runs, serving
 from truths import SESSION, altered_wheel
 
 MLP = ("--workload", "mlp", "--mode", "inference", *QUICK, "--json")

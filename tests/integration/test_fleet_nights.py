@@ -8,8 +8,7 @@ import pytest
 from fleet_actions import Night, git, load
 from ortmatrix.analysis.summary import summarize
 from ortmatrix.fleet.github import WORKFLOW
-from ortmatrix.store.reader import read_runs
-from support import INFERENCE, Cli
+from support import INFERENCE, Cli, read_runs
 
 ODD_ID = "mine $(touch x) [1]*"
 MATRIX = f"""

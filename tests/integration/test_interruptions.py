@@ -12,9 +12,8 @@ import psutil
 import pytest
 
 from ortmatrix.analysis.summary import summarize
-from ortmatrix.store.reader import read_runs
 from ortmatrix.system.cache import cache_root
-from support import INFERENCE, containers_of, wait_until
+from support import INFERENCE, containers_of, read_runs, wait_until
 
 pytestmark = pytest.mark.engine
 RUN = ("run", "--build", "--budget", "0.2", "--json")

@@ -14,11 +14,10 @@ from ortmatrix.pipeline.run import RunOptions, run
 from ortmatrix.plan.plan import Options, plan_binaries
 from ortmatrix.plan.workloads import WorkloadSpec
 from ortmatrix.records import Settings
-from ortmatrix.store.reader import read_runs
 from ortmatrix.worker.arrays import to_array
 from ortmatrix.worker.values import read_values
 from ortmatrix.workloads.workload import prepare_workload
-from support import INFERENCE, QUICK, TRAINING
+from support import INFERENCE, QUICK, TRAINING, read_runs
 from truths import SESSION, altered_wheel
 
 BOTH_DRIVERS = {"drivers": ["python", "c"]}

@@ -2,23 +2,22 @@
 
 import json
 import os
-import re
 import shutil
 import time
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 from ortmatrix.binaries.archives import unpack
-from ortmatrix.compiling.history import Repository
+from ortmatrix.compiling.repository import RELEASE_OR_COMMIT, Repository
 from ortmatrix.errors import Failed, StatusError
 from ortmatrix.plan.builds.recipe import Source
-from ortmatrix.system.cache import cached, discard, locked, working_folder
+from ortmatrix.system.cache import cached, discard, working_folder
 from ortmatrix.system.digests import digest_of, file_digest
 from ortmatrix.system.files import write_file
-from ortmatrix.system.progress import say, warn
-from ortmatrix.system.secrets import redact, with_credentials
+from ortmatrix.system.progress import say
+from ortmatrix.system.secrets import redact
 from ortmatrix.system.tools import ToolError, run_tool
 from ortmatrix.targets.toolkits import DEBIAN_IMAGE, DEBIAN_SOURCE_SHA256, DEBIAN_SOURCE_VERSION
 
@@ -32,7 +31,6 @@ cd /out && apt-get source --download-only --tar-only onnxruntime
 chown "$0" ./*
 """
 SETTLED_SECONDS = 2  # a file as young as this may change again without its time changing
-_RELEASE_OR_COMMIT = re.compile(r"v\d+\.\d+\.\d+|[0-9a-f]{7,40}")  # any other ref may move
 
 
 @dataclass(frozen=True)
@@ -45,8 +43,6 @@ class Tree:
 def fetch_source(source: Source, scratch: Path) -> Tree:
     if source.kind == "path":
         return Tree(Path(source.location), tree_digest(Path(source.location)), _clean_commit(source.location))
-    if source.one_tree:
-        return Tree(Repository(source.location).check_out(source.ref), source.ref, source.ref)
     if source.kind == "git":
         return _from_git(source)
     sha256 = DEBIAN_SOURCE_SHA256
@@ -58,8 +54,8 @@ def present_digest(source: Source) -> str | None:
     """What a build must have been made from to stand for the source today. None for a source that cannot change."""
     if source.kind == "path":
         return tree_digest(Path(source.location))
-    moves = source.kind == "git" and not _RELEASE_OR_COMMIT.fullmatch(source.ref)
-    return _present_commit(source) if moves else None
+    moves = source.kind == "git" and not RELEASE_OR_COMMIT.fullmatch(source.ref)
+    return Repository(source.location).commit_of(source.ref) if moves else None
 
 
 def _clean_commit(tree: str) -> str | None:
@@ -96,78 +92,21 @@ def tree_digest(tree: Path) -> str:
 
 
 def _from_git(source: Source) -> Tree:
-    store = _store(source)
+    repository = Repository(source.location)
+
+    def check_out() -> Tree:
+        commit = source.ref if source.one_tree else repository.commit_of(source.ref)
+        make = partial(repository.check_out, commit)
+        path = make(repository.folder) if source.one_tree else cached("sources", commit, str(source), make) / "tree"
+        return Tree(path, commit, commit)
+
     try:
-        return _through_store(source)
+        return check_out()
     except ToolError:
-        if _is_sound(store):
+        if source.one_tree or repository.is_sound():
             raise
-    discard(store)
-    return _through_store(source)
-
-
-def _store(source: Source) -> Path:
-    return working_folder("git", source.location, source.location)
-
-
-def _through_store(source: Source) -> Tree:
-    commit = _present_commit(source)
-
-    def check_out(folder: Path) -> None:
-        (folder / "tree").mkdir()
-        git = ["git", f"--git-dir={_store(source)}", f"--work-tree={folder / 'tree'}"]
-        index = {"GIT_INDEX_FILE": str(folder / "index")}
-        run_tool([*git, "read-tree", "-u", "--reset", commit], "check out", env=index)
-
-    return Tree(cached("sources", commit, str(source), check_out) / "tree", commit, commit)
-
-
-def _present_commit(source: Source) -> str:
-    store, name = _store(source), digest_of(source.ref)[:16]
-    run_tool(["git", "init", "--bare", store], "make a repository")
-    git, local_ref, stamp = ["git", f"--git-dir={store}"], f"refs/ortmatrix/{name}", store / f"fetched-{name}"
-
-    def commit() -> str | None:
-        with suppress(ToolError):
-            return run_tool([*git, "rev-parse", "--verify", f"{local_ref}^{{commit}}"], "read the ref").strip()
-        return None
-
-    with locked(store.with_name(f"{store.name}-fetch"), source.location):
-        for stale in store.rglob("*.lock"):  # git's own, left by a fetch that was killed
-            stale.unlink()
-        if not (_RELEASE_OR_COMMIT.fullmatch(source.ref) and commit()):
-            try:
-                _fetch(git, source, local_ref)
-                stamp.touch()
-            except ToolError as error:
-                if not (stamp.exists() and commit()) or "couldn't find remote ref" in error.log:
-                    raise
-                date = datetime.fromtimestamp(stamp.stat().st_mtime)
-                warn(f"{error.cause}. Going on with {str(commit())[:12]}, which {source.ref} was on {date:%F}.")
-        return str(commit())
-
-
-def _is_sound(store: Path) -> bool:
-    with suppress(ToolError):
-        run_tool(["git", f"--git-dir={store}", "fsck"], "check the repository")
-        return True
-    return False
-
-
-def _fetch(git: list[str], source: Source, local_ref: str) -> None:
-    say(f"Fetching {source}")
-    # FETCH_HEAD would keep the URL, and with it any credentials.
-    fetch = [*git, "fetch", "--no-tags", "--no-write-fetch-head", "--force"]
-    doing, cure = f"fetch {source}", "Check the URL, the ref and the network; `source: debian` needs only apt."
-    url, quiet = with_credentials(source.location), {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
-    try:
-        run_tool([*fetch, "--depth=1", "--", url, f"{source.ref}:{local_ref}"], doing, cure, quiet)
-    except ToolError:
-        if not re.fullmatch("[0-9a-f]{7,40}", source.ref):
-            raise
-        # A server finds no commit by a short name, so that takes the whole history.
-        run_tool([*fetch, "--depth=2147483647", "--", url, "refs/heads/*:refs/all/*"], doing, cure, quiet)
-        run_tool([*git, "update-ref", local_ref, source.ref], doing, cure)
+    discard(repository.folder)
+    return check_out()
 
 
 def _from_debian(folder: Path, scratch: Path) -> None:

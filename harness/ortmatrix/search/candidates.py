@@ -6,7 +6,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from ortmatrix.compiling.history import Repository
+from ortmatrix.compiling.repository import Repository
 from ortmatrix.errors import InputError
 from ortmatrix.plan.binary_names import check_release
 from ortmatrix.plan.builds.recipe import Source

@@ -148,8 +148,3 @@ def read_headers(results: Path) -> list[tuple[Path, RunRecord]]:
         except UnreadableRun as error:
             warn(f"Passed over: {error}")
     return sorted(found, key=lambda pair: (pair[1].started, pair[1].id))
-
-
-def read_runs(results: Path) -> Iterator[StoredRun]:
-    """Oldest first, and one at a time."""
-    return (read_run(folder) for folder, _ in read_headers(results))

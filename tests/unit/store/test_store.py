@@ -14,9 +14,9 @@ from ortmatrix.plan.matrix.spelling import GATES
 from ortmatrix.records import CellRecord
 from ortmatrix.report.findings import findings
 from ortmatrix.stats.metrics import GATES as METRIC_GATES
-from ortmatrix.store.reader import read_header, read_run, read_runs
+from ortmatrix.store.reader import read_header, read_run
 from ortmatrix.store.writer import RunWriter
-from support import ROOT
+from support import ROOT, read_runs
 
 # Written by a release of format 1. Never write it again: it is what users have on their disks.
 FORMAT_1 = ROOT / "tests" / "stored" / "format-1"

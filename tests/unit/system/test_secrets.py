@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ortmatrix.compiling import network
-from ortmatrix.compiling.history import Repository
+from ortmatrix.compiling.repository import Repository
 from ortmatrix.compiling.source import fetch_source
 from ortmatrix.errors import InputError, OrtmatrixError
 from ortmatrix.plan.builds.recipe import Source

@@ -5,12 +5,13 @@ import re
 from collections.abc import Iterable
 
 from ortmatrix.errors import suggest
+from ortmatrix.stats import metrics
 from ortmatrix.targets import drivers
 from ortmatrix.targets.providers import PROVIDERS, SUFFIX, short_name
 
 MODES = list(drivers.MODES)
 DRIVERS = drivers.DRIVER_CHOICES
-GATES = "slower differ bigger features skipped inconclusive unchecked load memory peak tail cpu".split()  # noqa: SIM905
+GATES = ["slower", "differ", "bigger", "features", "skipped", "inconclusive", "unchecked", *metrics.GATES]
 SYMPTOMS = ["fails", "differs", "slower", "load", "memory", "bigger"]
 BUILT_IN_WORKLOADS = ["mlp", "cnn", "transformer"]
 

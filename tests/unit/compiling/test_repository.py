@@ -6,7 +6,7 @@ from functools import partial
 import pytest
 
 from commits import git
-from ortmatrix.compiling.history import Repository
+from ortmatrix.compiling.repository import Repository
 from ortmatrix.errors import InputError
 from support import serving
 
@@ -27,6 +27,12 @@ def source(tmp_path_factory):
 @pytest.mark.parametrize(("good", "bad", "path"), [("a", "d", "abcd"), ("d", "b", "dcb"), ("r", "d", "bcd")])
 def test_the_search_follows_first_parents_from_where_the_ends_part(source, good, bad, path):
     assert "".join(map(source.subject, source.first_parents(good, bad))) == path
+
+
+def test_a_build_of_one_commit_does_not_cut_the_history_short(source):
+    remote = Repository(f"file://{source.location}")
+    assert remote.subject(remote.commit_of("c")) == "c"
+    assert "".join(map(remote.subject, remote.first_parents("a", "d"))) == "abcd"
 
 
 def test_commits_of_two_histories_are_refused(source):
