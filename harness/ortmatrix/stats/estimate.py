@@ -78,7 +78,7 @@ def estimate(log_ratios: Sequence[ArrayLike], comparisons: int) -> Estimate | No
         log_ratio=float(values[kept].mean()),
         error=math.sqrt(variance) / len(kept),
         sets=len(sets),
-        freedom=effective_sets - 1,
+        freedom=min(effective_sets + 0.5, len(sets)) - 1,  # that share varies by chance too
         risk=RISK / max(comparisons, 1),
         least_error=math.sqrt(residuals @ residuals) / len(kept),
     )
