@@ -8,6 +8,7 @@ from models import make_model, node, normal, save, tensor, with_inputs
 from ortmatrix.pipeline.run import RunOptions, run
 from ortmatrix.plan.plan import Options, plan_binaries
 from ortmatrix.records import Settings
+from ortmatrix.report.headline import concluded
 from ortmatrix.testing import measure
 from ortmatrix.workloads.model_file import open_model
 from ortmatrix.workloads.precision import precision_of
@@ -46,6 +47,7 @@ def test_a_binary_that_goes_wrong_in_later_steps_is_not_steady(tmp_path, fault):
     model = product(tmp_path, "m", node("Neg", ["p"], [fault]), size=256, output=fault)  # its steps are timed singly
     summary = compare(tmp_path, [INFERENCE, str(wheel)], model, budget=0.01 if fault == "from_third" else 8)
     assert [(row.steady, row.outputs) for row in summary.results] == [(True, None), (False, "differ")]
+    summary = concluded(summary)
     assert "is not steady" in summary.headline and summary.gates[0].outcome == "fail"
 
 

@@ -156,7 +156,7 @@ def test_openvino_works_on_as_many_threads_as_it_is_given(threads):
     assert sum(seconds > 0.05 * max(spent) for seconds in spent) == threads
 
 
-def as_tensorrt(launch, launcher, workload="mlp", **more):
+def as_tensorrt(launch, launcher, workload="mlp", provider=PROVIDERS["cpu"], **more):
     """A row of TensorRT's, with a job that the CPU provider takes."""
     workload = prepare_workload(WorkloadSpec(workload))
     row = Row(cell="c", workload="w", mode="inference", provider="tensorrt", driver="python")
@@ -165,7 +165,7 @@ def as_tensorrt(launch, launcher, workload="mlp", **more):
         workload,
         scenario_of(row.mode),
         launch=launch,
-        job=launcher.job(model=workload.model, inputs=workload.inputs, **more),
+        job=launcher.job(provider, model=workload.model, inputs=workload.inputs, **more),
     )
 
 

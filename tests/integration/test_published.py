@@ -15,7 +15,6 @@ from ortmatrix.launch.launcher import prepare_launch
 from ortmatrix.measure.check import check
 from ortmatrix.measure.measurement import Measurement
 from ortmatrix.measure.scenarios import scenario_of
-from ortmatrix.measure.scenarios.training import LEARNING_RATES
 from ortmatrix.measure.timing.operators import profile
 from ortmatrix.pipeline.run import RunOptions, run
 from ortmatrix.pipeline.workspace import workspace
@@ -108,7 +107,7 @@ def test_inspect_names_the_operators_that_would_fail(cli):
 
 def test_a_training_row_whose_weights_stand_still_fails(tmp_path, monkeypatch):
     """On a user's model, where a loss that does not fall is only a note."""
-    monkeypatch.setitem(LEARNING_RATES, "user's", 0.0)
+    monkeypatch.setattr("ortmatrix.measure.scenarios.training.USERS_LEARNING_RATE", 0.0)
     model = str(save(tmp_path, classifier()))
     options = Options(models=[model], modes=["training"], drivers=["python", "c"], settings=Settings(budget=0.2))
     rows = run(plan_binaries([TRAINING], options), RunOptions(tmp_path)).results

@@ -76,5 +76,5 @@ def _for_each_build(plan: Plan, results: Path, work: Callable[[CellRecord, Recip
                 work(record, cell.recipe)
         except StatusError as problem:
             record.status, record.reason = problem.status, str(problem)
-            record.log = str(results / save_log(results, cell.id, problem.log)) if problem.log else None
+            record.log = str(results.absolute() / save_log(results, cell.id, problem.log)) if problem.log else None
     return records

@@ -53,6 +53,7 @@ def inspect_cell(
         built = _built(cell, record, plan, bundle, compiled)
         binary = built_binary(built) if built else _named(str(cell.binary), plan.python, launcher.scratch)
         record.warnings += binary.installed.warnings if binary.installed else ()
+        record.notes += record.warnings
         record.build, record.sha256 = binary.build, binary.sha256
         if built:
             record.status, record.reason, record.origin, record.binary = "ok", None, "built", None
