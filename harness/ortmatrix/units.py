@@ -1,9 +1,11 @@
 """Figures as people read them."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 MISSING = "–"
+WIDEST_BOUND = 0.05
 
 
 def show_bytes(size: float | None, signed: bool = False) -> str:
@@ -48,21 +50,22 @@ def show_rate(per_second: float | None) -> str:
 
 def show_change(ratio: float | None) -> str:
     """A ratio as a change: +3.1%, or 2.40× once percentages stop being easy to read."""
-    return MISSING if ratio is None else f"{ratio:.2f}×" if ratio >= 2 else f"{ratio - 1:+.1%}"
+    return MISSING if ratio is None else f"{ratio:.2f}×" if ratio >= 2 else f"{ratio - 1:+z.1%}"
 
 
 def show_interval(interval: tuple[float, float] | None) -> str:
-    return MISSING if interval is None else f"{show_change(interval[0])} to {show_change(interval[1])}"
+    if interval is None or not is_informative(interval):
+        return MISSING if interval is None else "too wide to tell"
+    low, high = interval
+    return f"{low:.2f}× to {high:.2f}×" if high >= 2 else f"{show_change(low)} to {show_change(high)}"
+
+
+def is_informative(interval: tuple[float, float]) -> bool:
+    return interval[0] >= 0.5 or interval[1] <= 2
 
 
 def show_ratio(ratio: float | None, interval: tuple[float, float] | None) -> str:
     return f"{show_change(ratio)} ({show_interval(interval)})"
-
-
-def show_margin(interval: tuple[float, float] | None) -> str:
-    """The interval's reach to either side of its ratio, as a share of that."""
-    reach = (interval[1] / interval[0]) ** 0.5 - 1 if interval else 1
-    return "±>99%" if reach > 0.99 else f"±{reach:.{int(reach < 0.1)}%}"
 
 
 def show_times(ratio: float, more: str, less: str) -> str:
@@ -75,12 +78,18 @@ def show_times(ratio: float, more: str, less: str) -> str:
 
 def show_known(interval: tuple[float, float]) -> str:
     """What stands between the two sides' names, such as: is between 1.0% faster and 3.0% slower than."""
-    if interval[0] < 0.5 and interval[1] > 2:
+    if not is_informative(interval):
         return "cannot yet be told from"
     low, high = (show_times(each, "slower", "faster") for each in interval)
     if interval[1] <= 1:
         low, high = high.removesuffix(" faster"), low
     return f"is between {low.removesuffix(' slower')} and {high} than"
+
+
+def show_bound(interval: tuple[float, float] | None) -> str | None:
+    """Such as: within 3%. None where that would say little."""
+    reach = max(interval[1] - 1, 1 - interval[0]) if interval else 1
+    return f"within {math.ceil(reach * 100)}%" if reach <= WIDEST_BOUND else None
 
 
 def effort_line(effort: tuple[int, float]) -> str:

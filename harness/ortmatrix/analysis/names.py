@@ -10,6 +10,8 @@ from ortmatrix.targets.drivers import PYTHON
 from ortmatrix.targets.providers import CPU
 from ortmatrix.units import listed, show_bytes, show_seconds
 
+LONGEST_ADVISED_SECONDS = 300
+
 
 def software_label(device: str) -> str:
     return f"{device}, a software device"
@@ -127,3 +129,10 @@ def guessed_inputs(workload: WorkloadRecord) -> str:
 
 def random_work(workload: str) -> str:
     return f"How much a step of {workload} does is random, so it has no verdict. Give --inputs that turn its noise off."
+
+
+def how_to_settle(rows: list[Result]) -> str:
+    """Only advice that would work, and within minutes."""
+    if budgets := [each for row in rows if (each := row.budget_to_settle) and each <= LONGEST_ADVISED_SECONDS]:
+        return f"`--budget {max(budgets):g}` should settle {'that' if len(budgets) == len(rows) else len(budgets)}."
+    return "More time would hardly settle that: use a quieter machine, or a larger --threshold."

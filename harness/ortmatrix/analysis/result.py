@@ -12,6 +12,7 @@ from ortmatrix.records import FORMAT, CellRecord, Row, RowKey, RunRecord, Settin
 from ortmatrix.stats.estimate import Verdict
 from ortmatrix.stats.latency import Latency
 from ortmatrix.stats.metrics import METRICS
+from ortmatrix.units import SECONDS
 
 MetricVerdict = Literal["baseline", "same", "worse", "better", "inconclusive"]
 
@@ -39,6 +40,7 @@ class MetricResult(BaseModel):
     threshold: float = 0.0  # in percent, as it applies to this row
     confounded: bool = False  # its surroundings may explain the change, so it has no verdict
     reference_ratio: float | None = None
+    shown: float | None = Field(None, exclude=True)  # of a time: the baseline's times the ratio
     error: float = Field(0.0, exclude=True)  # relative, of the value or of the reference ratio
 
 
@@ -65,6 +67,7 @@ class Result(Row):
     reference: str | None = None
     reference_ratio: float | None = None
     operators: list[OperatorChange] | None = None
+    shown_seconds: float | None = Field(None, exclude=True)  # as a metric's `shown`
     # What a report must say to tell this row from the others of its summary.
     provider_is_a_choice: bool = Field(False, exclude=True)
     one_binary: bool = Field(False, exclude=True)
@@ -84,6 +87,7 @@ class Result(Row):
             return self.metrics.get(metric, MetricResult())
         return MetricResult(
             value=self.seconds_per_step,
+            shown=self.shown_seconds,
             ratio=self.time_ratio,
             interval=self.interval,
             verdict=METRIC_VERDICTS[self.verdict or "inconclusive"],
@@ -95,6 +99,12 @@ class Result(Row):
         """Those with this verdict, but for those that only repeat the step's."""
         names = (name for name, each in self.metrics.items() if each.verdict == verdict)
         return [name for name in names if not (METRICS[name].follows_step and self.judged(None).verdict == verdict)]
+
+    @property
+    def shown_rate(self) -> float | None:
+        """Samples a second, by `shown_seconds`."""
+        samples = (self.samples_per_second or 0) * (self.seconds_per_step or 0)
+        return samples / self.shown_seconds if samples and self.shown_seconds else None
 
     @property
     def distinct_settings(self) -> list[str]:
@@ -142,6 +152,19 @@ def mark_what_varies(cells: list[CellRecord], rows: list[Result]) -> None:
         row.varied_settings = [name for name in row.settings if len(values[name]) > 1]
 
 
+def _set_shown_values(rows: list[Result]) -> None:
+    """Two rows were not always timed at the same moments, and only their ratio allows for that."""
+    named = {row.variant: row for row in rows}
+    for row in (row for row in rows if row.seconds_per_step and row.shown_seconds is None):
+        baseline = named.get(row.baseline_variant or row.variant, row)
+        theirs = baseline.shown_seconds or baseline.seconds_per_step
+        row.shown_seconds = theirs * row.time_ratio if theirs and row.time_ratio else row.seconds_per_step
+        for name, each in row.metrics.items():
+            theirs = baseline.judged(name).shown or baseline.judged(name).value or 0
+            paired = each.ratio and each.value and theirs and METRICS[name].unit is SECONDS
+            each.shown = theirs * (each.ratio or 1) if paired else each.value
+
+
 class OverallResult(BaseModel):
     """One side of a pair against the other, over all the workloads whose outputs do not differ."""
 
@@ -171,6 +194,7 @@ class Summary(BaseModel):
     @model_validator(mode="after")
     def _mark_what_varies(self) -> Self:
         mark_what_varies(self.cells, self.results)
+        _set_shown_values(self.results)
         return self
 
     @property

@@ -8,7 +8,7 @@ from typing import Any
 
 import typer
 
-from ortmatrix.cli import bisecting, doctor, fleet, housekeeping, measuring, planning, results, shrinking
+from ortmatrix.cli import bisecting, doctor, fleet, housekeeping, init, measuring, planning, results, shrinking
 from ortmatrix.cli.command import StrictCommand
 from ortmatrix.cli.console import complain, show_progress
 from ortmatrix.cli.options import arguments
@@ -34,7 +34,7 @@ COMMANDS: tuple[Any, ...] = (
     fleet.slurm,
     *results.COMMANDS,
     doctor.doctor,
-    housekeeping.init,
+    init.init,
 )
 for command in COMMANDS:
     app.command(cls=StrictCommand)(command)

@@ -12,6 +12,17 @@ from ortmatrix.errors import InputError
 from ortmatrix.system.private_paths import without_home
 
 Command = Callable[..., None]
+FEW_OPTIONS = 10  # need no headings
+# The common ones first. A command's own stand before them.
+HELP = {
+    "Options": "model inputs fail_on budget verbose json matrix build only skip help",
+    "What is measured": "workload shape train mode threads settings across operators custom_ops driver",
+    "Where it runs": "provider plugin software_gpu tf32 python",
+    "What counts as a change": "threshold tolerance full_budget allow_unchecked",
+    "Limits": "timeout max_memory",
+    "Storing": "results resume dashboard machine batch",
+    "In a fleet": "hardware shard bundle job sbatch",
+}
 
 
 class StrictCommand(TyperCommand):
@@ -30,6 +41,17 @@ class StrictCommand(TyperCommand):
                 raise InputError(f"'{given[option.name]}' and '{said}' contradict each other", "Keep one.")
         ctx.meta["arguments"] = [list(map(without_home, each)) for each in typed]
         return super().parse_args(ctx, args)
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        params: list[Any] = self.get_params(ctx)
+        places = {name: (title, at) for title, names in HELP.items() for at, name in enumerate(names.split())}
+        groups: dict[str, list[Any]] = {title: [] for title in ["Arguments", *HELP]}
+        for each in sorted(params, key=lambda each: places.get(each.name, ("", -1))[1]):
+            title = places[each.name][0] if each.name in places and len(params) > FEW_OPTIONS else "Options"
+            groups["Arguments" if each.param_type_name == "argument" else title].append(each.get_help_record(ctx))
+        for title in (title for title, records in groups.items() if any(records)):
+            with formatter.section(title):
+                formatter.write_dl(list(filter(None, groups[title])))
 
 
 def with_option_groups(*without: str) -> Callable[[Command], Command]:

@@ -11,7 +11,17 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ortmatrix.cli.command import with_option_groups
-from ortmatrix.cli.console import complain, end_progress, show_findings, show_json, show_progress, show_table, tell
+from ortmatrix.cli.console import (
+    complain,
+    end_progress,
+    page,
+    show,
+    show_json,
+    show_lines,
+    show_progress,
+    show_table,
+    tell,
+)
 from ortmatrix.cli.measuring import run_options, show_gates, update_dashboard
 from ortmatrix.cli.options import (
     Bundle,
@@ -92,7 +102,7 @@ def slurm(
     statuses |= {job.shard: Exit.FAILED for job in jobs if summaries.get(job.shard) == earlier.get(job.shard)}
     _show_jobs(batch, jobs, statuses, summaries, common)
     if summaries:
-        update_dashboard(common.results)
+        tell(update_dashboard(common.results))
     raise typer.Exit(next(status for status in OUTCOMES if status in statuses.values()))
 
 
@@ -124,6 +134,8 @@ def _show_jobs(
     batch: str, jobs: list["SlurmJob"], statuses: dict[str, Exit], summaries: dict[str, "Summary"], common: Common
 ) -> None:
     from ortmatrix.report.findings import findings
+    from ortmatrix.report.sections import Report
+    from ortmatrix.report.terminal import everything, one_screen
 
     end_progress()
     if common.json:
@@ -134,7 +146,13 @@ def _show_jobs(
         show_json({"format": FORMAT, "batch": batch, "jobs": described, "shards": shown})
     else:
         for shard, summary in summaries.items():
-            show_findings(f"Findings of {shard}", findings(summary))
+            show(f"\n{shard}", "bold")
+            show_lines(
+                everything(Report(summary, findings(summary)), page())
+                if common.verbose
+                else one_screen(summary, page())
+            )
+            show_lines(page().sentence(summary.headline))
         rows = [[job.shard, job.id or "", job.state.lower(), OUTCOMES[statuses[job.shard]]] for job in jobs]
         notes = [f"{job.shard}: {job.refusal or job.log}" for job in jobs if statuses[job.shard] != Exit.DONE]
         show_table(Table(f"Jobs of {batch}", ["shard", "job", "state in Slurm", "outcome"], rows, notes=notes))

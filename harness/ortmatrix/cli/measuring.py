@@ -1,14 +1,17 @@
 """The commands that run binaries: run, compare and inspect."""
 
+import os
 import shlex
+import sys
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
 from ortmatrix.cli.command import with_option_groups
-from ortmatrix.cli.console import STYLES, complain, end_progress, show, show_findings, show_json, show_table, tell
+from ortmatrix.cli.console import complain, end_progress, page, show_json, show_lines, tell
 from ortmatrix.cli.options import (
     Bundle,
     Common,
@@ -22,7 +25,8 @@ from ortmatrix.cli.options import (
 from ortmatrix.errors import Exit, InputError
 from ortmatrix.fleet.shards import find_shard, shards_of
 from ortmatrix.plan.plan import plan_binaries, plan_matrix
-from ortmatrix.report.tables.table import Table, state
+from ortmatrix.report.tables.table import state
+from ortmatrix.report.text import STYLES
 
 if TYPE_CHECKING:
     from ortmatrix.analysis.result import Summary
@@ -49,7 +53,7 @@ def run(
     hardware: Hardware = None,
     dashboard: Annotated[bool, typer.Option(help="Write index.html into the results folder.")] = True,
 ) -> None:
-    """Get each cell's binary, inspect it, measure it, store the run and print the tables."""
+    """Get each cell's binary, inspect it, measure it, store the run and say what changed."""
     plan = plan_matrix(plan_options(common, measuring, source))
     if hardware and shard is None:
         raise InputError("--hardware says how to shard, and no shard is named", "Add --shard, or use --provider.")
@@ -65,10 +69,8 @@ def run(
         if own
         else pipeline.run(plan, options)
     )
-    summary = _shown(summary, common)
-    if dashboard:
-        update_dashboard(common.results)
-    _finish(summary)
+    tables = "Every table: " + _report_command(common, "--format", "text")
+    _report(summary, common, lambda: f"{update_dashboard(common.results)}. {tables}" if dashboard else tables)
 
 
 @with_option_groups()
@@ -78,10 +80,9 @@ def compare(ctx: typer.Context, binaries: Binaries, common: Common, measuring: M
     from ortmatrix.pipeline import run as pipeline
 
     summary = pipeline.run(plan, run_options(ctx, common, storing))
-    summary = _shown(summary, common)
     assert summary.run
-    draws = ["ortmatrix", "report", "--results", str(common.results), "--run", summary.run.id]
-    _finish(summary, last_line=f"To draw its dashboard: {shlex.join(draws)}")
+    draws = _report_command(common, "--run", summary.run.id)
+    _report(summary, common, lambda: f"To draw its dashboard (--format text: every table): {draws}")
 
 
 @with_option_groups()
@@ -97,8 +98,7 @@ def inspect(
     from ortmatrix.pipeline import reading
 
     summary = reading.inspect(plan, common.results, model, all_providers=not common.provider)
-    summary = _shown(summary, common)
-    _finish(summary)
+    _report(summary, common, lambda: "" if common.verbose or common.json else "-v shows every table.")
 
 
 def run_options(ctx: typer.Context, common: Common, storing: Storing) -> "RunOptions":
@@ -109,10 +109,15 @@ def run_options(ctx: typer.Context, common: Common, storing: Storing) -> "RunOpt
     )
 
 
-def update_dashboard(results: Path) -> None:
+def _report_command(common: Common, *more: str) -> str:
+    results = [] if common.results == Common.results else ["--results", str(common.results)]
+    return shlex.join(["ortmatrix", "report", *results, *more])
+
+
+def update_dashboard(results: Path) -> str:
     from ortmatrix.report.dashboard import write_dashboard
 
-    tell(f"Dashboard: {write_dashboard(results, results)}")
+    return f"Dashboard: {write_dashboard(results, results)}"
 
 
 def show_gates(summary: "Summary", prefix: str = "") -> None:
@@ -120,39 +125,49 @@ def show_gates(summary: "Summary", prefix: str = "") -> None:
         tell(f"{prefix}{gate}", STYLES[state(gate.outcome).tone])
 
 
-def _shown(measured: "Summary", common: Common) -> "Summary":
-    """With its headline and its gates."""
+def show_conclusion(summary: "Summary", as_json: bool) -> None:
+    """A log that does not get the report still gets the gates."""
+    from ortmatrix.report.terminal import conclusion
+
+    show_lines([] if as_json else conclusion(summary, page()))
+    if as_json or not (
+        sys.stdout.isatty() or os.path.sameopenfile(1, 2) or all(gate.outcome == "pass" for gate in summary.gates)
+    ):
+        show_gates(summary)
+
+
+def _report(measured: "Summary", common: Common, pointer: Callable[[], str]) -> NoReturn:
+    """`pointer` says where the rest is. It may fail, and so is asked once the results have been shown."""
+    from ortmatrix.analysis.gates import exit_status
     from ortmatrix.report.findings import findings
     from ortmatrix.report.headline import concluded
-    from ortmatrix.report.sections import Report, sections
+    from ortmatrix.report.sections import Report
+    from ortmatrix.report.terminal import everything, one_screen
 
     end_progress()
     summary = concluded(measured)
     if common.json:
         show_json(summary.as_json())
     else:
-        show(summary.headline, "bold")
-        for block in (block for blocks in sections(Report(summary, findings(summary))).values() for block in blocks):
-            show_table(block) if isinstance(block, Table) else show_findings(*block)
-        show()
-    if summary.folder:
-        tell(f"Samples and logs: {summary.folder}")
-    return summary
-
-
-def _finish(summary: "Summary", last_line: str = "") -> None:
-    from ortmatrix.analysis.gates import exit_status
-
+        show_lines(
+            everything(Report(summary, findings(summary)), page()) if common.verbose else one_screen(summary, page())
+        )
     status = exit_status(summary)
-    if status == Exit.NOTHING_MEASURED:
-        lacking = any(each.status == "skipped" for each in summary.outcomes)
-        cure = " `ortmatrix doctor` says what this machine lacks." if lacking else ""
-        tell(f"Nothing could be measured here.{cure}", "yellow")
-    if not summary.finished:
-        tell("The run is unfinished. Run it again with --resume.", "yellow")
-    for refusal in dict.fromkeys(f"{row.workload}: {row.reason}" for row in summary.results if row.needs_inputs):
-        complain(refusal)
-    if last_line:
-        tell(last_line)
-    show_gates(summary)
+    try:
+        if status == Exit.NOTHING_MEASURED:
+            lacking = any(each.status == "skipped" for each in summary.outcomes)
+            tell(
+                f"Nothing could be measured here.{' `ortmatrix doctor` says what this machine lacks.' * lacking}",
+                "yellow",
+            )
+        if not summary.finished:
+            tell("The run is unfinished. Run it again with --resume.", "yellow")
+        for refusal in dict.fromkeys(f"{row.workload}: {row.reason}" for row in summary.results if row.needs_inputs):
+            complain(refusal)
+        if summary.folder and (common.verbose or status == Exit.FAILED):
+            tell(f"Samples and logs: {summary.folder}")
+        if line := pointer():
+            tell(line, "dim")
+    finally:
+        show_conclusion(summary, common.json)
     raise typer.Exit(status)

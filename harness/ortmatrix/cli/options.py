@@ -48,6 +48,7 @@ SoftwareGpu = Annotated[
 @dataclass(frozen=True)
 class Common:
     json: Json = False
+    verbose: Annotated[bool, Option("--verbose", "-v", help="Print every table, and not only what changed.")] = False
     results: Results = Path("results")
     only: Annotated[list[str] | None, _many("--only", "GLOB", "Only these cells; without @, any version.")] = None
     skip: Annotated[list[str] | None, _many("--skip", "GLOB", "Leave out these cells.")] = None

@@ -15,7 +15,7 @@ from ortmatrix.store.writer import writing_to
 from ortmatrix.system.files import write_file
 from ortmatrix.units import plural
 
-FORMATS = ["html", "md", "csv", "pytest-benchmark", "bmf", "bmf-v1", "github-action-benchmark"]
+FORMATS = ["html", "text", "md", "comment", "csv", "pytest-benchmark", "bmf", "bmf-v1", "github-action-benchmark"]
 
 
 def report(

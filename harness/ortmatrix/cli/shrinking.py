@@ -7,7 +7,7 @@ import typer
 
 from ortmatrix.cli.command import with_option_groups
 from ortmatrix.cli.console import end_progress, show, show_json, show_table, tell
-from ortmatrix.cli.measuring import run_options, show_gates
+from ortmatrix.cli.measuring import run_options, show_conclusion
 from ortmatrix.cli.options import (
     Common,
     FromMatrix,
@@ -51,8 +51,10 @@ def shrink(
     if common.json:
         show_json(shrunk.as_json())
     else:
-        show(shrunk.headline, "bold")
-        for table in (builds_table(small_builds(shrunk)), *(each for each in timings(shrunk) if each.rows)):
+        for table in (
+            builds_table(small_builds(shrunk)),
+            *(each for each in timings(shrunk) if each.rows and common.verbose),
+        ):
             show_table(table)
         if shipped := shrunk.shipped:
             files = dict.fromkeys("include/" if name.startswith("include/") else name for name in shipped.files)
@@ -61,6 +63,6 @@ def shrink(
             for note in shipped.notes:
                 show(note, "yellow")
     tell(f"Samples and logs: {shrunk.folder}")
-    show_gates(shrunk)
+    show_conclusion(shrunk, common.json)
     # A build for another processor is checked and chosen without being timed.
     raise typer.Exit(exit_status(shrunk, has_result=bool(shrunk.chosen)))

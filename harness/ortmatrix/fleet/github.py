@@ -1,4 +1,4 @@
-"""The files that `ortmatrix init --ci github` writes."""
+"""The files that `ortmatrix init --ci` writes."""
 
 import json
 import re
@@ -13,22 +13,46 @@ from ortmatrix.system.urls import HIDDEN
 from ortmatrix.targets.releases import DEFAULT_VERSION, PACKAGES, published_requirement
 
 WORKFLOW = Path(".github/workflows/ortmatrix-nightly.yml")
+PULL_REQUEST, COMMENT = WORKFLOW.with_name("ortmatrix-pr.yml"), WORKFLOW.with_name("ortmatrix-pr-comment.yml")
+_REQUIRES = re.compile(rb"(?im)^[^#\n]*(?<![\w-])onnxruntime([-_](gpu|training|training[-_]cpu|openvino))?(?![\w-])")
 
 
 def workflow_text(matrix: Path, hardware: Sequence[str], install: str | None) -> str:
-    if not matrix.resolve().is_relative_to(Path.cwd().resolve()):
-        cure = "Run this in the repository's top folder, with a matrix inside it."
-        raise InputError(f"the runners will not have {matrix}", cure)
-    if install and HIDDEN in withhold(install):
-        cure = "Leave them out, and put the whole URL into the repository secret ORTMATRIX_INSTALL."
-        raise InputError("--install holds credentials, and the workflow will be committed", cure)
-    values = {
-        "MATRIX": matrix.resolve().relative_to(Path.cwd().resolve()).as_posix(),
-        "HARDWARE": ",".join(hardware),
-        "INSTALL": install or "",
+    return _filled("nightly.yml", install, MATRIX=_in_the_repository(matrix), HARDWARE=",".join(hardware))
+
+
+def pull_request_texts(runtime: str, model: Path | None, inputs: Path | None, install: str | None) -> dict[Path, str]:
+    """Two workflows: a fork's code may run in the first, and only the second can write."""
+    named = {"MODEL": model, "INPUTS": inputs, "RUNTIME": Path(runtime) if Path(runtime).exists() else None}
+    values = {name: _in_the_repository(path) if path else "" for name, path in named.items()}
+    return {
+        PULL_REQUEST: _filled("pull-request.yml", install, **values | {"RUNTIME": values["RUNTIME"] or runtime}),
+        COMMENT: _filled("pull-request-comment.yml", install),
     }
-    template = files(__package__).joinpath("nightly.yml").read_text()
-    return re.sub(r"<<(\w+)>>", lambda found: _literal(values[found[1]]), template)
+
+
+def pinning_file() -> str | None:
+    """Where the repository says which ONNX Runtime it uses."""
+    candidates = (Path(name) for name in ("requirements.txt", "requirements.in", "pyproject.toml", "setup.cfg"))
+    return next((str(path) for path in candidates if path.is_file() and _REQUIRES.search(path.read_bytes())), None)
+
+
+def _in_the_repository(path: Path) -> str:
+    if not path.resolve().is_relative_to(Path.cwd().resolve()):
+        raise InputError(
+            f"the runners will not have {path}", "Run this in the repository's top folder, with that inside it."
+        )
+    return path.resolve().relative_to(Path.cwd().resolve()).as_posix()
+
+
+def _filled(template: str, install: str | None, **values: str) -> str:
+    if install and HIDDEN in withhold(install):
+        cure = (
+            "Leave them out. For the nightly workflow, put the whole URL into the repository secret ORTMATRIX_INSTALL."
+        )
+        raise InputError("--install holds credentials, and the workflow will be committed", cure)
+    text, values["INSTALL"] = files(__package__).joinpath(template).read_text(), install or ""
+    return re.sub(r"<<(\w+)>>", lambda found: _literal(values[found[1]]), text)
 
 
 def _literal(text: str) -> str:

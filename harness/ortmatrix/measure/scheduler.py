@@ -18,7 +18,7 @@ from ortmatrix.measure.timing.turns import TURN_SECONDS, ProcessSet, fit_turns
 from ortmatrix.plan.pairs import LONE_SHARE
 from ortmatrix.records import ComparisonRecord, SetRecord
 from ortmatrix.stats.stopping import FEWEST_SETS, Need, missing_steps, needs
-from ortmatrix.system.progress import say, tick
+from ortmatrix.system.progress import tick
 from ortmatrix.units import listed, plural
 
 WANTED_SETS = 8
@@ -67,7 +67,7 @@ class Scheduler:
             if seconds <= comparison.set_seconds:
                 continue
             task = f"{listed(list(dict.fromkeys(each.row.workload for each in undecided)), 3)}, {undecided[0].row.mode}"
-            say(f"{task}: up to {seconds:.0f} s more for {plural(len(undecided), 'undecided row')}")
+            tick(f"{task}: up to {seconds:.0f} s more for {plural(len(undecided), 'undecided row')}")
             started, groups = time.monotonic(), in_groups(with_baselines(undecided, comparison.alive()))
             shares: list[float] = [len(compared_within(undecided, group)) for group in groups]
             self.saved_seconds -= seconds - self._time(comparison, groups, shares, seconds, 1)
@@ -145,7 +145,7 @@ class Scheduler:
         differing = [each for each in comparison.alive() if each.row.has_wrong_outputs and not each.scenario.stateful]
         for each in (each for each in differing if each.row.steady is not False):
             assert each.baseline and each.row.divergence
-            say(f"{each.row.workload}: {each.row.cell} gives other outputs; finding where they first part")
+            tick(f"{each.row.workload}: {each.row.cell} gives other outputs; finding where they first part")
             locate_divergence(each, each.baseline, each.row.divergence, self.launcher)
         if differing:
             self._close(comparison)

@@ -29,7 +29,7 @@ from ortmatrix.records import CellRecord, EndRecord, PlanRecord, Row, RunRecord
 from ortmatrix.store.reader import has_ended, read_headers, read_run
 from ortmatrix.store.writer import RunWriter, new_run_id
 from ortmatrix.system import machine
-from ortmatrix.system.progress import say, warn
+from ortmatrix.system.progress import say, tick, warn
 from ortmatrix.targets.hardware import NVIDIA, UNKNOWN
 from ortmatrix.targets.providers import provider_named, split_providers
 from ortmatrix.units import effort_line, listed
@@ -121,7 +121,7 @@ def _measure(
             say(f"{step}: already measured")
             continue
         names = list(dict.fromkeys(row.cell for row in rows if row.status == "ok"))
-        say(f"{step}: {', '.join(names) if len(names) <= 4 else f'{len(names)} cells'}")
+        tick(f"{step}: {', '.join(names) if len(names) <= 4 else f'{len(names)} cells'}")
         scheduler.measure(planner.comparison(workloads, rows, launcher))
     scheduler.spend_what_was_saved()
 
@@ -130,7 +130,7 @@ def _announce(plan: Plan, comparisons: list[list[Row]], count: int, announced: E
     """What only the probed binaries could tell."""
     pairs = ({row.variant: row.baseline_variant for row in rows if row.status == "ok"} for rows in comparisons)
     if (effort := effort_of(pairs, plan.settings.budget)) != announced:
-        say(f"With these binaries: {effort_line(effort)}")
+        tick(f"With these binaries: {effort_line(effort)}")
     if not count and plan.across == "provider":
         warn("--across provider has no two rows to compare.")
     notes = (f"{row.cell}: {note}" for rows in comparisons for row in rows for note in row.notes)

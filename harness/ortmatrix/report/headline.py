@@ -1,8 +1,8 @@
-"""The one sentence with which every report opens: the answer to the question that the run asked."""
+"""The one sentence of every report: the answer to the question that the run asked."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 from ortmatrix.analysis import names
@@ -12,17 +12,16 @@ from ortmatrix.analysis.speed.operators import likely_cause
 from ortmatrix.analysis.speed.overall import Overall, overall, overall_results
 from ortmatrix.analysis.speed.sweeps import Sweep, sweeps
 from ortmatrix.report.findings import Finder, answers, contents, gaps, speed
-from ortmatrix.stats.estimate import verdict_on
 from ortmatrix.stats.metrics import METRICS
-from ortmatrix.units import listed, plural, show_bytes, show_interval, show_known, show_seconds, show_times
+from ortmatrix.units import listed, plural, show_bound, show_bytes, show_interval, show_known, show_seconds, show_times
 
-MOST_SWEEPS_NAMED = 2
+MOST_SWEEPS_NAMED, MOST_METRICS_NAMED = 2, 3
 AnySummary = TypeVar("AnySummary", bound=Summary)
 
 
 def concluded(summary: AnySummary) -> AnySummary:
     """With its headline, its overall figures and its gates."""
-    figures = overall_results(summary.results, summary.settings.threshold)
+    figures = overall_results(summary.results)
     gates = judge(summary, summary.settings.awaited)
     return summary.model_copy(update={"headline": headline(summary), "overall": figures, "gates": gates})
 
@@ -56,17 +55,39 @@ def headline(summary: Summary) -> str:
 
 
 def _of_pairs(pairs: list[Overall], summary: Summary) -> list[str]:
-    pair = max(pairs, key=lambda each: max(map(_urgency, each.all_rows)))
+    named = next((cell for cell in summary.cells if cell.named_baseline), None)
+    asked = [each for each in pairs if named and each.first.baseline == named.id]
+    pair = max(asked or pairs, key=lambda each: max(map(_urgency, each.all_rows))[:-1])
     row, rows = max(pair.all_rows, key=_urgency), pair.all_rows
-    others = [f"{plural(len(pairs) - 1, 'more pair')} {'is' if len(pairs) == 2 else 'are'} below"] if pairs[1:] else []
+    lacking = [f"The baseline {named.id} was not timed"] if named and not asked and row.axis == "binary" else []
+    others = _other_pairs([each for each in pairs if each is not pair])
     if row.has_wrong_outputs:
-        size = f": {row.divergence}" if row.divergence else ""
-        places = _places([each for each in rows if each.has_wrong_outputs])
-        return [f"{names.side(row)} gives other outputs than {names.baseline(row)} on {places}{size}", *others]
-    file = filter(None, [answers.file_sizes(row, summary)])
+        wrong = [row, *(each for each in rows if each.has_wrong_outputs and each is not row)]
+        claim = f"{names.side(row)} gives other outputs than {names.baseline(row)} on {_places(wrong[:1], rows)}"
+        also = [f"they also differ on {_places(wrong[1:], rows)}"] if wrong[1:] else []
+        return [*lacking, claim + (f": {row.divergence}" if row.divergence else ""), *also, *others]
     furthest = max(rows, key=lambda each: (each.outputs is None, each.outputs == "differ", each.output_error or 0))
-    outputs = "outputs agree" if furthest.outputs == "agree" and row.axis != "model" else names.outputs_apart(furthest)
-    return [_speed(pair, summary.settings.threshold), outputs, *_metrics(rows), *file, *others]
+    outputs = "outputs agree"
+    if furthest.outputs != "agree" or row.axis == "model":
+        outputs = f"{f'on {_places([furthest], rows)}, ' if rows[1:] else ''}{names.outputs_apart(furthest)}"
+    file = filter(None, [answers.file_sizes(row, summary)])
+    return [*lacking, _speed(pair), outputs, *_metrics(rows), *file, *others]
+
+
+def _other_pairs(pairs: list[Overall]) -> list[str]:
+    def word(pair: Overall) -> str:
+        verdicts = {row.verdict for row in pair.rows}
+        changed = (f"{each} rows" for each in ("slower", "faster") if each in verdicts)
+        bounded = all(row.verdict == "same" or show_bound(row.interval) for row in pair.rows)
+        return (
+            "other outputs" if pair.differing else next(changed, "no change in time" if bounded else "unsettled rows")
+        )
+
+    counts = Counter(map(word, pairs))
+    if len(counts) == 1:
+        return [f"{plural(len(pairs), 'other pair')} {'have' if pairs[1:] else 'has'} {word(pairs[0])}"]
+    said = [f"{count} {'has' if count == 1 else 'have'} {each}" for each, count in counts.items()]
+    return [f"of {len(pairs)} other pairs, {listed(said)}"] if pairs else []
 
 
 def _urgency(row: Result) -> tuple[bool, bool, bool, bool, float]:
@@ -78,51 +99,56 @@ def _distance(ratio: float | None) -> float:
     return abs(math.log(ratio or 1))
 
 
-def _places(rows: list[Result]) -> str:
-    modes = {row.mode for row in rows} != {"inference"}
+def _places(rows: list[Result], among: Sequence[Result] = ()) -> str:
+    modes = {row.mode for row in (*rows, *among)} != {"inference"}
     return listed(list(dict.fromkeys(names.task(row) if modes else row.workload for row in rows)), 3)
 
 
-def _speed(pair: Overall, threshold: float) -> str:
+def _speed(pair: Overall) -> str:
     ours, theirs, rows = names.side(pair.first), names.baseline(pair.first), pair.rows
 
     def where(some: list[Result]) -> str:
-        return f"with {names.subject(some[0])}" if pair.first.axis == "model" else f"on {_places(some)}"
+        return f"with {names.subject(some[0])}" if pair.first.axis == "model" else f"on {_places(some, rows)}"
 
     slower, faster = ([row for row in rows if row.verdict == word] for word in ("slower", "faster"))
     if changed := slower or faster:
         row = max(changed, key=lambda each: _distance(each.time_ratio))
-        amount = f"{'up to ' if changed[1:] else ''}{show_times(row.time_ratio or 1, 'slower', 'faster')}"
-        cause = likely_cause(row.operators or [], bool(slower), threshold)
-        also = f", and faster on {_places(faster)}" if slower and faster else ""
-        return f"{ours} is {amount} than {theirs} {where(changed)}{f', from {cause.op}' if cause else ''}{also}"
-    assert pair.ratio and pair.interval
+        cause = likely_cause(row.operators or [], bool(slower), row.threshold)
+        rest = {
+            word: [each for each in some if each is not row] for word, some in (("slower", slower), ("faster", faster))
+        }
+        also = "".join(f", and {word} on {_places(some, rows)}" for word, some in rest.items() if some)
+        amount = show_times(row.time_ratio or 1, "slower", "faster")
+        return f"{ours} is {amount} than {theirs} {where([row])}{f', from {cause.op}' if cause else ''}{also}"
+    assert pair.interval
     if all(row.verdict == "same" for row in rows):
         return f"{ours} is as fast as {theirs} {where(rows)}"
-    if verdict_on(pair.interval, threshold) == "same":
+    if pair.verdict == "same":
         return f"{ours} is as fast as {theirs} overall ({show_interval(pair.interval)})"
     return f"{ours} {show_known(pair.interval)} {theirs} {'overall' if rows[1:] else where(rows)}"
 
 
 def _changed(rows: list[Result], verdict: MetricVerdict, metrics: Iterable[str]) -> dict[str, str]:
+    """The largest change in each, with the row that it is of."""
     changed = {}
     for name in metrics:
-        if ratios := [row.metrics[name].ratio or 1 for row in rows if name in row.changed_metrics(verdict)]:
-            changed[name] = f"{METRICS[name].title} is {METRICS[name].unit.show_times(max(ratios, key=_distance))}"
+        if some := [row for row in rows if name in row.changed_metrics(verdict)]:
+            row, metric = max(some, key=lambda each: _distance(each.metrics[name].ratio)), METRICS[name]
+            where = f" on {_places([row], rows)}" if rows[1:] else ""
+            changed[name] = f"{metric.title} is {metric.unit.show_times(row.metrics[name].ratio or 1)}{where}"
     return changed
 
 
 def _metrics(rows: list[Result]) -> list[str]:
-    """Whatever is worse, and load and memory however they came out."""
+    """What is worse, and load and memory where they are better or the same."""
     changed = _changed(rows, "worse", dict.fromkeys(["peak", *METRICS]))  # it is what a container's limit counts
     changed |= _changed(rows, "better", [name for name in ("load", "memory") if name not in changed])
-    rest: dict[bool, list[str]] = defaultdict(list)
-    for name in (name for name in ("load", "memory") if name not in changed):
-        if known := [row.metrics[name] for row in rows if name in row.metrics and row.metrics[name].ratio]:
-            rest[all(each.verdict == "same" for each in known)].append(name)
-    states = {True: "the same", False: "not settled"}
-    said = [f"{listed(group)} {'are' if group[1:] else 'is'} {states[same]}" for same, group in rest.items()]
-    return [*changed.values(), *said]
+    same = [name for name in ("load", "memory") if all(row.judged(name).verdict == "same" for row in rows)]
+    same = [name for name in same if not (name == "memory" and changed.keys() & {"peak", "reserved"})]
+    return [
+        *list(changed.values())[:MOST_METRICS_NAMED],
+        *([f"{listed(same)} {'are' if same[1:] else 'is'} the same"] if same else []),
+    ]
 
 
 # Sweeps

@@ -1,6 +1,6 @@
 """The questions that people ask about ORT's builds, answered from a summary and from nothing else."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
@@ -10,6 +10,7 @@ from ortmatrix.analysis.contents.sizes import SizeChange, size_change
 from ortmatrix.analysis.result import Result, Summary
 from ortmatrix.analysis.speed.overall import overall
 from ortmatrix.records import CellRecord
+from ortmatrix.report.tables.speed import show_verdict
 from ortmatrix.report.use_cases import USE_CASES, against_driver
 from ortmatrix.units import listed, plural, show_bytes, show_change
 
@@ -31,6 +32,7 @@ class Part:
 
     command: str
     answer: Callable[[Summary], Reply | None]
+    needs: str  # the cell or the row that it takes
     name: str = ""
 
 
@@ -44,7 +46,7 @@ class Answer:
     def short(self) -> str:
         if self.reply:
             return self.reply.short
-        return f"{self.part.name}: not measured" if self.part.name else "Not measured"
+        return f"{f'{self.part.name}: no' if self.part.name else 'No'} run has {self.part.needs}"
 
     @property
     def is_whole(self) -> bool:
@@ -95,7 +97,7 @@ def _size(cell: CellRecord, other: CellRecord) -> str:
 def _speed(rows: list[Result]) -> str:
     sentences = []
     for each in overall(rows):
-        counts = [f"{count} {verdict}" for verdict, count in each.verdicts]
+        counts = [f"{count} {word}" for word, count in Counter(map(show_verdict, each.rows)).most_common()]
         if each.differing:
             counts.append(f"{each.differing} with differing outputs")
         time = f"time {show_change(each.ratio)} " if each.rows else ""
@@ -254,8 +256,8 @@ def _who(job: str, rows: list[Result]) -> str:
     return f"{job} {'; it '.join(parts)}."
 
 
-def _job(name: str, command: str, wanted: Callable[[Result], bool], show_cost: bool = False) -> Part:
-    return Part(command, _does(name, wanted, show_cost), name)
+def _job(name: str, needs: str, command: str, wanted: Callable[[Result], bool], show_cost: bool = False) -> Part:
+    return Part(command, _does(name, wanted, show_cost), needs, name)
 
 
 def _trains_from_csharp(row: Result) -> bool:
@@ -263,27 +265,64 @@ def _trains_from_csharp(row: Result) -> bool:
 
 
 _TRAINING_FLAVORS = ["training", "training-apis", "training-ops"]
+_TRAINING_CELL = "a training cell with a binary"
 _PROBE_TRAINING = "ortmatrix run --only training-cpu"
 QUESTIONS = {
     "What does a training build add to an inference build? Can it still do inference, and as fast?": [
-        Part("ortmatrix run --only inference-cpu --only training-cpu", _what_training_adds)
+        Part(
+            "ortmatrix run --only inference-cpu --only training-cpu",
+            _what_training_adds,
+            "both a training and an inference cell of one provider",
+        )
     ],
     "Can ROCm and MIGraphX go into one build, and does one take from the other?": [
-        Part("ortmatrix run --build --matrix examples/amd.yaml", _rocm_with_migraphx)
+        Part(
+            "ortmatrix run --build --matrix examples/amd.yaml",
+            _rocm_with_migraphx,
+            "a rocm+migraphx cell with a binary",
+        )
     ],
-    "How lean is --enable_training_apis?": [Part("ortmatrix run --build --provider cpu", _how_lean)],
+    "How lean is --enable_training_apis?": [
+        Part("ortmatrix run --build --provider cpu", _how_lean, "a training-apis cell with a binary")
+    ],
     "Does a full training build include the on-device API?": [
-        Part(_PROBE_TRAINING, _has("training_api", ["training"], "Yes", "No"))
+        Part(_PROBE_TRAINING, _has("training_api", ["training"], "Yes", "No"), _TRAINING_CELL)
     ],
     "Do training builds lose weight prepacking?": [
-        Part(_PROBE_TRAINING, _has("prepacking", _TRAINING_FLAVORS, "No, they keep it", "Yes, they lose it"))
+        Part(
+            _PROBE_TRAINING,
+            _has("prepacking", _TRAINING_FLAVORS, "No, they keep it", "Yes, they lose it"),
+            _TRAINING_CELL,
+        )
     ],
     "Large-model training (ORTModule) or on-device training: which binary does which?": [
-        _job("On-device training", "ortmatrix run --mode training", lambda row: row.mode in ("training", "finetune")),
-        _job("ORTModule", USE_CASES["ortmodule"].command, USE_CASES["ortmodule"].has_row, show_cost=True),
+        _job(
+            "On-device training",
+            "a training or training-apis cell that trains",
+            "ortmatrix run --mode training",
+            lambda row: row.mode in ("training", "finetune"),
+        ),
+        _job(
+            "ORTModule",
+            "a training cell in the mode ortmodule",
+            USE_CASES["ortmodule"].command,
+            USE_CASES["ortmodule"].has_row,
+            show_cost=True,
+        ),
     ],
     "Can I fine-tune a Hugging Face ONNX model without PyTorch, from C#, and export it for inference?": [
-        _job("Fine-tuning", USE_CASES["finetune"].command, USE_CASES["finetune"].has_row),
-        _job("Training from C#", USE_CASES["csharp"].command, _trains_from_csharp, show_cost=True),
+        _job(
+            "Fine-tuning",
+            "a training or training-apis cell in the mode finetune",
+            USE_CASES["finetune"].command,
+            USE_CASES["finetune"].has_row,
+        ),
+        _job(
+            "Training from C#",
+            "a training-apis cell with the driver csharp",
+            USE_CASES["csharp"].command,
+            _trains_from_csharp,
+            show_cost=True,
+        ),
     ],
 }

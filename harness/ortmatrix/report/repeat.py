@@ -22,7 +22,17 @@ _DROPPED |= {
     "--dashboard",
     "--no-dashboard",
 }
-_NOT_FOR_BISECT = {"--across", "--provider", "--build", "--source", "--symptom", "--full-budget", "--reduced"}
+_NOT_FOR_BISECT = {
+    "--verbose",
+    "-v",
+    "--across",
+    "--provider",
+    "--build",
+    "--source",
+    "--symptom",
+    "--full-budget",
+    "--reduced",
+}
 _SYMPTOMS = {"": "slower", "load": "load", "memory": "memory", "reserved": "memory"}  # by metric
 
 

@@ -10,6 +10,7 @@ from ortmatrix.analysis.result import Summary
 from ortmatrix.report.findings import Finding
 from ortmatrix.report.questions import Answer
 from ortmatrix.report.tables import contents, kernels
+from ortmatrix.report.tables.matrix import matrix_table
 from ortmatrix.report.tables.speed import timings
 from ortmatrix.report.tables.table import Table, state
 from ortmatrix.report.use_cases import use_case_outcomes
@@ -20,6 +21,7 @@ class Report:
     summary: Summary  # with its headline and its gates
     findings: list[Finding]
     batch: Batch | None = None  # where it is made from stored runs
+    changes: list[Finding] = field(default_factory=list)  # since the last run
     answers: dict[str, list[Answer]] = field(default_factory=dict)  # by question
 
 
@@ -38,8 +40,8 @@ class Section(NamedTuple):
 
 
 def _gates(report: Report) -> Iterator[Table]:
-    rows = [[gate.condition, state(gate.outcome), gate.text] for gate in report.summary.gates if report.batch]
-    yield Table("Gates", ["--fail-on", "outcome", "why"], rows)  # a command ends with them instead
+    rows = [[gate.condition, state(gate.outcome), gate.text] for gate in report.summary.gates]
+    yield Table("Gates", ["--fail-on", "outcome", "why"], rows)
 
 
 def _speed(report: Report) -> Iterator[Table]:
@@ -95,7 +97,8 @@ def _shards(report: Report) -> Iterator[Table]:
 
 SECTIONS = [
     Section("gates", _gates),
-    Section("matrix", lambda report: [] if report.summary.only_inspected else [contents.glance(report.summary)], True),
+    Section("matrix", lambda report: [] if report.summary.only_inspected else [matrix_table(report.summary)], True),
+    Section("changes", lambda report: [Sentences("Since the last run", report.changes)]),
     Section("findings", lambda report: [Sentences("Findings", report.findings)]),
     Section("model", lambda report: [kernels.model_gaps(report.summary.cells)]),
     Section("speed", _speed),

@@ -1,12 +1,13 @@
 """One pass over a results folder: the batch to show, the newest answer to each question, and the history."""
 
+from collections import deque
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from ortmatrix.analysis.batch import Batch, read_batches
 from ortmatrix.analysis.history.series import ChangePoint, History
-from ortmatrix.report.findings import Finding, findings, gaps, speed
+from ortmatrix.report.findings import Finding, findings, gaps, since, speed
 from ortmatrix.report.headline import concluded
 from ortmatrix.report.questions import QUESTIONS, Answer, Part
 from ortmatrix.report.sections import Report
@@ -15,6 +16,7 @@ from ortmatrix.targets.providers import hardware_of
 from ortmatrix.units import plural
 
 MOST_REGRESSIONS_NAMED = 3
+RECENT_BATCHES = 6  # among which the last run is looked for
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Survey:
     answers: dict[str, list[Answer]]  # by question
     history: History
     runs: int
+    previous: Batch | None  # the last before it that has a cell of it, on one of its machines
 
     @property
     def regressions(self) -> list[ChangePoint]:
@@ -36,26 +39,33 @@ class Survey:
         asked = any(
             cell.flavor not in (None, "inference") or hardware_of(cell.provider) is AMD for cell in summary.cells
         )
-        return Report(summary, self.findings(), self.batch, self.answers if asked else {})
+        return Report(summary, self.findings(), self.batch, self.changes(), self.answers if asked else {})
 
     def findings(self) -> list[Finding]:
-        """The batch's own, and after its alerts the regressions that its runs are still part of."""
+        return [*(Finding(text, True) for text in gaps.of_shards(self.batch)), *findings(self.batch.summary)]
+
+    def changes(self) -> list[Finding]:
+        """Since the last run; and the regressions that its runs are still part of."""
         shown = {run.header.id for run in self.batch.runs}
         current = [speed.in_the_history(each) for each in self.regressions if each.after.points[-1].run.id in shown]
         if more := len(current[MOST_REGRESSIONS_NAMED:]):
             current[MOST_REGRESSIONS_NAMED:] = [f"The history has {more} more such regressions."]
-        before, after = ([Finding(text, True) for text in texts] for texts in (gaps.of_shards(self.batch), current))
-        return sorted([*before, *findings(self.batch.summary), *after], key=lambda each: not each.is_alert)
+        found = []
+        if self.previous:
+            nothing = f"No binary, size, feature, output or ratio changed since {self.previous.label}."
+            found = list(since.changes_since(self.previous.summary, self.batch.summary)) or [Finding(nothing)]
+        return [*sorted(found, key=lambda each: not each.is_alert), *(Finding(text, True) for text in current)]
 
 
 def survey(results: Path, chosen: str | None = None) -> Survey:
     parts = [part for each in QUESTIONS.values() for part in each]
     newest: dict[tuple[bool, Part], Answer] = {}  # made-up runs never answer for real ones
-    history, runs = History(), 0
+    history, runs, recent = History(), 0, deque[Batch](maxlen=RECENT_BATCHES)
     for batch in read_batches(results, chosen):
         for run in batch.runs:
             history.add(run)
         runs += len(batch.runs)
+        recent.append(batch)
         for part in parts:
             found, known = Answer(part, part.answer(batch.summary), batch.label), newest.get((batch.synthetic, part))
             if found.is_whole or (found.reply and not (known and known.is_whole)):
@@ -64,4 +74,9 @@ def survey(results: Path, chosen: str | None = None) -> Survey:
         question: [newest.get((batch.synthetic, part), Answer(part)) for part in each]
         for question, each in QUESTIONS.items()
     }
-    return Survey(batch, answers, history, runs)
+
+    def comparable(other: Batch) -> bool:
+        alike = other.synthetic == batch.synthetic and {*other.machines} & {*batch.machines}
+        return bool(alike) and since.shares_a_cell(other.summary, batch.summary)
+
+    return Survey(batch, answers, history, runs, next(filter(comparable, list(recent)[-2::-1]), None))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ortmatrix.analysis.names import guessed_inputs, random_work, task
+from ortmatrix.analysis.names import guessed_inputs, how_to_settle, random_work, task
 from ortmatrix.analysis.result import Result, Summary
 from ortmatrix.errors import Failed, InputError
 from ortmatrix.pipeline.run import RunOptions
@@ -84,8 +84,10 @@ def _doubt(symptom: Symptom, row: Result, summary: Summary) -> str:
         return random_work(row.workload)
     if symptom.name not in TIMED or not figures(symptom, row, summary):
         return f"{seen}."
-    budget = row.budget_to_settle if symptom.metric is None else None
-    return f"{seen} is inconclusive. `--budget {budget or 2 * summary.settings.budget:g}` may settle that."
+    advice = (
+        how_to_settle([row]) if row.budget_to_settle and not symptom.metric else "A larger --budget may settle that."
+    )
+    return f"{seen} is inconclusive. {advice}"
 
 
 def _left_out(symptoms: list[Symptom], summary: Summary) -> Iterator[str]:

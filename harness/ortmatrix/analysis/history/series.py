@@ -12,7 +12,7 @@ from typing import NamedTuple
 from ortmatrix.analysis.batch import Run
 from ortmatrix.analysis.contents.sizes import loaded_sizes
 from ortmatrix.analysis.history.change_points import find_levels
-from ortmatrix.analysis.result import Result
+from ortmatrix.analysis.result import Result, Summary
 from ortmatrix.records import CellRecord, RunRecord
 from ortmatrix.stats.metrics import METRICS, PEAK
 from ortmatrix.units import SECONDS
@@ -164,7 +164,7 @@ class History:
         self._conditions: dict[Conditions, Conditions] = {}  # a year has few, so the points share them
 
     def add(self, run: Run) -> None:
-        names = _names_across_versions(run)
+        names = names_across_versions(run.summary)
         for key, point in (*_times(run), *_sizes(run)):
             shared = self._conditions.setdefault(point.conditions, point.conditions)
             self._points[key._replace(cell=names[key.cell])].append(point._replace(conditions=shared))
@@ -200,9 +200,9 @@ class History:
         return sorted(changes, key=lambda change: (change.undone, -abs(math.log(change.ratio))))
 
 
-def _names_across_versions(run: Run) -> dict[str, str]:
+def names_across_versions(summary: Summary) -> dict[str, str]:
     """A cell that a run has in one version goes by its id without it, so that its line survives an upgrade."""
-    stems = {cell.id: cell.id.removesuffix(f"@{cell.version}") for cell in run.summary.cells}
+    stems = {cell.id: cell.id.removesuffix(f"@{cell.version}") for cell in summary.cells}
     versions = Counter(stems.values())
     return {name: stem if versions[stem] == 1 else name for name, stem in stems.items()}
 

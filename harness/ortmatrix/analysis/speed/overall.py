@@ -1,13 +1,13 @@
 """One side of a pair against the other, over all workloads and modes."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass
 from statistics import geometric_mean
 
 from ortmatrix.analysis.result import OverallResult, Result
 from ortmatrix.records import RowKey, Variant
-from ortmatrix.stats.estimate import NARROWEST_HALF_WIDTH, half_width, interval_around, verdict_on
+from ortmatrix.stats.estimate import NARROWEST_HALF_WIDTH, Verdict, half_width, interval_around, verdict_on
 
 
 @dataclass(frozen=True)
@@ -45,9 +45,8 @@ class Overall:
         return interval_around(self.ratio, max(half, NARROWEST_HALF_WIDTH))
 
     @property
-    def verdicts(self) -> list[tuple[str | None, int]]:
-        """The commonest first."""
-        return Counter[str | None](row.verdict for row in self.rows).most_common()
+    def verdict(self) -> Verdict:
+        return verdict_on(self.interval, self.first.threshold) if self.interval else "inconclusive"
 
 
 def _sides(row: Result) -> tuple[Variant, ...]:
@@ -55,7 +54,7 @@ def _sides(row: Result) -> tuple[Variant, ...]:
     return tuple(side if row.axis == "model" else side._replace(workload="") for side in sides)
 
 
-def overall_results(results: list[Result], threshold: float) -> list[OverallResult]:
+def overall_results(results: list[Result]) -> list[OverallResult]:
     return [
         OverallResult(
             side=RowKey.of(_sides(each.first)[0]),
@@ -63,7 +62,7 @@ def overall_results(results: list[Result], threshold: float) -> list[OverallResu
             rows=len(each.rows),
             time_ratio=each.ratio,
             interval=each.interval,
-            verdict=verdict_on(each.interval, threshold),
+            verdict=each.verdict,
         )
         for each in overall(results)
         if each.ratio and each.interval

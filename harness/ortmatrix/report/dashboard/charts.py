@@ -10,7 +10,7 @@ from anyascii import anyascii
 from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator
 
 from ortmatrix.analysis import names
 from ortmatrix.analysis.contents.sizes import loaded_sizes
@@ -24,10 +24,11 @@ from ortmatrix.units import listed, show_bytes, show_change, show_seconds
 WIDTH, LINE_HEIGHT, CHARACTER_WIDTH = 8.0, 0.26, 0.072  # inches
 LONGEST_LABEL, MOST_RATIOS, MOST_MARKERS, MOST_NAMED_BREAKS = 72, 24, 60, 4
 _MARKS = {"slower": (">", "bad"), "faster": ("<", "good"), "same": ("o", "ink"), "inconclusive": ("D", "soft")}
+_SIZE_MARKS = {SIZE_KINDS["module"]: ("o", "good"), SIZE_KINDS["library"]: ("s", "soft")}
 
 
 def new_figure(title: str, height: float, left: float) -> tuple[Figure, Axes]:
-    figure, top, bottom, right = Figure((WIDTH, height)), 0.45, 0.5, 0.3
+    figure, top, bottom, right = Figure((WIDTH, height)), 0.65, 0.5, 0.3
     axes = figure.add_axes((left / WIDTH, bottom / height, 1 - (left + right) / WIDTH, 1 - (top + bottom) / height))
     figure.text(0.1 / WIDTH, 1 - 0.25 / height, shortened(title, 100), weight="bold")
     return figure, axes
@@ -40,7 +41,7 @@ def shortened(text: str, most: int = LONGEST_LABEL) -> str:
 def _labelled_lines(title: str, labels: list[str]) -> tuple[Figure, Axes]:
     labels = [shortened(label) for label in labels]
     widest = max(len(anyascii(label)) for label in labels)  # as the PNG may have to spell it
-    figure, axes = new_figure(title, 1.0 + LINE_HEIGHT * len(labels), 0.3 + CHARACTER_WIDTH * widest)
+    figure, axes = new_figure(title, 1.2 + LINE_HEIGHT * len(labels), 0.3 + CHARACTER_WIDTH * widest)
     axes.set_yticks(range(len(labels)), labels)
     axes.set_ylim(len(labels) - 0.5, -0.5)
     axes.grid(axis="x")
@@ -54,24 +55,37 @@ class _Bar(NamedTuple):
     bytes: int
 
 
+def legend(axes: Axes, entries: dict[str, tuple[str, str]]) -> None:
+    """Under the title. Each entry has a format of matplotlib's, and a colour."""
+    handles = [
+        axes.plot([], [], style, color=COLOURS[colour], label=name)[0] for name, (style, colour) in entries.items()
+    ]
+    place = 0.1 / WIDTH, 1 - 0.32 / axes.figure.bbox.height * axes.figure.dpi
+    axes.figure.legend(
+        handles=handles,
+        loc="upper left",
+        bbox_to_anchor=place,
+        ncols=len(handles),
+        frameon=False,
+        borderaxespad=0,
+        borderpad=0,
+    )
+
+
 def sizes(title: str, cells: list[CellRecord]) -> Figure:
-    """Each provider has its own scale: beside a GPU library, a CPU runtime would be a sliver."""
+    """On a logarithmic scale: beside a GPU library, a CPU runtime would be a sliver."""
     bars = sorted(_bars(cells), key=lambda bar: (bar.provider, bar.kind))
     figure, axes = _labelled_lines(title, [bar.cell for bar in bars])
-    scales = {bar.provider: max(1, *(each.bytes for each in bars if each.provider == bar.provider)) for bar in bars}
-    groups = list(dict.fromkeys(bar[:2] for bar in bars))
-    shades = [COLOURS[("good", "soft")[groups.index(bar[:2]) % 2]] for bar in bars]
-    drawn = axes.barh(range(len(bars)), [bar.bytes / scales[bar.provider] for bar in bars], 0.62, color=shades)
-    for at in (at for at in range(1, len(bars)) if bars[at].provider != bars[at - 1].provider):
-        axes.axhline(at - 0.5, color=COLOURS["soft"], linewidth=0.8)
-    mixed = len({bar.kind for bar in bars}) > 1
-    axes.bar_label(drawn, [show_bytes(bar.bytes) + (f", {bar.kind}" if mixed else "") for bar in bars], padding=4)
-    axes.set(
-        xlim=(0, 1.6 if mixed else 1.2),
-        xticks=[],
-        xlabel="Each provider, between two lines, has its own scale" if len(scales) > 1 else "",
-    )
-    axes.spines["bottom"].set_visible(False)
+    marks = {kind: mark for kind, mark in _SIZE_MARKS.items() if any(bar.kind == kind for bar in bars)}
+    values = [max(bar.bytes, 1) for bar in bars]
+    for at, (bar, value) in enumerate(zip(bars, values, strict=True)):
+        axes.plot(value, at, marks[bar.kind][0], color=COLOURS[marks[bar.kind][1]])
+        axes.annotate(show_bytes(value), (value, at), (7, 0), textcoords="offset points", va="center")
+    axes.set(xscale="log", xlim=(min(values) / 1.6, max(values) * 2.2), xlabel="size, on a logarithmic scale")
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value / 1e6:g} MB"))
+    axes.minorticks_off()
+    legend(axes, marks)
     return figure
 
 
@@ -103,7 +117,13 @@ def ratios(title: str, rows: list[Result], threshold: float) -> Figure:
     axes.set_xlim(low - (high - low) * 0.05 - 0.1, high + (high - low) * 0.05 + 0.1)
     axes.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10]))
     axes.xaxis.set_major_formatter("{x:+g}%")
-    axes.set_xlabel(f"← faster   ·   shaded: within {threshold:g}%   ·   slower →")
+    axes.set_xlabel(f"change in the time of a step; shaded: within {threshold:g}%")
+    marks = {
+        "no verdict" if name == "inconclusive" else name: mark
+        for name, mark in _MARKS.items()
+        if any(row.verdict == name for row in shown)
+    }
+    legend(axes, marks | {"95% interval": ("-", "soft")})
     return figure
 
 
@@ -112,7 +132,7 @@ def _days(points: list[Point]) -> np.ndarray:
 
 
 def history(title: str, series: Series) -> Figure:
-    figure, axes = new_figure(title, 2.3, 0.95)
+    figure, axes = new_figure(title, 2.5, 0.95)
     days, values = [], []
     for _, group in groupby(series.points, key=lambda point: point.conditions):
         points = list(group)
@@ -148,4 +168,9 @@ def history(title: str, series: Series) -> Figure:
     axes.xaxis.set_major_locator(locator)
     axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
     axes.grid(axis="y")
+    marks = {
+        ("worse" if each.is_worse else "better"): ("^" if each.ratio > 1 else "v", "bad" if each.is_worse else "good")
+        for each in series.changes
+    }
+    legend(axes, {"each run": (".-", "soft"), "level": ("-", "good")} | marks)
     return figure

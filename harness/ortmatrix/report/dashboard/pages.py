@@ -26,6 +26,7 @@ from ortmatrix.report.sections import sections
 from ortmatrix.report.survey import Survey
 from ortmatrix.report.tables import contents as tables
 from ortmatrix.report.tables import speed as speed_tables
+from ortmatrix.report.tables.matrix import cell_state, matrix, to_compile
 from ortmatrix.report.tables.table import State, state
 from ortmatrix.report.use_cases import USE_CASES, use_case_outcomes
 from ortmatrix.stats.metrics import METRICS
@@ -67,19 +68,20 @@ def _first_page(survey: Survey, site: Site) -> dict[str, Any]:
             figure = partial(sweep_charts.sweep, label + title, points)
             speed_charts[machine].append(draw(site, f"sweep-{_short_digest(machine, title)}", figure))
         if rows := [row for _, row in pairs if row.is_compared and row.verdict]:
-            title = f"{label}Time against the baseline's, on {machine}"
+            title = f"{label}Step time against the baseline's, on {machine}"
             figure = partial(charts.ratios, title, rows, summary.settings.threshold)
             at = len(speed_charts[machine]) if rows[0].axis == "settings" else 0  # what was compared comes first
             speed_charts[machine].insert(at, draw(site, f"speed-{_short_digest(machine)}", figure))
-    sizes = partial(charts.sizes, f"{label}Runtime size: what one process loads", summary.cells)
+    sizes = partial(charts.sizes, f"{label}What one process loads", summary.cells)
     return {
         "summary": summary,
         "sections": sections(survey.report),
-        "grid": tables.grid(summary),
+        "matrix": matrix(summary),
+        "to_compile": to_compile(summary),
         "jobs": use_case_outcomes(summary.results),
         "timed": timed,
         "speed_charts": speed_charts,
-        "first_chart": next((drawn[0] for drawn in speed_charts.values()), None),
+        "first_chart": None if survey.report.answers else next((drawn[0] for drawn in speed_charts.values()), None),
         "size_chart": draw(site, "size", sizes) if sum(bool(cell.size) for cell in summary.cells) > 1 else None,
     }
 
@@ -169,6 +171,7 @@ def _templates(survey: Survey, site: Site) -> Environment:
         "folder": "",
         "home": f"../{FIRST_PAGE}",
         "tables": tables,
+        "cell_state": cell_state,
         "speed_tables": speed_tables,
         "FEATURES": FEATURES,
         "USE_CASES": USE_CASES,

@@ -13,7 +13,7 @@ from ortmatrix.analysis import names
 from ortmatrix.analysis.result import Result, Summary
 from ortmatrix.analysis.speed.sweeps import sweeps
 from ortmatrix.plan.workloads import sizes_suffix
-from ortmatrix.report.dashboard.charts import CHARACTER_WIDTH, new_figure, shortened
+from ortmatrix.report.dashboard.charts import CHARACTER_WIDTH, legend, new_figure, shortened
 from ortmatrix.report.dashboard.drawing import COLOURS
 from ortmatrix.units import show_rate, show_seconds
 
@@ -24,7 +24,7 @@ MOST_CHARTS, MOST_COLUMNS = 6, 8
 class Point:
     place: dict[str, str]  # its value of each setting and size
     row: Result
-    seconds: float  # the baseline's times the ratio, so that the picture agrees with the verdicts
+    seconds: float
     batch: int
     rank: str  # "best" or "tied" among the rows that it took turns with
 
@@ -37,12 +37,9 @@ def swept(summary: Summary, rows: list[Result]) -> dict[str, list[Point]]:
     """By title: the rows of one model, binary and mode, where their settings or sizes vary."""
     found = sweeps(summary.model_copy(update={"results": rows}))
     ranks = {row.variant: "tied" for each in found for row in each.ties} | {each.best.variant: "best" for each in found}
-    steps, charts = {row.variant: row.seconds_per_step for row in rows}, defaultdict(list)
+    charts = defaultdict(list)
     for row in rows:
-        workload = summary.workload_of(row.workload)
-        theirs = steps.get(row.baseline_variant or row.variant)
-        seconds = theirs * row.time_ratio if theirs and row.time_ratio else row.seconds_per_step
-        if workload and seconds:
+        if (workload := summary.workload_of(row.workload)) and (seconds := row.shown_seconds):
             task = names.task(row).replace(sizes_suffix(workload.sizes), "")
             place = {name: str(value) for name, value in row.settings.items()} | workload.sizes
             point = Point(place, row, seconds, workload.batch, ranks.get(row.variant, ""))
@@ -78,6 +75,11 @@ def _curve(title: str, points: list[Point], name: str) -> Figure:
     axes.set(xlim=(-0.4, len(points) - 0.4), ylim=(0, max(rates) * 1.2), xlabel=name, ylabel="samples a second")
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: show_rate(float(value))))
     axes.grid(axis="y")
+    marks = {"fastest": ("*", "good"), "cannot be told from it": ("o", "good"), "slower": ("o", "ink")}
+    marks = marks if any(point.rank for point in points) else {"measured": ("o", "ink")}
+    legend(
+        axes, marks | ({"outputs differ": ("o", "bad")} if any(point.row.has_wrong_outputs for point in points) else {})
+    )
     return figure
 
 
@@ -94,7 +96,7 @@ def _heat_map(title: str, points: list[Point], varied: dict[str, list[str]]) -> 
     lines = list(dict.fromkeys(map(line_of, points)))
     labels = [shortened(line, 60) for line in lines]
     left = 0.3 + CHARACTER_WIDTH * max(len(anyascii(label)) for label in labels)
-    figure, axes = new_figure(title, 1.0 + 0.42 * len(lines), left)
+    figure, axes = new_figure(title, 1.2 + 0.42 * len(lines), left)
     slowest, fastest = (math.log(pick(point.rate for point in points)) for pick in (min, max))
     for point in points:
         x, y = varied[across].index(point.place[across]), lines.index(line_of(point))
@@ -111,7 +113,10 @@ def _heat_map(title: str, points: list[Point], varied: dict[str, list[str]]) -> 
     axes.set_xticks(range(len(varied[across])), [shortened(each, 20) for each in varied[across]])
     axes.set_yticks(range(len(lines)), labels)
     axes.set(xlim=(-0.5, len(varied[across]) - 0.5), ylim=(len(lines) - 0.5, -0.5))
-    key = "   ·   outlined: fastest; dotted: cannot be told from it" if any(point.rank for point in points) else ""
-    axes.set_xlabel(across + key)
+    axes.set_xlabel(f"{across}; each box has the time of a step, and samples a second")
+    ranks = (
+        {"fastest": ("-", "ink"), "cannot be told from it": (":", "ink")} if any(point.rank for point in points) else {}
+    )
+    legend(axes, {"darker: more samples a second": ("s", "good")} | ranks)
     axes.spines[:].set_visible(False)
     return figure

@@ -1,11 +1,11 @@
-"""The report as Markdown, for a job summary or a pull request."""
+"""The report as Markdown, for a job summary."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 from ortmatrix.report import markup
-from ortmatrix.report.sections import Sentences, sections
+from ortmatrix.report.sections import Block, sections
 from ortmatrix.report.survey import Survey
 from ortmatrix.report.tables.table import Table
 
@@ -38,11 +38,16 @@ def _blocks(survey: Survey) -> Iterator[str]:
     yield f"**{text(survey.report.summary.headline)}**"
     yield text(f"From {batch.label}, {batch.newest.started:%Y-%m-%d %H:%M %Z}.")
     for block in (block for blocks in sections(survey.report).values() for block in blocks):
-        yield f"## {text(block.title)}"
-        if isinstance(block, Sentences):
-            yield "\n".join(f"- {'**Alert:** ' if each.is_alert else ''}{text(each.text)}" for each in block.items)
-        else:
+        yield from block_lines(block, text)
+
+
+def block_lines(block: Block, text: Callable[[str], str], heading: str = "##") -> Iterator[str]:
+    if block.rows if isinstance(block, Table) else block.items:
+        yield from [f"{heading} {text(block.title)}"] if block.title else []
+        if isinstance(block, Table):
             yield from _table(block, text)
+        else:
+            yield "\n".join(f"- {'**Alert:** ' if each.is_alert else ''}{text(each.text)}" for each in block.items)
 
 
 def _table(table: Table, escape: Callable[[str], str]) -> Iterator[str]:

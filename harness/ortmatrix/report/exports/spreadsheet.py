@@ -1,16 +1,21 @@
-"""A batch as CSV: one line for each result, with its cell's size and features beside it."""
+"""Results as a CSV file or a DataFrame: a line for each, with its cell's size and features beside it."""
 
 import json
+import os
+import re
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from ortmatrix.analysis.batch import Batch, Run
+from ortmatrix.analysis.batch import Batch, Run, require_runs
+from ortmatrix.analysis.gates import judge
 from ortmatrix.analysis.result import Result
+from ortmatrix.analysis.summary import summarize
 from ortmatrix.records import CellRecord
-from ortmatrix.report.headline import concluded
 from ortmatrix.stats.latency import Latency
 from ortmatrix.stats.metrics import METRICS
+from ortmatrix.store.reader import read_headers, read_run
 from ortmatrix.targets.flavors import FEATURES
 
 _RESULT_FIELDS = """
@@ -37,18 +42,47 @@ COLUMNS = [
 ]
 
 
+_DUMPED = set(COLUMNS) & set(Result.model_fields)
+_TYPES = {
+    "Int64": r".*_bytes",
+    "boolean": r"has_.*|synthetic|steady|gpu_shared",
+    "float64": r".*(seconds|seconds_per_step|per_second|_ratio|_value|_low|_high|_share|_error)|noise|p\d+",
+    "object": r"losses|interval|operators|checks|.*settings|gates|gpu_throttled",  # lists and mappings
+    "datetime64[us, UTC]": "started",
+    "string": ".*",
+}
+
+
+def read_results(folder: str | os.PathLike[str]) -> pd.DataFrame:
+    require_runs(Path(folder))
+    runs = (Run(path, header, summarize(read_run(path))) for path, header in read_headers(Path(folder)))
+    frame = pd.DataFrame([line for run in runs for line in _lines(Batch([run], []))], columns=COLUMNS, dtype=object)
+    return frame.astype({name: next(kind for kind in _TYPES if re.fullmatch(_TYPES[kind], name)) for name in COLUMNS})
+
+
 def csv(batch: Batch) -> str:
-    cells = {cell.id: cell for _, cell in batch.cells}
-    with_rows = {row.cell for _, row in batch.rows}
-    lines = [_of_cell(cells.get(row.cell)) | _of_row(row) | _of_run(run) for run, row in batch.rows]
-    lines += [_of_cell(cell) | _of_run(run) for run, cell in batch.cells if cell.id not in with_rows]
+    cells, gates = {cell.id: (run, cell) for run, cell in batch.cells}, _gates(batch)
+    for _, row in batch.rows:
+        cells.pop(row.cell, None)
+    lines = [*_lines(batch), *(_of_cell(cell) | _of_run(run) | gates for run, cell in cells.values())]
     missing = {"status": "skipped", "reason": "this shard is missing", "batch": batch.newest.batch}
-    lines += [missing | {"shard": name} for name in batch.missing]
-    gates = {gate.condition: gate.outcome for gate in concluded(batch.summary).gates}
-    lines = [line | {"gates": gates} for line in lines]
+    lines += [missing | {"shard": name} | gates for name in batch.missing]
     # As objects, whole numbers beside gaps stay whole.
     frame = pd.DataFrame([{name: _plain(line.get(name)) for name in COLUMNS} for line in lines], None, COLUMNS, object)
     return str(frame.to_csv(index=False, lineterminator="\n"))
+
+
+def _lines(batch: Batch) -> list[dict[str, Any]]:
+    cells, runs = (
+        {cell.id: _of_cell(cell) for _, cell in batch.cells},
+        {id(run): _of_run(run) | _gates(batch) for run in batch.runs},
+    )
+    return [cells.get(row.cell, {}) | _of_row(row) | runs[id(run)] for run, row in batch.rows]
+
+
+def _gates(batch: Batch) -> dict[str, Any]:
+    awaited = [name for run in batch.runs for name in run.header.settings.awaited]
+    return {"gates": {gate.condition: gate.outcome for gate in judge(batch.summary, awaited)} if awaited else {}}
 
 
 def _of_row(row: Result) -> dict[str, Any]:
@@ -61,12 +95,16 @@ def _of_row(row: Result) -> dict[str, Any]:
             _METRIC_PARTS, (each.value, each.ratio, *(each.interval or (None, None)), each.verdict), strict=True
         )
     }
-    return row.model_dump() | device | metrics | dict(row.latency or ()) | {"interval_low": low, "interval_high": high}
+    return (
+        row.model_dump(include=_DUMPED)
+        | device
+        | metrics
+        | dict(row.latency or ())
+        | {"interval_low": low, "interval_high": high}
+    )
 
 
-def _of_cell(cell: CellRecord | None) -> dict[str, Any]:
-    if cell is None:
-        return {}
+def _of_cell(cell: CellRecord) -> dict[str, Any]:
     features = {f"has_{name}": feature.present for name, feature in cell.features.items()}
     own = cell.model_dump(include={*_CELL_FIELDS, "provider", "status", "reason"})
     return own | dict(cell.size or ()) | features | {"cell": cell.id}
@@ -74,7 +112,11 @@ def _of_cell(cell: CellRecord | None) -> dict[str, Any]:
 
 def _of_run(run: Run) -> dict[str, Any]:
     header = run.header
-    return dict(header) | {"run": header.id, "started": header.started.isoformat(), "machine": header.machine.name}
+    return header.model_dump(include={"batch", "shard", "synthetic"}) | {
+        "run": header.id,
+        "started": header.started.isoformat(),
+        "machine": header.machine.name,
+    }
 
 
 def _plain(value: Any) -> Any:

@@ -20,7 +20,7 @@ ALERTS: list[Finder] = [
 ]
 FACTS: list[Finder] = [
     *(answers.partly_compared, speed.random_work, speed.disturbed_gpus, speed.improvements, speed.best_settings),
-    *(answers.other_models, speed.the_rest, contents.sizes, contents.features, answers.on_the_cpu),
+    *(answers.other_models, speed.the_rest, speed.unsettled, contents.sizes, contents.features, answers.on_the_cpu),
     *(speed.guessed_inputs, gaps.unused_providers, gaps.untimed),
 ]
 

@@ -60,7 +60,7 @@ def untimed(summary: Summary) -> Iterator[str]:
         if not any(row.status in ("ok", "failed") or row.unfinished or row.cannot_follow for row in rows):
             clearest = min(rows, key=lambda row: row.status != "skipped")
             alike[str(clearest.reason).rstrip(".")].append(names.subject(clearest))
-    yield from (f"No times for {listed(subjects)}: {reason}." for reason, subjects in alike.items())
+    yield from (f"No times for {listed(subjects, 3)}: {reason}." for reason, subjects in alike.items())
 
 
 def of_shards(batch: Batch) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Findings about times and the other metrics."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from ortmatrix.analysis import names
@@ -10,10 +11,9 @@ from ortmatrix.analysis.speed.operators import graph_differences, likely_cause
 from ortmatrix.analysis.speed.overall import overall
 from ortmatrix.analysis.speed.sweeps import Sweep, sweeps
 from ortmatrix.records import Variant
+from ortmatrix.report.tables.speed import show_verdict
 from ortmatrix.stats.metrics import METRICS
-from ortmatrix.units import listed, plural, show_change, show_interval, show_known, show_ratio, show_seconds, show_times
-
-MOST_INCONCLUSIVE_TOLD = 3  # the speed table has all
+from ortmatrix.units import listed, plural, show_bound, show_change, show_interval, show_ratio, show_seconds, show_times
 
 
 def regressions(summary: Summary) -> Iterator[str]:
@@ -41,7 +41,7 @@ def _changes(summary: Summary, verdict: MetricVerdict) -> Iterator[str]:
             yield f"{names.claim(row, f'is {row.verdict} than')}: time {_time(row)}.{_cause(row)}"
         changed = [(METRICS[name], row.metrics[name]) for name in row.changed_metrics(verdict)]
         figures = [
-            f"{it.title} {show_ratio(each.ratio, each.interval)}, to {it.unit.show(each.value)}" for it, each in changed
+            f"{it.title} {show_ratio(each.ratio, each.interval)}, to {it.unit.show(each.shown)}" for it, each in changed
         ]
         if figures:
             yield f"{names.claim(row, f'does {verdict} than')}: {'; '.join(figures)}."
@@ -82,7 +82,7 @@ def the_rest(summary: Summary) -> Iterator[str]:
     for pair in overall([row for row in summary.results if row.variant not in summed_up]):
         row = pair.first
         if len(pair.rows) > 1:
-            counts = [f"{count} {word}" for word, count in pair.verdicts]
+            counts = [f"{count} {word}" for word, count in Counter(map(show_verdict, pair.rows)).most_common()]
             counts += [f"{pair.differing} left out for differing outputs"] if pair.differing else []
             claim = f"the time of {names.side(row)} is {show_change(pair.ratio)} against {names.baseline(row)}"
             yield f"Overall, {claim} ({show_interval(pair.interval)}; {listed(counts)})."
@@ -94,15 +94,13 @@ def the_rest(summary: Summary) -> Iterator[str]:
     for row in (row for row in summary.results if row.is_compared and row.shows_a_drivers_cost and row.verdict):
         drivers = f"{row.driver} against {row.baseline_driver}"
         yield f"On {names.subject(row)}, {row.workload} {row.mode}, {drivers}: time {_time(row)}."
-    if rows := [row for row in summary.results if row.budget_to_settle]:
-        known = [
-            f"on {names.task(row)}, {names.side(row)} {show_known(row.interval)} {names.baseline(row)}"
-            for row in rows
-            if row.interval
-        ]
-        told = f": {'; '.join(known)}" if len(rows) <= MOST_INCONCLUSIVE_TOLD else ""
-        budget = max(row.budget_to_settle or 0 for row in rows)
-        yield f"{plural(len(rows), 'comparison')} stayed inconclusive{told}. `--budget {budget:g}` should settle that."
+
+
+def unsettled(summary: Summary) -> Iterator[str]:
+    """A row that is known to lie within a few percent needs no advice."""
+    if rows := [row for row in summary.results if row.verdict == "inconclusive" and not show_bound(row.interval)]:
+        count = f"{plural(len(rows), 'comparison')} {'are' if rows[1:] else 'is'}"
+        yield f"{count} not settled. {names.how_to_settle(rows)}"
 
 
 def random_work(summary: Summary) -> Iterator[str]:

@@ -5,7 +5,6 @@ from collections import defaultdict
 from ortmatrix.analysis import names
 from ortmatrix.analysis.contents.kernels import KernelChange, kernel_changes
 from ortmatrix.analysis.contents.sizes import SizeChange, largest_parts, like_sizes, loaded_sizes
-from ortmatrix.analysis.contents.uncompiled import uncompiled
 from ortmatrix.analysis.result import Result, Summary
 from ortmatrix.records import CellRecord, Feature
 from ortmatrix.report.tables import kernels as kernel_tables
@@ -17,82 +16,10 @@ from ortmatrix.units import (
     listed,
     show_bytes,
     show_change,
-    show_duration,
 )
 
 MOST_CELL_COLUMNS = 6
 SIZE_KINDS = {"module": "Python module", "library": "library"}
-
-
-def cell_state(cell: CellRecord, results: list[Result]) -> State:
-    """One or two words for how far a cell got."""
-    statuses = {row.status for row in results if row.cell == cell.id}
-    if cell.status != "ok":
-        return State("no binary", "none") if cell.status == "skipped" else state(cell.status)
-    if "failed" in statuses:
-        return State("partly failed" if "ok" in statuses else "failed", "bad")
-    return State("measured", "good") if "ok" in statuses else State("not timed", "open")
-
-
-def grid(summary: Summary) -> dict[str, dict[str, CellRecord]]:
-    """Flavors down, providers across. A cell with an id of its own gets a line of its own."""
-    lines: dict[str, dict[str, CellRecord]] = defaultdict(dict)
-    for cell in summary.cells:
-        if (
-            cell.reference
-            and cell.status == "ok"
-            and not any(row.status in ("ok", "failed") for row in summary.results if row.cell == cell.id)
-        ):
-            continue  # no cell of its provider ran, so it has no part in this run
-        if cell.to_compile:
-            continue  # `to_compile` has one line for all of these
-        standard = cell.id == f"{cell.flavor}-{cell.provider}@{cell.version}"
-        lines[f"{cell.flavor} {cell.version}" if standard else cell.id][cell.provider] = cell
-    return lines
-
-
-def grid_providers(summary: Summary) -> list[str]:
-    shown = {provider for line in grid(summary).values() for provider in line}
-    return [provider for provider in dict.fromkeys(cell.provider for cell in summary.cells) if provider in shown]
-
-
-def to_compile(summary: Summary) -> list[str]:
-    """One sentence for all the cells that need a compile, or none."""
-    found = uncompiled(summary.cells)
-    if not found:
-        return []
-    one = len(found.cells) == 1
-    cost = f"{'at least' if found.at_least else 'about'} {show_duration(found.seconds)}"
-    cells = f"{found.cells[0].id} needs" if one else f"{len(found.cells)} cells need"
-    return [f"{cells} a compile, which takes {cost} on this machine: `{found.command}`"]
-
-
-def grid_sizes(summary: Summary) -> tuple[str, dict[str, str]]:
-    """What the grid's sizes are, and each cell's. Where they cannot all be of one kind, each says its own."""
-    sizes = like_sizes([cell for line in grid(summary).values() for cell in line.values()])
-    kinds = {each.kind for each in sizes.values()}
-    texts = {
-        name: show_bytes(each.bytes) + (f" ({SIZE_KINDS[each.kind]})" if len(kinds) > 1 else "")
-        for name, each in sizes.items()
-    }
-    return "library size" if kinds == {"library"} else "runtime size", texts
-
-
-def glance(summary: Summary) -> Table:
-    what, sizes = grid_sizes(summary)
-
-    def entry(cell: CellRecord) -> State:
-        found = cell_state(cell, summary.results)
-        return State(f"{found}, {sizes[cell.id]}" if cell.id in sizes else found, found.tone)
-
-    providers = grid_providers(summary)
-    rows = [
-        [name, *(entry(cells[each]) if each in cells else "" for each in providers)]
-        for name, cells in grid(summary).items()
-    ]
-    return Table(
-        f"Matrix (state, {what})", ["", *providers], rows or [["No cell has a binary."]], notes=to_compile(summary)
-    )
 
 
 def sizes(summary: Summary) -> Table:
@@ -112,6 +39,26 @@ def sizes(summary: Summary) -> Table:
     header = ["runtime, in Python", "runtime, as a library", "change"] if mixed else ["runtime", "change", "library"]
     note = "Runtime is what one process loads. A package is compressed and may hold two runtimes, so its size misleads."
     return Table("Size", ["cell", *header, "installed", "package"], rows, (1, 2, 3, 4, 5), [note])
+
+
+def binaries(summary: Summary) -> Table:
+    sizes = like_sizes(summary.cells)
+    rows = [
+        [
+            cell.id,
+            " ".join(filter(None, [cell.flavor, cell.version])),
+            show_bytes(sizes[cell.id].bytes),
+            show_bytes(cell.size.package_bytes),
+            (cell.platform and cell.platform.glibc) or MISSING,
+            ", ".join(cell.usable_providers),
+            listed(cell.gpu_architectures or [], 4),
+        ]
+        for cell in summary.cells
+        if cell.size
+    ]
+    loaded = "library" if {each.kind for each in sizes.values()} == {"library"} else "runtime"
+    header = ["cell", "build", loaded, "package", "glibc", "providers", "GPU code"]
+    return Table("", header, rows, (2, 3)).without_empty_columns()
 
 
 def _basis(change: SizeChange) -> str:

@@ -1,5 +1,7 @@
 """What each binary's providers hold, as tables."""
 
+from collections import defaultdict
+
 from ortmatrix.analysis.contents.kernels import KernelChange, short_names
 from ortmatrix.records import CellRecord
 from ortmatrix.report.tables.table import State, Table, state
@@ -11,25 +13,21 @@ UNKNOWN = State("unknown", "open")
 
 
 def providers(cells: list[CellRecord]) -> Table:
-    rows, unknown = [], []
+    rows, unknown = [], defaultdict[str, list[str]](list)
     for cell in cells:
-        for index, (provider, kernels) in enumerate((cell.kernels or {}).items()):
-            size = (cell.size and cell.size.provider_bytes) or {}
+        for provider, kernels in (cell.kernels or {}).items():
+            size = ((cell.size and cell.size.provider_bytes) or {}).get(provider)
             architectures = [] if provider_named(provider).compiles_subgraphs else cell.gpu_architectures
-            rows.append(
-                [
-                    cell.id if index == 0 else "",
-                    provider,
-                    UNKNOWN if kernels.operators is None else str(len(kernels.operators)),
-                    show_bytes(size.get(provider)),
-                    _architectures(architectures) if provider in size else MISSING,
-                ]
-            )
+            count = MISSING if kernels.operators is None else str(len(kernels.operators))
             if kernels.operators is None:
-                unknown.append(f"Unknown where {kernels.evidence}.")
-    return Table(
-        "Providers", ["cell", "provider", "operators", "library", "GPU code"], rows, (2, 3), sorted(set(unknown))
-    )
+                unknown[kernels.evidence].append(cell.id)
+            if size or kernels.operators is not None:
+                rows.append(
+                    [cell.id, provider, count, show_bytes(size), _architectures(architectures) if size else MISSING]
+                )
+    notes = [f"No list of operators for {listed(list(dict.fromkeys(ids)), 3)}: {why}." for why, ids in unknown.items()]
+    table = Table("Providers", ["cell", "provider", "operators", "library", "GPU code"], rows, (2, 3), notes)
+    return table.without_empty_columns()
 
 
 def _architectures(names: list[str] | None) -> str:

@@ -1,24 +1,24 @@
 """The tables of a summary's timed rows."""
 
-import math
-
 from ortmatrix.analysis import names
 from ortmatrix.analysis.result import MetricResult, Result, Summary
 from ortmatrix.analysis.speed.operators import graph_differences
 from ortmatrix.report.tables.table import State, Table, state
 from ortmatrix.stats.latency import FEWEST_STEPS, Latency
-from ortmatrix.stats.metrics import DEFAULT_THRESHOLD, METRICS
+from ortmatrix.stats.metrics import METRICS
 from ortmatrix.targets.providers import provider_named
 from ortmatrix.units import (
+    is_informative,
     listed,
+    show_bound,
     show_change,
     show_interval,
-    show_margin,
     show_rate,
     show_seconds,
 )
 
 MOST_OPERATORS = 8
+NOT_SETTLED = State("not settled", "open")
 
 
 def show_verdict(row: Result) -> str:
@@ -26,13 +26,9 @@ def show_verdict(row: Result) -> str:
         return State("outputs differ", "bad")
     if row.verdict is None:
         return State("random work", "open")
-    if (
-        row.verdict == "inconclusive"
-        and row.interval
-        and (reach := max(row.interval[1] - 1, 1 - row.interval[0])) < 0.095
-    ):
-        return State(f"within {math.ceil(reach * 100)}%", "even")
-    return state(row.verdict)
+    if row.verdict != "inconclusive":
+        return state(row.verdict)
+    return State(bound, "even") if (bound := show_bound(row.interval)) else NOT_SETTLED
 
 
 def _measured(summary: Summary) -> list[tuple[str, Result]]:
@@ -45,15 +41,20 @@ def _measured(summary: Summary) -> list[tuple[str, Result]]:
     ]
 
 
+def change_cells(found: MetricResult) -> list[str]:
+    """A ratio and its interval."""
+    known = found.interval and is_informative(found.interval)
+    return [show_change(found.ratio if known else None), show_interval(found.interval)]
+
+
 def speed(summary: Summary) -> Table:
     rows = [
         [
             label,
             names.row_name(row),
-            show_seconds(row.seconds_per_step),
-            show_rate(row.samples_per_second),
-            show_change(row.time_ratio) if row.is_compared else "",
-            show_interval(row.interval) if row.is_compared else "",
+            show_seconds(row.shown_seconds),
+            show_rate(row.shown_rate),
+            *(change_cells(row.judged(None)) if row.is_compared else ["", ""]),
             show_verdict(row),
         ]
         for label, row in _measured(summary)
@@ -61,7 +62,7 @@ def speed(summary: Summary) -> Table:
     notes = [
         f"{names.subject(row)}, {names.task(row)}: {'; '.join(said)}"
         for _, row in _measured(summary)
-        if (said := [*_row_notes(row), *sign_notes(row, summary.results)])
+        if (said := _row_notes(row))
     ]
     timed = {row.workload for _, row in _measured(summary)}
     notes += [
@@ -81,17 +82,6 @@ def speed(summary: Summary) -> Table:
 
 def _row_notes(row: Result) -> list[str]:
     return [*row.notes, *device_notes(row), *(f"{name}: {evidence}" for name, evidence in row.checks.items())]
-
-
-def sign_notes(row: Result, rows: list[Result]) -> list[str]:
-    """Why the step and the time point in opposite directions, where they do."""
-    theirs = next((each.seconds_per_step for each in rows if each.variant == row.baseline_variant), None)
-    if not (row.is_compared and row.time_ratio and row.seconds_per_step and theirs):
-        return []
-    shown_alike = show_seconds(row.seconds_per_step) == show_seconds(theirs)
-    if shown_alike or (row.seconds_per_step > theirs) == (row.time_ratio > 1):
-        return []
-    return ["step and time disagree in sign; trust the time, which compares turns taken side by side"]
 
 
 def device_notes(row: Result) -> list[str]:
@@ -125,35 +115,35 @@ def clock_note(row: Result) -> str | None:
     return f"it reports a step as done after {own} of {wall}, so each is timed with its copies"
 
 
-def show_metric(row: Result, name: str) -> str:
-    """Its value and, on lines of their own, its change and its verdict."""
-    found = row.metrics.get(name) or MetricResult()
-    value = METRICS[name].unit.show(found.value)
-    if found.verdict == "baseline" or found.ratio is None:
-        return value
-    return state(found.verdict, f"{value}\n{show_change(found.ratio)} {show_margin(found.interval)}\n{found.verdict}")
-
-
 def metrics(summary: Summary) -> Table:
     had = {name for row in summary.results for name, each in row.metrics.items() if each.value is not None}
     shown = {name: metric for name, metric in METRICS.items() if name in had or not metric.optional}
     rows = [
-        [label, names.row_name(row), *(show_metric(row, name) for name in shown)] for label, row in _measured(summary)
+        [label, names.row_name(row), *(metric.unit.show(row.judged(name).shown) for name, metric in shown.items())]
+        for label, row in _measured(summary)
     ]
-    thresholds = {name: metric.threshold(summary.settings) for name, metric in shown.items()}
-    own = [f"{value:g}% for {METRICS[name].title}" for name, value in thresholds.items() if value != DEFAULT_THRESHOLD]
-    same = f"Within {DEFAULT_THRESHOLD:g}% counts as the same{f' ({listed(own)})' if own else ''}."
-    notes = [
-        f"Memory is what the session adds, and the peak the whole process's. Times leave out waits for a core. {same}"
-    ]
-    tails = [row.metrics["tail"] for _, row in _measured(summary) if row.metrics]
-    needs = f"A p99 takes {FEWEST_STEPS[99]} steps, and a verdict on it several times that"
-    if any(each.value is None for each in tails):
-        notes.append(f"{needs}: raise --budget.")
-    elif any(each.ratio is None for each in tails):
-        notes.append(f"{needs}. --fail-on tail waits for them, within the --budget.")
+    notes = ["Memory is what the session adds, and the peak the whole process's. Times leave out waits for a core."]
+    if any(row.judged("tail").value is None for _, row in _measured(summary)):
+        notes.append(f"A p99 takes {FEWEST_STEPS[99]} steps.")
     header = ["workload", "cell", *(metric.title for metric in shown.values())]
     return Table("Start-up, tail, CPU time and memory", header, rows, tuple(range(2, len(header))), notes)
+
+
+def metric_changes(summary: Summary) -> Table:
+    rows = [
+        [names.task(row), names.row_name(row), METRICS[name].title, *change_cells(each), show_metric_verdict(each)]
+        for _, row in _measured(summary)
+        for name, each in row.metrics.items()
+        if each.interval and each.verdict not in ("same", "baseline")
+    ]
+    note = "The others are the same within their thresholds, or too small a part of the process to matter."
+    notes = [note, "The peak's change leaves out the code of libraries, which the kernel maps by chance."]
+    header = ["workload", "cell", "metric", "change", "interval", "verdict"]
+    return Table("Metrics that changed or are not settled", header, rows, (3, 4), notes)
+
+
+def show_metric_verdict(found: MetricResult) -> State:
+    return NOT_SETTLED if found.verdict == "inconclusive" else state(found.verdict)
 
 
 def show_outputs(row: Result) -> str:
@@ -186,6 +176,7 @@ def timings(summary: Summary) -> list[Table]:
     return [
         speed(summary),
         metrics(summary),
+        metric_changes(summary),
         answers(summary),
         *(profile(row) for row in alone if row.variant not in compared),
         *(operators(row) for row in summary.results if row.operators),

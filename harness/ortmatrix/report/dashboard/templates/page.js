@@ -45,6 +45,7 @@ if (form) {
     for (const element of filtered) element.hidden = !fields.every((field) => passes(element, field));
     const nothing = filtered.every((element) => element.hidden || !element.dataset.cell);
     const active = fields.some((field) => field.value);
+    if (active) for (const fold of document.querySelectorAll(".fold")) fold.open = true;
     form.querySelector("output").value = !active ? "" : nothing ? "Nothing matches." : "Filtered.";
   };
   for (const field of fields) {
@@ -65,6 +66,7 @@ function openTarget() {
   if (!(target instanceof HTMLDetailsElement)) return;
   target.hidden = false;
   target.open = true;
+  target.closest(".fold").open = true;
   target.scrollIntoView();
   target.querySelector("summary").focus();
 }

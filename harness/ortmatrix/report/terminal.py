@@ -1,0 +1,83 @@
+"""A report as lines of text: all of it, or as much of the brief as fits one screen."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from ortmatrix.analysis.result import Summary
+from ortmatrix.report.brief import brief, most_lines
+from ortmatrix.report.findings import Finding
+from ortmatrix.report.sections import Block, Report, Sentences, sections
+from ortmatrix.report.tables.table import State, Table, state
+from ortmatrix.report.text import STYLES, Page
+
+OTHER_LINES = 2  # on standard error: how long it will take, and where the rest is
+LONGEST_NAME = 40
+
+
+def everything(report: Report, page: Page) -> Iterator[str]:
+    shown = (blocks for name, blocks in sections(report).items() if name != "gates")  # the conclusion has those
+    for block in (block for blocks in shown for block in blocks):
+        yield from ("", *(page.sentence(block.title, "bold") if isinstance(block, Sentences) else []))
+        yield from _lines(_renamed(block, _short_names(report.summary)) if isinstance(block, Table) else block, page)
+    yield ""
+
+
+def conclusion(summary: Summary, page: Page) -> list[str]:
+    """It comes last, where it stays on the screen."""
+    gates = (page.sentence(str(gate), STYLES[state(gate.outcome).tone]) for gate in summary.gates)
+    return [*page.sentence(summary.headline, "bold"), *(line for lines in gates for line in lines)]
+
+
+def one_screen(summary: Summary, page: Page) -> list[str]:
+    """What leaves room for the conclusion. The first alert is shown in any case."""
+    short, left = _short_names(summary), most_lines(summary) - OTHER_LINES - page.height(conclusion(summary, page))
+    if len({cell.version for cell in summary.cells}) == 1:  # the matrix and the headline have it
+        short |= {cell.id: cell.id.removesuffix(f"@{cell.version}") for cell in summary.cells if cell.id not in short}
+    blocks, shown = [(rank, _renamed(block, short)) for rank, block in brief(summary)], {}
+    for at, (rank, block) in sorted(enumerate(blocks), key=lambda each: each[1][0]):
+        size = len(block.rows if isinstance(block, Table) else block.items)
+        fitting = (_lines(_cut(block, count), page) for count in range(min(size, max(left, 1)), 0, -1))
+        shown[at] = next((lines for lines in fitting if not rank or page.height(lines) <= left), [])
+        left -= page.height(shown[at])
+    return [line for at in sorted(shown) for line in shown[at]]
+
+
+def _lines(block: Block, page: Page) -> list[str]:
+    if isinstance(block, Sentences):
+        return [line for each in block.items for line in page.finding(*each)]
+    return page.table(block)
+
+
+def _cut(block: Block, count: int) -> Block:
+    if isinstance(block, Sentences):
+        return block._replace(items=block.items[:count])
+    more = len(block.rows) - count
+    return replace(block, rows=block.rows[:count], notes=[f"and {more} more"] if more else [])
+
+
+def _short_names(summary: Summary) -> dict[str, str]:
+    """For long paths, where that keeps them apart: a wheel without its tags, in its folder alone."""
+    long = [cell.id for cell in summary.cells if len(cell.id) > LONGEST_NAME]
+    short = {
+        name: re.sub(r"^.+?/(?=[^/]+/[^/]+$)", "…/", re.sub(r"-(cp|py)3[^/]*\.whl", "….whl", name)) for name in long
+    }
+    counts = Counter(short.values())
+    return {name: short[name] for name in sorted(long, key=len, reverse=True) if counts[short[name]] == 1}
+
+
+def _renamed(block: Block, short: Mapping[str, str]) -> Block:
+    def renamed(text: str) -> str:
+        if isinstance(text, State):
+            return text
+        # A command must still work.
+        parts = re.split(r"(`[^`]+`)", text)
+        for long, name in short.items():
+            parts[::2] = [part.replace(long, name) for part in parts[::2]]
+        return "".join(parts)
+
+    if isinstance(block, Sentences):
+        return block._replace(items=[Finding(renamed(each.text), each.is_alert) for each in block.items])
+    header, *rows = (list(map(renamed, row)) for row in (block.header, *block.rows))
+    return replace(block, title=renamed(block.title), header=header, rows=rows)
