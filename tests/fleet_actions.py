@@ -77,11 +77,14 @@ class Night:
     summary: str = ""
     log: str = ""
     site: Path | None = None
+    github: dict = field(default_factory=dict)  # what sets another event apart
+    tools: Path | None = None  # commands that stand in for the runner's
 
     def play(self, workflow):
         repository = {"repository": {"default_branch": "main"}}
         event = "schedule" if self.branch == "main" else "workflow_dispatch"
         github = {"run_id": self.number, "event_name": event, "ref_name": self.branch, "event": repository}
+        github |= self.github
         finished = {}
         for key, job in workflow["jobs"].items():
             needs = [job["needs"]] if isinstance(job.get("needs"), str) else job.get("needs", [])
@@ -106,7 +109,7 @@ class Night:
                 continue
             self.log += f"\n=== {name}\n"
             kind = "self-hosted" if "self-hosted" in self.runners[name] else "github-hosted"
-            played = Job(self, self.folder / name, own, workflow["env"] | {"RUNNER_ENVIRONMENT": kind})
+            played = Job(self, self.folder / name, own, workflow.get("env", {}) | {"RUNNER_ENVIRONMENT": kind})
             self.results[name] = "success" if played.play(job["steps"]) else "failure"
             outputs |= {output: expand(value, played.context) for output, value in job.get("outputs", {}).items()}
         return {
@@ -130,7 +133,7 @@ class Job:
             # Installing takes a minute, so the copy under test stands in.
             if step.get("name") == "Install ortmatrix" or not is_due(step, self.context, succeeded):
                 continue
-            ok, outputs = self.script(step) if "run" in step else (True, self.action(step))
+            ok, outputs = self.script(step) if "run" in step else self.action(step)
             self.context["steps"][step.get("id")] = {"outcome": "success" if ok else "failure", "outputs": outputs}
             succeeded &= ok or step.get("continue-on-error", False)
         shutil.rmtree(self.folder)
@@ -142,7 +145,9 @@ class Job:
             file.write_text("")
         env = {name: expand(value, self.context) for name, value in (self.env | step.get("env", {})).items()}
         env |= {
-            "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+            "PATH": ":".join(
+                map(str, filter(None, [self.night.tools, Path(sys.executable).parent, os.environ["PATH"]]))
+            ),
             "ORTMATRIX_CACHE": str(self.folder / "cache"),
             "RUNNER_TEMP": str(self.temp),
             "GITHUB_RUN_ID": str(self.night.number),
@@ -159,20 +164,27 @@ class Job:
     def action(self, step):
         name = step["uses"].removeprefix("actions/").partition("@")[0]
         if name in ("setup-python", "cache/restore", "cache/save"):
-            return {}
+            return True, {}
         inputs = {key: expand(value, self.context) for key, value in step.get("with", {}).items()}
-        return getattr(self, name.replace("-", "_"))(inputs) or {}
+        if name == "download-artifact" and not (self.artifacts / inputs.get("name", "")).exists():
+            return False, {}
+        return True, getattr(self, name.replace("-", "_"))(inputs) or {}
 
     def checkout(self, inputs):
-        git(self.workspace, "clone", "--depth=1", "--branch=main", self.night.origin.as_uri(), ".")
+        folder, commit = self.workspace / inputs.get("path", ""), inputs.get("ref") or self.context["github"].get("sha")
+        git(self.workspace, "clone", "--depth=1", "--branch=main", self.night.origin.as_uri(), folder)
+        if commit:
+            git(folder, "fetch", "--depth=1", "origin", commit)
+            git(folder, "checkout", "FETCH_HEAD")
 
     def upload_artifact(self, inputs):
         assert not re.search(r'["\\/:<>|*?\r\n]', inputs["name"]), "GitHub refuses this name"
-        if os.path.isdir(inputs["path"]):
+        if (folder := self.workspace / inputs["path"]).is_dir():
             hidden = shutil.ignore_patterns(".*")
-            shutil.copytree(inputs["path"], self.artifacts / inputs["name"], copy_function=os.link, ignore=hidden)
+            shutil.copytree(folder, self.artifacts / inputs["name"], copy_function=os.link, ignore=hidden)
 
     def download_artifact(self, inputs):
+        inputs.setdefault("pattern", inputs.get("name"))
         choice = re.fullmatch(r"(.*?)@\((.*)\)", inputs["pattern"])
         patterns = [choice[1] + each for each in choice[2].split("|")] if choice else [inputs["pattern"]]
         found = [path for path in self.artifacts.iterdir() if any(fnmatchcase(path.name, each) for each in patterns)]

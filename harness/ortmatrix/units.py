@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 MISSING = "–"
 WIDEST_BOUND = 0.05
+SYMBOL = r"(?:[kMG]?B|[mµ]?s|min|h|times)\b"  # what stays on one line with its number
 
 
 def show_bytes(size: float | None, signed: bool = False) -> str:

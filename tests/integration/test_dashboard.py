@@ -11,7 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from ortmatrix.records import CellRecord, ComparisonRecord, PlanRecord, Row
 from ortmatrix.report.dashboard import write_dashboard
-from support import needs
+from support import ROOT, needs
 from synthetic_runs import Night, write_records
 
 INFERENCE, TRAINING = "inference-cpu@1.21.0", "training-cpu@1.21.0"
@@ -72,18 +72,29 @@ def page(browser, site):
     assert trouble == []
 
 
-def test_the_first_screen_has_the_headline_the_speed_chart_and_the_findings(page):
-    page.set_viewport_size({"width": 1280, "height": 800})
+def test_the_first_screen_has_the_answer_and_the_matrix(page):
     expect(page.locator("h1")).to_contain_text(re.compile(rf"{TRAINING} is \d+% slower than {INFERENCE} on mlp"))
-    expect(page.locator("#first-chart svg")).to_be_in_viewport(ratio=1)
     expect(page.locator(".banner")).to_contain_text("Synthetic")
-    states = ["measured", "partly failed", "measured", "measured", "failed", "no binary"]
-    expect(page.locator(".grid .state")).to_have_text(states)
-    expect(page.locator("#findings li").first).to_be_in_viewport()
+    expect(page.locator(f'.grid a[title="{TRAINING}"]')).to_contain_text(
+        re.compile(r"18.0 MB \+20.0%.*8 of 10 features.*partly failed.*0\.8\d× inference: slower", re.S)
+    )
+    expect(page.locator(".grid")).to_contain_text("no binary")
+    expect(page.locator("#changes")).to_contain_text(f"Since 2020-01-11, {TRAINING} is slower")
     expect(page.locator("#findings")).to_contain_text("Shard second is missing")
     expect(page.locator("#not-measured code")).to_have_text("make")
     expect(page.locator(".question")).to_have_count(7)
     expect(page.locator(".features tr", has_text="finetune")).to_contain_text("failed")
+
+
+def test_the_reference_runs_matrix_is_on_the_first_of_three_screens(browser, tmp_path):
+    page = browser.new_page(viewport={"width": 1280, "height": 800})
+    page.goto(write_dashboard(ROOT / "results" / "reference", tmp_path).as_uri())
+    expect(page.locator(".grid")).to_be_in_viewport(ratio=1)
+    assert page.evaluate("document.documentElement.scrollHeight") <= 3 * 800
+    expect(page.locator("#speed svg")).to_be_hidden()
+    page.locator("#speed > summary").press("Enter")
+    expect(page.locator("#speed svg")).to_be_visible()
+    page.close()
 
 
 def test_a_regression_leads_to_its_chart(page):
@@ -96,6 +107,7 @@ def test_a_regression_leads_to_its_chart(page):
 
 
 def test_filters_live_in_the_address(page):
+    page.locator("#speed > summary").click()
     rows = page.locator(".rows details:visible")
     everything = rows.count()
     page.get_by_label("Verdict").select_option("slower")
@@ -111,6 +123,7 @@ def test_filters_live_in_the_address(page):
 
 def test_a_filter_that_matches_nothing_shows_nothing(page):
     page.goto(f"{page.url}?workload=absent&cell=absent")
+    page.evaluate("document.querySelectorAll('details.fold').forEach(each => each.open = true)")
     expect(page.locator(".rows details:visible, #not-measured tbody tr:visible")).to_have_count(0)
     assert "workload=absent" in page.url
 

@@ -13,8 +13,9 @@ INIT = ("init", "--ci", "github")
 def test_actionlint_accepts_the_workflows(cli):
     needs(shutil.which("actionlint"), "actionlint")
     cli(*INIT, "--matrix", "it's: #1.yaml")
+    cli("init", "--ci", "github-pr", "--model", "it's: #1.yaml")
 
-    workflows = [cli.folder / WORKFLOW, *ROOT.glob(".github/workflows/*.yml")]
+    workflows = [*cli.folder.glob(".github/workflows/*.yml"), *ROOT.glob(".github/workflows/*.yml")]
     checked = subprocess.run(["actionlint", *workflows], cwd=cli.folder, capture_output=True, text=True)
 
     assert checked.returncode == 0, checked.stdout + checked.stderr

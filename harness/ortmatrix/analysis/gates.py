@@ -20,7 +20,7 @@ UNCHECKED = "unchecked"
 class Case(NamedTuple):
     outcome: Outcome
     text: str = ""
-    cost: float = 0.0  # of the cases that pass, the one with the highest speaks for all
+    cost: float = 0.0  # the case with the highest speaks for all
 
 
 class Condition(NamedTuple):
@@ -83,7 +83,7 @@ def _ratio(row: Result, metric: Metric | None, summary: Summary) -> Case:
     found, workload = row.judged(metric.name if metric else None), summary.workload_of(row.workload)
     takes_steps = not metric or metric.name != "load"
     if found.verdict == "worse":
-        return Case("fail", _figures(row, metric))
+        return Case("fail", _figures(row, metric), metric.as_cost(found.ratio or 1) if metric else found.ratio or 1)
     if takes_steps and row.random_work:
         return Case("unchecked", _about(row, "how much a step does is random; give --inputs that turn its noise off"))
     if takes_steps and workload and (guessed := listed([f"'{name}'" for name in workload.guessed_inputs])):
@@ -204,10 +204,14 @@ def _gate(name: str, summary: Summary, more: list[Case]) -> GateResult:
     outcome = min((case.outcome for case in cases), key=["fail", "unchecked", "pass"].index)
     if outcome == "pass":
         text = condition.passed(len(cases)) if condition.passed else max(cases, key=lambda case: case.cost).text
-    else:
-        said = list(dict.fromkeys(case.text.rstrip(".") for case in cases if case.outcome == outcome))
-        text = "; ".join(said[:MOST_CASES]) + (f"; and {len(said) - MOST_CASES} more" if said[MOST_CASES:] else "")
-    return GateResult(condition=name, outcome=outcome, text=text)
+        return GateResult(condition=name, outcome=outcome, text=text, short=text)
+    worst_first = sorted(cases, key=lambda case: -case.cost)
+    said = list(dict.fromkeys(case.text.rstrip(".") for case in worst_first if case.outcome == outcome))
+    text, short = (
+        "; ".join([*said[:most], *([f"and {len(said) - most} more"] if said[most:] else [])])
+        for most in (MOST_CASES, 1)
+    )
+    return GateResult(condition=name, outcome=outcome, text=text, short=short)
 
 
 def exit_status(summary: Summary, has_result: bool = False) -> Exit:

@@ -27,6 +27,7 @@ class GateResult(BaseModel):
     condition: str
     outcome: Outcome
     text: str
+    short: str = Field("", exclude=True)  # with the worst case alone
 
     def __str__(self) -> str:
         return f"--fail-on {self.condition}: {self.outcome}: {self.text}"

@@ -28,7 +28,7 @@ DAMAGED = {"status": "failed", "reason": "its stored samples are damaged or miss
 
 def summarize(run: StoredRun) -> Summary:
     planned, lacking = run.plan.rows if run.plan else [], DAMAGED if run.finished else UNFINISHED
-    results = {row.variant: Result(**dict(row) | (lacking if row.status == "ok" else {})) for row in planned}
+    results = {row.variant: Result(**vars(row) | (lacking if row.status == "ok" else {})) for row in planned}
     comparisons = run.plan.comparisons if run.plan else 0
     measured = {row.variant for row in planned if row.status == "ok"}
     attempts: dict[str, Samples] = defaultdict(Samples)
@@ -99,7 +99,7 @@ class _Figures:
     spent: float  # seconds for each ratio: more than the budget where the fewest sets took longer
 
     def result(self, row: Row, rows: dict[Variant, Row]) -> Result:
-        result, sets = Result(**dict(row)), self.samples.of(row)
+        result, sets = Result(**vars(row)), self.samples.of(row)
         if row.status != "ok":
             return result
         if not sets:
@@ -108,7 +108,7 @@ class _Figures:
         result.seconds_per_step = median(result.set_seconds)
         workload = self.run.workloads.get(row.workload)
         result.samples_per_second = workload.batch / result.seconds_per_step if workload else None
-        result.latency = Latency.of(np.concatenate([each.latencies for each in sets.values()]).tolist())
+        result.latency = Latency.of([step for each in sets.values() for step in each.latencies])
         result.noise = float(np.std(np.log(result.set_seconds), ddof=min(len(sets) - 1, 1)))
         baseline = rows.get(row.baseline_variant or row.variant, row)
         baseline = baseline if baseline.status == "ok" else row

@@ -44,7 +44,7 @@ def bisect(
         typer.Option("--reduced", help="With --source: compile only the workloads' kernels, if the symptom stays."),
     ] = False,
 ) -> None:
-    """Find the first release or commit between two that shows BAD's symptom. Run it again to go on with it."""
+    """Find the release or commit where a symptom began. Run it again to go on with it."""
     if source == "" or ((matrix or reduced or common.only) and not source):
         cure = "Name the repository, or leave out --matrix, --only and --reduced."
         raise InputError("commits are searched only with a --source", cure)

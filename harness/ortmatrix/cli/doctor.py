@@ -28,7 +28,7 @@ def doctor(
     matrix: Annotated[Path | None, typer.Option(metavar="FILE", help="Where --provider finds its binaries.")] = None,
     bundle: Bundle = None,
 ) -> None:
-    """What this machine can build and run, and the cure for what it cannot."""
+    """Show what this machine can build and run. What it cannot comes with the cure."""
     if provider is None:
         if binaries or plugin or software_gpu or matrix or bundle:
             raise InputError("these arguments describe the test of a provider", "Add --provider NAME.")

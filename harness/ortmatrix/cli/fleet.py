@@ -69,7 +69,7 @@ def slurm(
     sbatch: Sbatch = None,
     bundle: Bundle = None,
 ) -> None:
-    """Run the matrix as Slurm jobs, one for each shard, wait for them and report."""
+    """Run the matrix on a Slurm cluster. Each shard is a job, and the report waits for them all."""
     shards = shards_of(plan_matrix(plan_options(common, measuring, source)), hardware_kinds(hardware))
     from ortmatrix.analysis.gates import exit_status
     from ortmatrix.fleet.slurm import parse_sbatch_options, require_slurm, run_jobs

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 Binaries = Annotated[
     list[str],
     typer.Argument(
-        metavar="BIN...",
+        metavar="BIN",
         help="Pip requirements, wheels, libraries, archives, URLs with #sha256=, virtual environments or docker://IMAGE.",
     ),
 ]
@@ -53,7 +53,7 @@ def run(
     hardware: Hardware = None,
     dashboard: Annotated[bool, typer.Option(help="Write index.html into the results folder.")] = True,
 ) -> None:
-    """Get each cell's binary, inspect it, measure it, store the run and say what changed."""
+    """Get, inspect and measure the matrix, and say what changed."""
     plan = plan_matrix(plan_options(common, measuring, source))
     if hardware and shard is None:
         raise InputError("--hardware says how to shard, and no shard is named", "Add --shard, or use --provider.")
@@ -75,14 +75,14 @@ def run(
 
 @with_option_groups()
 def compare(ctx: typer.Context, binaries: Binaries, common: Common, measuring: Measuring, storing: Storing) -> None:
-    """A run with no matrix file. The first binary is the baseline."""
+    """Compare binaries, models or settings, with no matrix file. The first is the baseline."""
     plan = plan_binaries(binaries, plan_options(common, measuring))
     from ortmatrix.pipeline import run as pipeline
 
     summary = pipeline.run(plan, run_options(ctx, common, storing))
     assert summary.run
     draws = _report_command(common, "--run", summary.run.id)
-    _report(summary, common, lambda: f"To draw its dashboard (--format text: every table): {draws}")
+    _report(summary, common, lambda: f"Its dashboard, or every table with --format text: {draws}")
 
 
 @with_option_groups()
@@ -93,7 +93,7 @@ def inspect(
         str | None, typer.Option(metavar="PATH", help="Name its operators that would fall back to the CPU, or fail.")
     ] = None,
 ) -> None:
-    """Size, features and kernels; with several binaries, what each adds to the first."""
+    """Show size, features and kernels. With several binaries, show what each adds to the first."""
     plan = plan_binaries(binaries, plan_options(common))
     from ortmatrix.pipeline import reading
 
@@ -125,12 +125,12 @@ def show_gates(summary: "Summary", prefix: str = "") -> None:
         tell(f"{prefix}{gate}", STYLES[state(gate.outcome).tone])
 
 
-def show_conclusion(summary: "Summary", as_json: bool) -> None:
+def show_conclusion(summary: "Summary", common: Common) -> None:
     """A log that does not get the report still gets the gates."""
     from ortmatrix.report.terminal import conclusion
 
-    show_lines([] if as_json else conclusion(summary, page()))
-    if as_json or not (
+    show_lines([] if common.json else conclusion(summary, page(), common.verbose))
+    if common.json or not (
         sys.stdout.isatty() or os.path.sameopenfile(1, 2) or all(gate.outcome == "pass" for gate in summary.gates)
     ):
         show_gates(summary)
@@ -169,5 +169,5 @@ def _report(measured: "Summary", common: Common, pointer: Callable[[], str]) -> 
         if line := pointer():
             tell(line, "dim")
     finally:
-        show_conclusion(summary, common.json)
+        show_conclusion(summary, common)
     raise typer.Exit(status)

@@ -124,7 +124,7 @@ def build(
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write binaries and images for `run --from`.")] = None,
     job: Annotated[str | None, typer.Option(metavar="NAME", help="Only this build of `plan --hardware`.")] = None,
 ) -> None:
-    """Only the container builds."""
+    """Compile the cells in containers, and measure nothing."""
     if sum(map(bool, (download_only, configure_only, out))) > 1:
         raise InputError("--download-only, --configure-only and --out each end a build elsewhere", "Keep one.")
     if idle := [name for name in common.gates() if name != "skipped"]:

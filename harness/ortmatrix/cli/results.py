@@ -58,7 +58,7 @@ def _is_standard_output(path: Path) -> bool:
 
 
 def merge(
-    folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help="Other machines' results folders.")],
+    folders: Annotated[list[Path], typer.Argument(metavar="DIR", help="Other machines' results folders.")],
     results: Results = Path("results"),
     json: Json = False,
 ) -> None:

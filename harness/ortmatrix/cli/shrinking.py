@@ -33,7 +33,7 @@ def shrink(
     ] = None,
     matrix: Annotated[Path | None, typer.Option(metavar="FILE", help="Gives the source and how to build it.")] = None,
 ) -> None:
-    """Build the smallest library that runs your models, prove it against the full one, and price it."""
+    """Build the smallest library that runs your models. It is checked and timed against the full one."""
     if not measuring.model:
         raise InputError("shrink needs a model", "Add --model PATH, or a built-in one such as --model cnn.")
     target = choice("--platform", platform, PLATFORMS, "platform") if platform is not None else None
@@ -63,6 +63,6 @@ def shrink(
             for note in shipped.notes:
                 show(note, "yellow")
     tell(f"Samples and logs: {shrunk.folder}")
-    show_conclusion(shrunk, common.json)
+    show_conclusion(shrunk, common)
     # A build for another processor is checked and chosen without being timed.
     raise typer.Exit(exit_status(shrunk, has_result=bool(shrunk.chosen)))

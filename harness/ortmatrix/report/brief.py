@@ -38,7 +38,8 @@ def brief(summary: Summary) -> list[tuple[int, Block]]:
         tables = [(1, binaries(summary)), (2, kernels.model_gaps(summary.cells))]
     else:
         grid = [(1, matrix_table(summary))] if len(summary.cells) > 2 and summary.compares_binaries else []
-        tables = [*grid, (3, changes.rows_to_show(summary)), *((5, each) for each in _operators(summary))]
+        tables = [*grid, *((3, each) for each in changes.rows_to_show(summary))]
+        tables += [(5, each) for each in _operators(summary)]
     return [
         *((rank, replace(table, notes=[])) for rank, table in tables),
         (2, Sentences("", list(map(Finding, _unchanged(summary))))),

@@ -140,15 +140,13 @@ def _changed(rows: list[Result], verdict: MetricVerdict, metrics: Iterable[str])
 
 
 def _metrics(rows: list[Result]) -> list[str]:
-    """What is worse, and load and memory where they are better or the same."""
+    """What is worse, and load and memory where they are better. Where nothing is, those that are the same."""
     changed = _changed(rows, "worse", dict.fromkeys(["peak", *METRICS]))  # it is what a container's limit counts
     changed |= _changed(rows, "better", [name for name in ("load", "memory") if name not in changed])
     same = [name for name in ("load", "memory") if all(row.judged(name).verdict == "same" for row in rows)]
-    same = [name for name in same if not (name == "memory" and changed.keys() & {"peak", "reserved"})]
-    return [
-        *list(changed.values())[:MOST_METRICS_NAMED],
-        *([f"{listed(same)} {'are' if same[1:] else 'is'} the same"] if same else []),
-    ]
+    if changed or not same:
+        return list(changed.values())[:MOST_METRICS_NAMED]
+    return [f"{listed(same)} {'are' if same[1:] else 'is'} the same"]
 
 
 # Sweeps

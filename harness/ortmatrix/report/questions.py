@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ortmatrix.analysis import names
 from ortmatrix.analysis.contents.kernels import kernel_changes, short_names
-from ortmatrix.analysis.contents.sizes import SizeChange, size_change
+from ortmatrix.analysis.contents.sizes import like_sizes, size_change
 from ortmatrix.analysis.result import Result, Summary
 from ortmatrix.analysis.speed.overall import overall
 from ortmatrix.records import CellRecord
@@ -78,18 +78,18 @@ def _ids(cells: Iterable[CellRecord]) -> str:
     return listed([cell.id for cell in cells], 4)
 
 
-def _change(cell: CellRecord, other: CellRecord | None) -> SizeChange | None:
-    return size_change(cell, other) if other and all(each.size and each.size.files for each in (cell, other)) else None
-
-
-def _growth(cell: CellRecord, inference: CellRecord | None) -> str:
-    change = _change(cell, inference)
-    return f", for {show_bytes(change.added, signed=True)} ({show_change(change.ratio)})" if change else ""
+def _growth(cell: CellRecord, other: CellRecord, summary: Summary) -> str:
+    """By the sizes that the matrix shows."""
+    ours, theirs = (like_sizes(summary.cells).get(each.id) for each in (cell, other))
+    if not (ours and theirs and theirs.bytes and ours.kind == theirs.kind):
+        return ""
+    return f"{show_bytes(ours.bytes - theirs.bytes, signed=True)} ({show_change(ours.bytes / theirs.bytes)})"
 
 
 def _size(cell: CellRecord, other: CellRecord) -> str:
-    if not (change := _change(cell, other)):
+    if not all(each.size and each.size.files for each in (cell, other)):
         return ""
+    change = size_change(cell, other)
     text = f"Its {change.basis} is {show_bytes(change.bytes)}, {show_change(change.ratio)} against {other.id}"
     return f"{text}{f' ({change.caveats})' if change.caveats else ''}."
 
@@ -123,7 +123,7 @@ def _what_training_adds(summary: Summary) -> Reply | None:
     rows = [row for row in rows_of(training, inference) if row.is_judged]
     added = _with(inference, False, _with(training, True, training.features))
     detail = _sentences(f"{training.id} adds {listed(added, 10) or 'no feature'}.", _size(training, inference))
-    adds = f"{plural(len(added), 'feature')}{_growth(training, inference)}"
+    adds = ", for ".join(filter(None, [plural(len(added), "feature"), _growth(training, inference, summary)]))
     if training.version != inference.version:
         return Reply(f"{plural(len(added), 'feature')}, beside another version", detail, "two builds of one version")
     if not _with(training, True, ["inference"]):
@@ -191,9 +191,8 @@ def _how_lean(summary: Summary) -> Reply | None:
     sizes = [_size(lean, other) for other in others if other]
     surprises = _with(lean, False, KEPT_BY_LEAN) + _with(lean, True, DROPPED_BY_LEAN)
     short = "As lean as promised" + (", as far as probes can tell" if _with(lean, None, probed) else "")
-    change = _change(lean, others[0])
-    if change and change.baseline.version == lean.version:
-        short += f": {show_change(change.ratio)} in size beside an inference build"
+    if others[0] and others[0].version == lean.version and (growth := _growth(lean, others[0], summary)):
+        short += f": {growth} beside an inference build"
     return Reply(
         f"Not as promised: see {listed(surprises)}" if surprises else short,
         _sentences(f"{lean.id} {'; it '.join(parts)}.", *sizes),

@@ -47,7 +47,11 @@ class Survey:
     def changes(self) -> list[Finding]:
         """Since the last run; and the regressions that its runs are still part of."""
         shown = {run.header.id for run in self.batch.runs}
-        current = [speed.in_the_history(each) for each in self.regressions if each.after.points[-1].run.id in shown]
+        lasting = (each for each in self.regressions if each.after.points[-1].run.id in shown)
+        # A size that grew in this very run is told below.
+        current = [
+            speed.in_the_history(it) for it in lasting if not (it.key.is_a_size and it.first_after.run.id in shown)
+        ]
         if more := len(current[MOST_REGRESSIONS_NAMED:]):
             current[MOST_REGRESSIONS_NAMED:] = [f"The history has {more} more such regressions."]
         found = []

@@ -12,7 +12,7 @@ from ortmatrix.report.sections import Block, Report, Sentences, sections
 from ortmatrix.report.tables.table import State, Table, state
 from ortmatrix.report.text import STYLES, Page
 
-OTHER_LINES = 2  # on standard error: how long it will take, and where the rest is
+OTHER_LINES = 2  # on standard error: how long it will take, and where the rest is. The workloads' notes too.
 LONGEST_NAME = 40
 
 
@@ -24,15 +24,17 @@ def everything(report: Report, page: Page) -> Iterator[str]:
     yield ""
 
 
-def conclusion(summary: Summary, page: Page) -> list[str]:
+def conclusion(summary: Summary, page: Page, whole: bool = False) -> list[str]:
     """It comes last, where it stays on the screen."""
-    gates = (page.sentence(str(gate), STYLES[state(gate.outcome).tone]) for gate in summary.gates)
+    told = (gate if whole else gate.model_copy(update={"text": gate.short}) for gate in summary.gates)
+    gates = (page.sentence(str(gate), STYLES[state(gate.outcome).tone]) for gate in told)
     return [*page.sentence(summary.headline, "bold"), *(line for lines in gates for line in lines)]
 
 
 def one_screen(summary: Summary, page: Page) -> list[str]:
     """What leaves room for the conclusion. The first alert is shown in any case."""
-    short, left = _short_names(summary), most_lines(summary) - OTHER_LINES - page.height(conclusion(summary, page))
+    told = OTHER_LINES + sum(len(each.notes) for each in summary.workloads)
+    short, left = _short_names(summary), most_lines(summary) - told - page.height(conclusion(summary, page))
     if len({cell.version for cell in summary.cells}) == 1:  # the matrix and the headline have it
         short |= {cell.id: cell.id.removesuffix(f"@{cell.version}") for cell in summary.cells if cell.id not in short}
     blocks, shown = [(rank, _renamed(block, short)) for rank, block in brief(summary)], {}

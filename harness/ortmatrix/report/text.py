@@ -11,13 +11,14 @@ from rich.console import Console
 from rich.text import Text
 
 from ortmatrix.report.tables.table import State, Table, Tone
+from ortmatrix.units import SYMBOL
 
 WIDTH = 100  # where no terminal says
 LONGEST_WORD, GAP = 40, 2  # in a table
 STYLES: dict[Tone, str] = {"bad": "bold red", "good": "green", "even": "", "open": "yellow", "none": "dim"}
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _GLUE = "\ue001"  # stands for a space at which no line may break
-_UNBROKEN = re.compile(r"`[^`]+`|(?<=\d) (?=(?:[kMG]?B|[mµ]?s|min|h|times)\b)")
+_UNBROKEN = re.compile(rf"`[^`]+`|(?<=\d) (?={SYMBOL})")
 
 
 def plain(text: str, style: str = "") -> Text:

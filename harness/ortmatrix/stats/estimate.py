@@ -1,12 +1,12 @@
 """The estimator, its interval and the verdicts. docs/method.md gives the reasons."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Literal
 
-import numpy as np
-from numpy.typing import ArrayLike
 from scipy.special import ndtri, stdtrit
 
 Verdict = Literal["baseline", "same", "slower", "faster", "inconclusive"]
@@ -58,29 +58,30 @@ class Estimate:
         return float(f"{max(budget * growth, 1):.2g}")
 
 
-def estimate(log_ratios: Sequence[ArrayLike], comparisons: int) -> Estimate | None:
+def estimate(log_ratios: Sequence[Sequence[float] | float], comparisons: int) -> Estimate | None:
     """The trimmed mean of all the log ratios, given set by set, with a standard error that is clustered by set.
 
     With one value in each set, this is Tukey and McLaughlin's t interval. `comparisons` share the risk (Bonferroni).
     """
-    sets = [np.atleast_1d(each) for each in log_ratios]
+    sets = [[each] if isinstance(each, int | float) else each for each in log_ratios]
     if len(sets) < 2:
         return None
-    values, owners = np.concatenate(sets), np.repeat(range(len(sets)), list(map(len, sets)))
-    cut = int((len(values) - 2) * TRIMMED_SHARE)  # nothing of six values or fewer
-    kept = np.argsort(values)[cut : len(values) - cut]
-    residuals = np.clip(values, values[kept[0]], values[kept[-1]])
-    residuals -= residuals.mean()
+    ordered = sorted((value, at) for at, each in enumerate(sets) for value in each)
+    cut = int((len(ordered) - 2) * TRIMMED_SHARE)  # nothing of six values or fewer
+    kept, owners = zip(*ordered[cut : len(ordered) - cut], strict=True)
+    winsorized = [kept[0]] * cut + [*kept] + [kept[-1]] * cut
+    centre, residuals = fmean(winsorized), [0.0] * len(sets)  # summed within each set
+    for value, (_, at) in zip(winsorized, ordered, strict=True):
+        residuals[at] += value - centre
     # A set counts by its share of the values that are kept.
-    effective_sets = max(len(kept) ** 2 / float(np.sum(np.bincount(owners[kept]) ** 2)), 2)
-    variance = np.sum(np.bincount(owners, residuals) ** 2) * effective_sets / (effective_sets - 1)
+    effective_sets = max(len(kept) ** 2 / sum(count**2 for count in Counter(owners).values()), 2)
     return Estimate(
-        log_ratio=float(values[kept].mean()),
-        error=math.sqrt(variance) / len(kept),
+        log_ratio=fmean(kept),
+        error=math.hypot(*residuals) * math.sqrt(effective_sets / (effective_sets - 1)) / len(kept),
         sets=len(sets),
         freedom=min(effective_sets + 0.5, len(sets)) - 1,  # that share varies by chance too
         risk=RISK / max(comparisons, 1),
-        least_error=math.sqrt(residuals @ residuals) / len(kept),
+        least_error=math.dist(winsorized, [centre] * len(winsorized)) / len(kept),
     )
 
 

@@ -1,9 +1,8 @@
 """One row against another, from the sets in which they took turns."""
 
 import math
+import operator
 from typing import NamedTuple
-
-import numpy as np
 
 from ortmatrix.records import Settings
 from ortmatrix.stats.estimate import Estimate, estimate
@@ -25,13 +24,13 @@ class StepRatios(NamedTuple):
 
 def step_ratios(ours: Sets, theirs: Sets, comparisons: int) -> StepRatios | None:
     pairs = [(ours[at], theirs[at]) for at in ours if at in theirs and len(ours[at].turns) == len(theirs[at].turns)]
-    best = estimate([a.turns - b.turns for a, b in pairs], comparisons)
+    best = estimate([(a.turns - b.turns).tolist() for a, b in pairs], comparisons)
     mean = estimate([a.mean - b.mean for a, b in pairs], comparisons)
     return StepRatios(best, mean) if best and mean else None
 
 
 def readings(sets: Sets, read: Read) -> list[float]:
-    return [value for each in sets.values() for value in each.readings[read].tolist()]
+    return [value for each in sets.values() for value in each.readings[read]]
 
 
 def metric_value(metric: Metric, sets: Sets, read: Read | None = None) -> float | None:
@@ -46,7 +45,7 @@ def metric_threshold(metric: Metric, baseline: Sets, settings: Settings) -> floa
 def metric_ratio(metric: Metric, ours: Sets, theirs: Sets | None, comparisons: int) -> Estimate | None:
     """Against nothing, it estimates the value itself. All the metrics' intervals of a run hold together."""
     read, other = metric.comparable or metric.read, theirs or ours
-    shared = [at for at in ours if at in other and len(ours[at].readings[read]) and len(other[at].readings[read])]
+    shared = [at for at in ours if at in other and ours[at].readings[read] and other[at].readings[read]]
     sides = [readings({at: side[at] for at in shared}, read) for side in (ours, other)]
     batches = min(len(shared), *(len(values) // metric.fewest for values in sides))
     if batches < 2:
@@ -58,6 +57,8 @@ def metric_ratio(metric: Metric, ours: Sets, theirs: Sets | None, comparisons: i
         parts = (values[len(values) * at // batches : len(values) * (at + 1) // batches] for at in range(batches))
         return [math.log(max(metric.statistic(part) + rest, metric.unit.resolution)) for part in parts]
 
-    measured = sum(not each.optional or bool(readings(ours, each.read)) for each in METRICS.values())
-    differences = np.subtract(log_values(sides[0]), log_values(sides[1]) if theirs else 0)
+    measured = sum(
+        not each.optional or any(one.readings[each.read] for one in ours.values()) for each in METRICS.values()
+    )
+    differences = map(operator.sub, log_values(sides[0]), log_values(sides[1])) if theirs else log_values(sides[0])
     return estimate(list(differences), max(comparisons, 1) * measured)

@@ -2,6 +2,8 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Sequence
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,8 +23,8 @@ class Digest(NamedTuple):
     turns: Any  # each turn's best sample, without its wait for the core
     undisturbed: float
     mean: float
-    readings: dict[Read, Any]  # for the metrics
-    latencies: Any  # seconds, with the waits that were not of our making
+    readings: dict[Read, Sequence[float]]  # for the metrics
+    latencies: list[float]  # seconds, with the waits that were not of our making
 
 
 Sets = dict[int, Digest]  # of one row, by the number of the set
@@ -51,22 +53,26 @@ def digest(process: Process) -> Digest:
     best = np.arange(len(timed)), timed.argmin(axis=1)
     # A pool works on while its caller waits. That evens out between two sides, but would flatter the quietest turns.
     alone = own if process.threads == 1 else timed
-    turns, quiet, mean = own[best], alone[best], alone.mean()
-    if process.cpu_quota or process.own_waits > OWN_WAITS_SHARE * alone.sum():
+    turns, quiet, mean = own[best], alone[best], float(alone.mean())
+    if process.cpu_quota or process.own_waits > OWN_WAITS_SHARE * mean * alone.size:
         turns = quiet = np.full(len(timed), mean)  # its best steps only dodged what a user meets
     scale = 1e-9 / (process.steps_per_sample or 1)
     if process.cpu_quota:  # steps run at full speed and then all stop, so what can be kept up is slower
         cores = min(process.threads, (process.cpu_seconds or math.inf) / (mean * scale))
         scale *= max(cores / process.cpu_quota, 1)
-    quietest = np.sort(np.log(quiet * scale))[: max(1, int(len(quiet) * QUIET_SHARE))]
+    quietest = sorted(np.log(quiet * scale).tolist())[: max(1, int(len(quiet) * QUIET_SHARE))]
     reads = (read for metric in METRICS.values() for read in (metric.read, metric.comparable) if read)
     return Digest(
         turns=np.log(turns * scale),
-        undisturbed=float(quietest.mean()),
+        undisturbed=fmean(quietest),
         mean=math.log(mean * scale),
-        readings={read: np.ravel([] if (found := read(process)) is None else found) for read in reads},
-        latencies=np.array(single_steps(process, with_waits=not process.interleaved)),
+        readings={read: _listed(read(process)) for read in reads},
+        latencies=single_steps(process, with_waits=not process.interleaved),
     )
+
+
+def _listed(found: Sequence[float] | float | None) -> Sequence[float]:
+    return [] if found is None else [found] if isinstance(found, int | float) else found
 
 
 def _without_waits(timed: Any, process: Process) -> Any:

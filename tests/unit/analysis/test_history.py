@@ -73,7 +73,7 @@ def test_steps_in_time_and_size_are_ranked_and_named_in_the_findings(tmp_path):
         (TRAINING, "slower", "synthetic-0015", "lasting"),
     ]
     assert found.history.changes[1].ratio == pytest.approx(1.06, abs=0.015)
-    assert any(each.text.startswith(f"Since 2020-01-16, {TRAINING} is slower") for each in found.findings())
+    assert any(each.text.startswith(f"Since 2020-01-16, {TRAINING} is slower") for each in found.changes())
 
 
 def test_a_cells_line_goes_on_when_the_matrix_moves_to_another_version(tmp_path):
@@ -81,7 +81,7 @@ def test_a_cells_line_goes_on_when_the_matrix_moves_to_another_version(tmp_path)
     found = surveyed(tmp_path, 8, 4, {"cells": (INFERENCE,)}, cells=(newer,), slower={newer: 1.3})
     (step,) = [step for step in found.regressions if step.word == "slower"]
     assert (step.key.cell, step.first_after.run.id) == ("inference-cpu", "synthetic-0004")
-    assert any(f"{newer} is slower than {INFERENCE} was" in each.text for each in found.findings())
+    assert any(f"{newer} is slower than {INFERENCE} was" in each.text for each in found.changes())
 
 
 def test_a_step_on_the_last_night_is_unconfirmed(tmp_path):
@@ -94,7 +94,7 @@ def test_a_step_that_was_fixed_is_undone_and_no_longer_a_finding(tmp_path):
         replace(SMALL, number=number, slower={TRAINING: 1.2} if 8 <= number < 16 else {}).write(tmp_path)
     found = survey(tmp_path)
     assert [step.state for step in found.regressions] == ["undone"]
-    assert not any(each.text.startswith("Since") for each in found.findings())
+    assert not any(each.text.startswith("Since") for each in found.changes())
 
 
 def test_through_a_reference_a_new_runner_is_neither_a_step_nor_a_break(tmp_path):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from fleet_actions import git, load
-from ortmatrix.fleet.github import WORKFLOW
+from ortmatrix.fleet.github import COMMENT, PULL_REQUEST, WORKFLOW
 from ortmatrix.fleet.origin import requirement_from
 from support import ROOT
 
@@ -82,6 +82,9 @@ def test_no_file_is_overwritten(cli):
     [
         (["--ci", "gitlab"], "github"),
         (["--hardware", "cpu"], "Add --ci github"),
+        (["--ci", "github-pr", "--hardware", "nvidia"], "must not reach your runners"),
+        (["--ci", "github-pr", "--model", "none.onnx"], "does not exist"),
+        (["--model", "none.onnx"], "Add --ci github-pr"),
         (["--ci", "github", "--matrix", "../matrix.yaml"], "the runners will not have"),
         (["--ci", "github", "--matrix", "${{ github.token }}.yaml"], "as an expression"),
         (["--ci", "github", "--install", "git+https://me:hunter2@example.org/x.git"], "repository secret"),
@@ -127,3 +130,22 @@ def test_a_clone_is_installed_from_its_last_pushed_commit(tmp_path):
 
     pushed = git(tmp_path / "origin", "rev-parse", "HEAD").strip()
     assert requirement_from(recorded, tmp_path / "repository") == f"git+https://example.org/x.git@{pushed}"
+
+
+def test_a_forks_code_never_runs_beside_a_token_that_can_write(cli):
+    cli.write("pyproject.toml", 'dependencies = ["onnxruntime>=1.20"]')
+    cli("init", "--ci", "github-pr")
+    gate, comment = (load(cli.folder / each) for each in (PULL_REQUEST, COMMENT))
+    (runs,), (writes,) = (each["jobs"].values() for each in (gate, comment))
+
+    assert (gate["on"], gate["permissions"], gate["env"]["RUNTIME"]) == (
+        "pull_request",
+        {"contents": "read"},
+        "pyproject.toml",
+    )
+    assert "secrets." not in str(gate) and "permissions" not in runs and runs["runs-on"].startswith("ubuntu")
+    assert comment["on"]["workflow_run"]["workflows"] == [gate["name"]]
+    assert [step["uses"].partition("@")[0] for step in writes["steps"] if "uses" in step] == [
+        "actions/download-artifact"
+    ]
+    assert not [step for job in (runs, writes) for step in job["steps"] if "${{" in step.get("run", "")]

@@ -62,9 +62,9 @@ def test_markdown_shows_text_as_it_was_typed(text):
 def test_markdown_has_the_grid_the_findings_and_the_questions(cli, results):
     cli("report", "--format", "md", "--out", "new/summary.md")
     text = (cli.folder / "new" / "summary.md").read_text()
-    assert "Synthetic data" in text and "| training 1.21.0 | measured, " in text
+    assert "Synthetic data" in text and "| training 1.21.0 | 18.0 MB, 0.7" in text
     assert f"**Alert:** {TRAINING} is slower than {INFERENCE}" in text
-    assert "Not measured. Run `ortmatrix run --build" in text
+    assert "cell with a binary. Run `ortmatrix run --build" in text
 
 
 def test_bmf_counts_in_benchers_units(results):

@@ -4,7 +4,8 @@ import shlex
 
 from ortmatrix.analysis.contents.uncompiled import uncompiled
 from ortmatrix.analysis.result import Summary
-from ortmatrix.report.tables.contents import glance, not_measured
+from ortmatrix.report.tables.contents import not_measured
+from ortmatrix.report.tables.matrix import matrix_table
 
 
 def planned(cli, *options):
@@ -13,7 +14,7 @@ def planned(cli, *options):
 
 def test_the_grid_has_only_binaries_and_one_line_compiles_exactly_the_rest(cli):
     summary = planned(cli)
-    table = glance(summary)
+    table = matrix_table(summary)
     assert (table.header, [row[0] for row in table.rows]) == (
         ["", "cpu", "cuda"],
         ["inference 1.19.2", "training 1.19.2"],

@@ -1,4 +1,4 @@
-"""The first sentence answers the question."""
+"""The headline answers the question."""
 
 import math
 
@@ -44,7 +44,7 @@ def test_a_slowdown_is_named_with_its_operator():
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({"metrics": {"load": MetricResult(ratio=30, verdict="worse")}}, "load is 30 times slower; memory is the same"),
+        ({"metrics": {"load": MetricResult(ratio=30, verdict="worse")}}, "outputs agree; load is 30 times slower."),
         ({"metrics": {"memory": MetricResult(ratio=1.26, verdict="worse")}}, "memory is 26% larger"),
         ({"outputs": "differ", "divergence": CHANGED}, "new gives other outputs than old on lrn: 'y', 3 changed."),
         ({"unsteadiness": CHANGED}, "new is not steady on lrn inference"),

@@ -3,6 +3,7 @@
 from ortmatrix.analysis.result import Summary
 from ortmatrix.records import CellRecord, NativeFile, Settings, Size
 from ortmatrix.report.tables import contents as tables
+from ortmatrix.report.tables.matrix import matrix_table
 
 
 def cell(name, **megabytes):
@@ -23,11 +24,13 @@ WHEEL, BARE, OLD_WHEEL = cell("wheel", module=15, library=14), cell("bare", libr
 
 
 def test_the_grid_sets_a_library_beside_a_library():
-    grid = tables.glance(summary(WHEEL, BARE))
-    assert "library size" in grid.title and [row[1][-7:] for row in grid.rows] == ["14.0 MB", "16.0 MB"]
-    assert tables.grid_sizes(summary(WHEEL, OLD_WHEEL)) == ("runtime size", {"wheel": "15.0 MB", "old": "13.0 MB"})
-    unlike = tables.grid_sizes(summary(OLD_WHEEL, BARE))[1]
-    assert unlike == {"old": "13.0 MB (Python module)", "bare": "16.0 MB (library)"}
+    def shown(*cells):
+        table = matrix_table(summary(*cells))
+        return table.title.partition(",")[0], [row[1] for row in table.rows]
+
+    assert shown(WHEEL, BARE) == ("Matrix (library size", ["14.0 MB", "16.0 MB"])
+    assert shown(WHEEL, OLD_WHEEL) == ("Matrix (runtime size", ["15.0 MB", "13.0 MB"])
+    assert shown(OLD_WHEEL, BARE)[1] == ["13.0 MB (Python module)", "16.0 MB (library)"]
 
 
 def test_a_module_and_a_library_share_no_column():

@@ -34,12 +34,12 @@ def row(cell, mode, driver="python", **fields):
 def test_what_no_run_measured_has_no_answer(tmp_path):
     NIGHT.write(tmp_path)
     shorts = [[each.short for each in answers] for answers in survey(tmp_path).answers.values()]
-    assert shorts[1] == ["Not measured"]
+    assert shorts[1] == ["No run has a rocm+migraphx cell with a binary"]
     assert shorts[5] == [
         "On-device training: yes, with the training and training-apis builds",
-        "ORTModule: not measured",
+        "ORTModule: no run has a training cell in the mode ortmodule",
     ]
-    assert shorts[6] == ["Fine-tuning: not measured", "Training from C#: not measured"]
+    assert [each.partition(" has ")[0] for each in shorts[6]] == ["Fine-tuning: no run", "Training from C#: no run"]
 
 
 @pytest.mark.parametrize(

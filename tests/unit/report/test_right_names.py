@@ -15,7 +15,6 @@ from ortmatrix.records import Feature, OperatorProfile
 from ortmatrix.report.dashboard.fonts import make_readable
 from ortmatrix.report.exports.markdown import escape
 from ortmatrix.report.findings.contents import features
-from ortmatrix.report.tables.speed import sign_notes
 from ortmatrix.store.reader import read_run
 from support import ROOT
 
@@ -41,10 +40,9 @@ def test_a_time_does_not_pass_to_a_model_that_took_its_name(tmp_path):
     assert "mlp" in before and after == before - {"mlp"}
 
 
-@pytest.mark.parametrize(("ratio", "explained"), [(0.99, True), (1.01, False)])
-def test_step_and_time_agree_in_sign_or_say_why_not(ratio, explained):
-    rows = pair(seconds_per_step=1.1e-3, time_ratio=ratio, verdict="same")
-    assert bool(sign_notes(rows[1], rows)) == explained
+def test_a_shown_step_is_the_baselines_times_the_ratio_whatever_the_machine_did_meanwhile():
+    _, row = Summary(cells=[], results=pair(seconds_per_step=1.1e-3, time_ratio=0.99, verdict="same")).results
+    assert (row.shown_seconds, row.seconds_per_step) == (pytest.approx(0.99e-3), 1.1e-3)
 
 
 def test_sizes_say_what_they_leave_out_and_nothing_of_an_unknown_version():

@@ -108,7 +108,7 @@ def test_a_percentile_needs_a_step_beyond_it():
 def test_latency_keeps_the_waits_unless_we_caused_them(interleaved, shown):
     timed = process([[10**9, 4 * 10**9]], step_waits=[0, 3 * 10**9])
     found = digest(SetRecord(attempt="", steps_per_sample=1, interleaved=interleaved, processes=[timed]).processes[0])
-    assert (found.latencies.tolist(), found.readings[TAIL.read].tolist()) == (shown, [1] * len(shown))
+    assert (found.latencies, found.readings[TAIL.read]) == (shown, [1] * len(shown))
 
 
 @pytest.mark.parametrize(

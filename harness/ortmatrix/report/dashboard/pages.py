@@ -1,5 +1,6 @@
 """Gives each template what it shows."""
 
+import re
 import shlex
 from collections import defaultdict
 from collections.abc import Iterable
@@ -8,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 import ortmatrix
 from ortmatrix import units
@@ -119,7 +120,12 @@ def _copy_log(site: Site, run: Run, log: str | None) -> str | None:
 def _prose(text: object, verbatim: list[str]) -> Markup:
     """Escaped, with what stands in backticks as code."""
     parts = markup.pieces(str(text), verbatim)
-    return Markup().join(Markup("<code>{}</code>").format(piece) if code else piece for piece, code in parts)
+    return Markup().join(Markup("<code>{}</code>").format(piece) if code else _whole(piece) for piece, code in parts)
+
+
+def _whole(text: str) -> Markup:
+    """No line breaks between a number and its unit."""
+    return Markup(re.sub(rf"[\d.,]*\d {units.SYMBOL}", r'<span class="whole">\g<0></span>', escape(text)))
 
 
 def _when(moment: datetime) -> str:

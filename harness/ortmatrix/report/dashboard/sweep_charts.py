@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass
 
+import pandas as pd
 from anyascii import anyascii
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
@@ -48,9 +49,9 @@ def swept(summary: Summary, rows: list[Result]) -> dict[str, list[Point]]:
 
 
 def sweep(title: str, points: list[Point]) -> Figure:
-    values = {name: list(dict.fromkeys(point.place[name] for point in points)) for name in points[0].place}
-    varied = {name: each for name, each in values.items() if each[1:]}
-    return _curve(title, points, *varied) if len(varied) == 1 else _heat_map(title, points, varied)
+    places = pd.DataFrame([point.place for point in points])
+    varied = places.loc[:, places.nunique() > 1]
+    return _curve(title, points, *varied) if varied.shape[1] == 1 else _heat_map(title, points, varied)
 
 
 def _curve(title: str, points: list[Point], name: str) -> Figure:
@@ -87,19 +88,15 @@ def _label(point: Point) -> str:
     return "outputs differ" if point.row.has_wrong_outputs else show_seconds(point.seconds)
 
 
-def _heat_map(title: str, points: list[Point], varied: dict[str, list[str]]) -> Figure:
-    across = max(varied, key=lambda name: (len(varied[name]) <= MOST_COLUMNS, len(varied[name])))
-
-    def line_of(point: Point) -> str:
-        return " ".join(f"{name}={point.place[name]}" for name in varied if name != across)
-
-    lines = list(dict.fromkeys(map(line_of, points)))
+def _heat_map(title: str, points: list[Point], varied: pd.DataFrame) -> Figure:
+    across = max(varied, key=lambda name: (varied[name].nunique() <= MOST_COLUMNS, varied[name].nunique()))
+    down = varied.drop(columns=across).apply(lambda each: " ".join(each.index + "=" + each), axis="columns")
+    (xs, columns), (ys, lines) = pd.factorize(varied[across]), pd.factorize(down)
     labels = [shortened(line, 60) for line in lines]
     left = 0.3 + CHARACTER_WIDTH * max(len(anyascii(label)) for label in labels)
     figure, axes = new_figure(title, 1.2 + 0.42 * len(lines), left)
     slowest, fastest = (math.log(pick(point.rate for point in points)) for pick in (min, max))
-    for point in points:
-        x, y = varied[across].index(point.place[across]), lines.index(line_of(point))
+    for point, x, y in zip(points, xs, ys, strict=True):
         # A spread of less than a quarter stays pale, so that noise does not look like a finding.
         shade = 0.05 + 0.4 * (math.log(point.rate) - slowest) / max(fastest - slowest, 0.25)
         box = (x - 0.48, y - 0.45), 0.96, 0.9
@@ -110,9 +107,9 @@ def _heat_map(title: str, points: list[Point], varied: dict[str, list[str]]) -> 
             style = "-" if point.rank == "best" else ":"
             axes.add_patch(Rectangle(*box, fill=False, edgecolor=COLOURS["ink"], linestyle=style, linewidth=1.3))
         axes.text(x, y, f"{_label(point)}\n{show_rate(point.rate)}/s", ha="center", va="center", fontsize=8)
-    axes.set_xticks(range(len(varied[across])), [shortened(each, 20) for each in varied[across]])
+    axes.set_xticks(range(len(columns)), [shortened(each, 20) for each in columns])
     axes.set_yticks(range(len(lines)), labels)
-    axes.set(xlim=(-0.5, len(varied[across]) - 0.5), ylim=(len(lines) - 0.5, -0.5))
+    axes.set(xlim=(-0.5, len(columns) - 0.5), ylim=(len(lines) - 0.5, -0.5))
     axes.set_xlabel(f"{across}; each box has the time of a step, and samples a second")
     ranks = (
         {"fastest": ("-", "ink"), "cannot be told from it": (":", "ink")} if any(point.rank for point in points) else {}

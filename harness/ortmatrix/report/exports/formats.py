@@ -19,7 +19,12 @@ from ortmatrix.system.progress import warn
 def _text(found: Survey) -> str:
     page, report = Page(Console(file=StringIO(), width=WIDTH)), found.report
     return "\n".join(
-        [*page.sentence(f"From {found.batch.label}."), *everything(report, page), *conclusion(report.summary, page), ""]
+        [
+            *page.sentence(f"From {found.batch.label}."),
+            *everything(report, page),
+            *conclusion(report.summary, page, whole=True),
+            "",
+        ]
     )
 
 

@@ -1,21 +1,16 @@
-"""Results as a CSV file or a DataFrame: a line for each, with its cell's size and features beside it."""
+"""Results as a CSV file: a line for each, with its cell's size and features beside it."""
 
 import json
-import os
-import re
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from ortmatrix.analysis.batch import Batch, Run, require_runs
+from ortmatrix.analysis.batch import Batch, Run
 from ortmatrix.analysis.gates import judge
 from ortmatrix.analysis.result import Result
-from ortmatrix.analysis.summary import summarize
 from ortmatrix.records import CellRecord
 from ortmatrix.stats.latency import Latency
 from ortmatrix.stats.metrics import METRICS
-from ortmatrix.store.reader import read_headers, read_run
 from ortmatrix.targets.flavors import FEATURES
 
 _RESULT_FIELDS = """
@@ -43,28 +38,13 @@ COLUMNS = [
 
 
 _DUMPED = set(COLUMNS) & set(Result.model_fields)
-_TYPES = {
-    "Int64": r".*_bytes",
-    "boolean": r"has_.*|synthetic|steady|gpu_shared",
-    "float64": r".*(seconds|seconds_per_step|per_second|_ratio|_value|_low|_high|_share|_error)|noise|p\d+",
-    "object": r"losses|interval|operators|checks|.*settings|gates|gpu_throttled",  # lists and mappings
-    "datetime64[us, UTC]": "started",
-    "string": ".*",
-}
-
-
-def read_results(folder: str | os.PathLike[str]) -> pd.DataFrame:
-    require_runs(Path(folder))
-    runs = (Run(path, header, summarize(read_run(path))) for path, header in read_headers(Path(folder)))
-    frame = pd.DataFrame([line for run in runs for line in _lines(Batch([run], []))], columns=COLUMNS, dtype=object)
-    return frame.astype({name: next(kind for kind in _TYPES if re.fullmatch(_TYPES[kind], name)) for name in COLUMNS})
 
 
 def csv(batch: Batch) -> str:
     cells, gates = {cell.id: (run, cell) for run, cell in batch.cells}, _gates(batch)
     for _, row in batch.rows:
         cells.pop(row.cell, None)
-    lines = [*_lines(batch), *(_of_cell(cell) | _of_run(run) | gates for run, cell in cells.values())]
+    lines = [*lines_of(batch), *(_of_cell(cell) | _of_run(run) | gates for run, cell in cells.values())]
     missing = {"status": "skipped", "reason": "this shard is missing", "batch": batch.newest.batch}
     lines += [missing | {"shard": name} | gates for name in batch.missing]
     # As objects, whole numbers beside gaps stay whole.
@@ -72,7 +52,7 @@ def csv(batch: Batch) -> str:
     return str(frame.to_csv(index=False, lineterminator="\n"))
 
 
-def _lines(batch: Batch) -> list[dict[str, Any]]:
+def lines_of(batch: Batch) -> list[dict[str, Any]]:
     cells, runs = (
         {cell.id: _of_cell(cell) for _, cell in batch.cells},
         {id(run): _of_run(run) | _gates(batch) for run in batch.runs},

@@ -1,6 +1,6 @@
 """The rows of the short report."""
 
-from collections import Counter
+from dataclasses import replace
 
 from ortmatrix.analysis import names
 from ortmatrix.analysis.result import Result, Summary
@@ -23,8 +23,14 @@ def step_changed(row: Result) -> bool:
     return row.verdict != "same" and not (row.verdict == "inconclusive" and show_bound(row.interval))
 
 
-def rows_to_show(summary: Summary) -> Table:
-    return (_every_row if shows_every_row(summary) else _changed_rows)(summary).without_empty_columns()
+def rows_to_show(summary: Summary) -> list[Table]:
+    if shows_every_row(summary):
+        return [_every_row(summary).without_empty_columns()]
+    against: dict[str, list[Result]] = {}
+    for row in (row for row in summary.results if row.is_compared):
+        against.setdefault(names.baseline(row), []).append(row)
+    tables = [_changed_rows(rows) for rows in against.values()]
+    return tables if tables[1:] else [replace(tables[0], title="")]  # the headline names the baseline
 
 
 def _every_row(summary: Summary) -> Table:
@@ -38,7 +44,7 @@ def _every_row(summary: Summary) -> Table:
         ranked.sort(key=lambda row: places[names.task(row)].index(row))
     rows = [
         [
-            names.task(row),
+            names.task(row) if tasks[1:] or alone else "",  # else the headline has it
             names.short(row) if len({*map(names.subject, timed)}) > 1 or row.on_software else "",
             show_seconds(row.shown_seconds),
             show_rate(row.shown_rate),
@@ -60,21 +66,19 @@ def _every_row(summary: Summary) -> Table:
     return Table("", [*header, "verdict"], rows, tuple(range(2, len(header))))
 
 
-def _changed_rows(summary: Summary) -> Table:
-    compared = [row for row in summary.results if row.is_compared]
+def _changed_rows(compared: list[Result]) -> Table:
     found: list[tuple[Result, str | None]] = [(row, None) for row in compared if step_changed(row)]
     found.sort(key=lambda each: (not each[0].has_wrong_outputs, each[0].verdict != "slower"))
     found += [(row, name) for row in compared for name in row.changed_metrics("worse")]
     found += [(row, name) for row in compared for name in row.changed_metrics("better")]
-    several_sides = len({(names.side(row), names.baseline(row)) for row in compared}) > 1
-    usual = Counter(map(names.baseline, compared)).most_common(1)[0][0]
+    several_sides = len({*map(names.side, compared)}) > 1
     rows = []
     for row, name in found:
         each, unit = row.judged(name), METRICS[name].unit if name else SECONDS
         side = names.side(row) if several_sides or row.on_software else ""
         rows.append(
             [
-                side + (f" against {names.baseline(row)}" if names.baseline(row) != usual else ""),
+                side,
                 names.task(row),
                 METRICS[name].title if name else "step",
                 unit.show(each.shown),
@@ -82,4 +86,6 @@ def _changed_rows(summary: Summary) -> Table:
                 state(each.verdict) if name else show_verdict(row),
             ]
         )
-    return Table("", ["cell", "workload", "what", "now", "change", "interval", "verdict"], rows, (3, 4, 5))
+    title = f"{'Against' if several_sides else f'{names.side(compared[0])} against'} {names.baseline(compared[0])}"
+    header = ["cell", "workload", "what", "now", "change", "interval", "verdict"]
+    return Table(title, header, rows, (3, 4, 5)).without_empty_columns()

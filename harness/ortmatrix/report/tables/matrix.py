@@ -85,7 +85,9 @@ def _throughput(cell: CellRecord, summary: Summary) -> list[Throughput]:
     for mode in dict.fromkeys(row.mode for row in timed):
         rows = [row for row in timed if row.mode == mode]
         pairs, first = overall([row for row in rows if row.axis == "binary"]), rows[0]
-        found += map(_of_pair, pairs[:2])
+        column = {row.baseline for row in summary.own_rows if (row.mode, row.provider) == (mode, first.provider)}
+        above = {each.id for each in summary.cells if each.provider == cell.provider}
+        found += [_of_pair(pair, column - {None} == {pair.first.baseline} <= above) for pair in pairs[:2]]
         if not pairs:
             rate = f"{show_rate(first.shown_rate)} samples/s on {_place(first, first.workload)}"
             compared = any(row.baseline == cell.id != row.cell for row in summary.results if row.mode == mode)
@@ -93,14 +95,17 @@ def _throughput(cell: CellRecord, summary: Summary) -> list[Throughput]:
     return found
 
 
-def _of_pair(pair: Overall) -> Throughput:
+def _of_pair(pair: Overall, against_its_column: bool) -> Throughput:
+    """The baseline of a whole column says so itself."""
     where = _place(pair.first, pair.first.mode)
     if pair.differing or not pair.ratio:
         return Throughput(State("outputs differ", "bad"), f"in {where}")
     word = pair.verdict if pair.verdict != "inconclusive" else show_bound(pair.interval) or "not settled"
-    return Throughput(
-        state(pair.verdict, f"{1 / pair.ratio:.2f}×"), f"{where}: {word}, against {names.baseline(pair.first)}"
-    )
+    for other in (each for each in ("slower", "faster") if each != word):
+        if rows := [row.workload for row in pair.rows if row.verdict == other]:
+            word += f", but {other} on {listed(rows, 2)}"
+    against = "" if against_its_column else f", against {names.baseline(pair.first)}"
+    return Throughput(state(pair.verdict, f"{1 / pair.ratio:.2f}×"), f"{where}: {word}{against}")
 
 
 def _place(row: Result, what: str) -> str:
