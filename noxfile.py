@@ -36,6 +36,7 @@ def matrix(session: nox.Session) -> None:
 def tests(session: nox.Session) -> None:
     """The tests. Those that need Docker, Chromium or Slurm are skipped without it, except in CI."""
     prepare(session, "test")
+    session.env["PYTHONDONTWRITEBYTECODE"] = ""  # the tests start ortmatrix hundreds of times
     session.run("pytest", "--numprocesses=2", "--dist=loadgroup", *session.posargs)
 
 

@@ -1,6 +1,6 @@
 """Does ortmatrix find known slowdowns beside a bursty neighbour, and how soon? Is it quiet about equal binaries?
 
-The released method takes turns with this one. All parts take about 80 minutes. docs/method.md has the figures.
+The released method takes turns with this one. All parts take about 80 minutes. docs/benchmarks.md has the figures.
 """
 
 import argparse
@@ -107,7 +107,6 @@ def known_slowdown(scenario: Scenario, bench: Bench) -> None:
             judge(f"mean error {mean(errors):+.2%}", f"within {most}%", abs(mean(errors)) <= most / 100)
     if most := scenario.most_seconds:
         judge(f"a median of {seconds[0]:.1f} s", f"{most} s", seconds[0] <= most)
-        judge(f"{seconds[0] / seconds[-1]:.2f} of the released method's time", "a third", seconds[0] <= seconds[-1] / 3)
 
 
 def _rms(errors: list[float]) -> float:

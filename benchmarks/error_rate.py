@@ -18,7 +18,7 @@ RUNS = 2000
 
 def process(turns: np.ndarray) -> Digest:
     """With these log times, enough steps for its percentiles, and no metric."""
-    return Digest(turns, turns.mean(), turns.mean(), defaultdict(lambda: np.empty(0)), np.ones(100))
+    return Digest(turns, turns.mean(), turns.mean(), defaultdict(list), [1.0] * 100)
 
 
 def simulated_row(

@@ -7,12 +7,14 @@ import re
 import resource
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from common import Targets, Timed, ortmatrix
+from ortmatrix import read_results
 from synthetic_runs import Night
 
-YEAR, DECADE = 365, 3650
+NOTEBOOK, YEAR, DECADE = 100, 365, 3650
 SLOWED, SLOWED_ON, SLOWED_BY = "training-cpu@1.22.0", 200, 1.05
 SLOWED_ROWS = 6  # three workloads in two modes
 NEW_RUNNER_ON, NEW_RUNNER_FACTOR = 100, 1.3
@@ -48,6 +50,15 @@ def judge_steps(targets: Targets, site: Path) -> None:
     targets.judge(f"{len(steps) - planted} other steps, with a change of runner", "none", len(steps) == planted)
 
 
+def judge_reading(folder: Path, targets: Targets) -> None:
+    for number in range(NOTEBOOK):
+        night(number).write(folder / "notebook")
+    for reading in ("first", "second"):
+        started = time.monotonic()
+        lines, seconds = len(read_results(folder / "notebook")), time.monotonic() - started
+        targets.judge(f"the {reading} read_results gives {lines} lines in {seconds:.1f} s", "2 s", seconds <= 2)
+
+
 def main(folder: Path) -> None:
     targets = Targets()
     year, year_cpu, site = render(folder, YEAR)
@@ -56,6 +67,7 @@ def main(folder: Path) -> None:
     targets.judge(f"and {year.peak_bytes / 1e6:.0f} MB", "1 GB", year.peak_bytes <= 1e9)
     targets.judge(f"the first page is {first_page / 1e6:.2f} MB", "under 2 MB", first_page < 2e6)
     judge_steps(targets, site)
+    judge_reading(folder, targets)
     decade, decade_cpu, site = render(folder, DECADE)
     for what, ours, theirs in (("CPU time", decade_cpu, year_cpu), ("memory", decade.peak_bytes, year.peak_bytes)):
         targets.judge(f"ten times the runs take {ours / theirs:.1f} times the {what}", "12", ours <= 12 * theirs)

@@ -1,6 +1,7 @@
 """This checkout's method and the released one, to be measured in the same run."""
 
 import json
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass, field
@@ -43,3 +44,12 @@ def released_method(folder: Path) -> Method:
     subprocess.run([find_uv_bin(), "pip", "install", "--quiet", "--python", folder, source], check=True)
     cache = working_folder("tools", RELEASED, f"the cache of ortmatrix as of {RELEASED}")
     return Method("released", str(folder / "bin" / "python"), {"ORTMATRIX_CACHE": str(cache)})
+
+
+def edited_method(name: str, folder: Path, file: str, old: str, new: str) -> Method:
+    """This checkout's, with one piece of its source replaced."""
+    path = Path(shutil.copytree(ROOT / "harness" / "ortmatrix", folder / name / "ortmatrix"), file)
+    if old not in (text := path.read_text()):
+        raise ValueError(f"{file} no longer has '{old}'")
+    path.write_text(text.replace(old, new))
+    return Method(name, env={"PYTHONPATH": str(folder / name)})

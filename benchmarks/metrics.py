@@ -1,6 +1,6 @@
 """Are known changes in load time, memory and the tail found beside a bursty neighbour? What do sweeps cost?
 
-It takes about 10 minutes. docs/method.md has the figures.
+It takes about 10 minutes. docs/benchmarks.md has the figures.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""Is a reported step that of a plain, warm loop? It needs a quiet machine. docs/method.md has the figures."""
+"""Is a reported step that of a plain, warm loop? It needs a quiet machine. docs/benchmarks.md has the figures."""
 
 import os
 import subprocess

@@ -50,7 +50,7 @@ def test_an_arm_wheel_an_archive_of_two_processors_and_a_deb(cli, arm_wheel, inf
     ]
     assert cells[0]["platform"]["glibc"] == "2.27" and cells[0]["features"]["training_ops"]["present"] is False
     assert cells[3]["size"]["library_bytes"] == inference_wheel.library.stat().st_size
-    assert "libstdc++.so.6" in cli("inspect", arm_wheel).out
+    assert "libstdc++.so.6" in cli("inspect", arm_wheel, "-v").out
 
 
 @pytest.mark.parametrize("requirement", [INFERENCE, TRAINING])

@@ -16,14 +16,14 @@ from ortmatrix.system.cache import cache_root
 from support import INFERENCE, containers_of, read_runs, wait_until
 
 pytestmark = pytest.mark.engine
-RUN = ("run", "--build", "--budget", "0.2", "--json")
+RUN = ("run", "--build", "--budget", "0.2", "--json", "-v")
 SIGNALS = (signal.SIGKILL, signal.SIGINT, signal.SIGTERM)
-# What is printed when a phase begins, and for about how many seconds it lasts.
+# What is printed when a phase begins, or before, and for about how many seconds it lasts.
 PHASES = {
     "downloading": ("Downloading onnxruntime", 1.0),
     "installing": ("Installing", 1.0),
     "building": ("Compiling", 1.5),
-    "measuring": ("[1/2]", 4.0),
+    "measuring": ("Compiling", 4.0),
     "writing": ("Samples and logs", 0.5),
 }
 IN_CI = {0, 6, 12, 17, 23}
@@ -63,6 +63,8 @@ def test_a_killed_run_loses_nothing_leaves_nothing_and_resumes(cli, stand_in_sou
 
     with (cli.folder / "out").open("w") as out, cli.start(*RUN, stdout=out) as process:
         assert any(PHASES[phase][0] in line for line in process.stderr)
+        if phase == "measuring":
+            wait_until(lambda: any(run.plan for run in read_runs(results)), "the rows are planned")
         time.sleep(delay)
         finished = timed_rows(results)
         process.send_signal(sent)

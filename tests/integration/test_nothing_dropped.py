@@ -53,7 +53,7 @@ def test_a_closed_pipe_stops_only_the_printing(cli):
 def test_each_number_of_threads_gets_a_labelled_row_and_too_many_a_warning(cli):
     many = len(machine.cores()) + 1
     out = cli("compare", INFERENCE, *MLP, "--threads", "1", "--threads", many).out
-    assert "with threads=1 " in out and f"with threads={many}" in out
+    assert "\nthreads=1 " in out and f"\nthreads={many} " in out
     assert f"{many} threads share this machine's" in " ".join(out.split())
 
 

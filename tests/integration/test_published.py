@@ -102,7 +102,7 @@ def test_inspect_names_the_operators_that_would_fail(cli):
     cells = cli(*arguments, "--json").json["cells"]
     assert [cell["missing_kernels"] for cell in cells] == [{"cpu": [newer]}, {"cpu": []}]
     out = " ".join(cli(*arguments).out.split())
-    assert f"cpu would fail {newer}" in out and out.count("GatherBlockQuantized") == 2
+    assert f"{INFERENCE} cpu would fail {newer} 1.21.0 cpu ok" in out
 
 
 def test_a_training_row_whose_weights_stand_still_fails(tmp_path, monkeypatch):
@@ -169,7 +169,7 @@ def test_a_provider_that_the_binary_lacks_gets_no_time(cli):
 
 
 def test_inspect_does_not_let_the_smaller_wheel_pass_for_the_smaller_runtime(cli):
-    out = " ".join(cli("inspect", INFERENCE, TRAINING).out.split())
+    out = " ".join(cli("inspect", INFERENCE, TRAINING, "-v").out.split())
     assert (
         "is 22% larger than that of onnxruntime==1.19.2 (21.2 MB against 17.4 MB), although its package is 32% smaller"
         in out
@@ -193,7 +193,7 @@ def test_a_binary_that_is_not_its_flavor_stands_out(cli, inference_wheel):
     cli.write(
         "matrix.yaml", f"flavors: []\ninclude: [{{id: mine, flavor: training, binary: '{inference_wheel.package}'}}]"
     )
-    done = cli("run", *MLP[:-1], "--no-dashboard", "--fail-on", "features", status=5)
+    done = cli("run", *MLP[:-1], "--no-dashboard", "--fail-on", "features", "-v", status=5)
     assert "! mine is not what the training flavor promises: it lacks training_ops" in done.out
     assert "MISSING" in done.out
 

@@ -83,7 +83,7 @@ def test_a_git_urls_password_is_not_printed_or_stored(cli):
     )
     done, planned = cli("run", "--build", *MLP, status=None), cli("plan", "--build")
     needs(done.status != 4, "a Docker engine")
-    assert "could not fetch git http://***@127.0.0.1:9/x.git" in " ".join(done.out.split())
+    assert "could not read http://***@127.0.0.1:9/x.git" in " ".join(done.out.split())
     stored = [
         path.read_bytes() for name in ("results", "cache") for path in (cli.folder / name).rglob("*") if path.is_file()
     ]

@@ -54,4 +54,4 @@ def unheld_keys(row: Row, cell: Inspected) -> list[str]:
     files = [cell.binary.main, *filter(None, [cell.binary.provider_libraries.get(row.provider)])]
     keys = [*config_entries(row.settings), *provider_options(row.settings)]
     unheld = [key for key in keys if not any(_holds(file, key + "\0") for file in files)]
-    return [f"warning: this binary does not hold the key {key}, and may ignore it" for key in unheld]
+    return [f"this binary does not hold the key {key}, and may ignore it" for key in unheld]

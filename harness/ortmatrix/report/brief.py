@@ -16,7 +16,14 @@ from ortmatrix.report.tables.speed import operators, profile, show_verdict
 from ortmatrix.report.tables.table import Table
 from ortmatrix.units import listed, plural, show_bytes, show_change, show_seconds
 
-ADVICE: list[Finder] = [speed.guessed_inputs, speed.random_work, speed.disturbed_gpus, speed.unsettled, to_compile]
+ADVICE: list[Finder] = [
+    speed.guessed_inputs,
+    speed.random_work,
+    speed.disturbed_gpus,
+    gaps.notes,
+    speed.unsettled,
+    to_compile,
+]
 GAPS: list[Finder] = [gaps.untimed, gaps.unused_providers]
 MOST_OPERATORS = 3
 

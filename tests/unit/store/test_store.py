@@ -17,6 +17,7 @@ from ortmatrix.stats.metrics import GATES as METRIC_GATES
 from ortmatrix.store.reader import read_header, read_run
 from ortmatrix.store.writer import RunWriter
 from support import ROOT, read_runs
+from synthetic_runs import Night, write_records
 
 # Written by a release of format 1. Never write it again: it is what users have on their disks.
 FORMAT_1 = ROOT / "tests" / "stored" / "format-1"
@@ -147,3 +148,11 @@ def test_damaged_and_newer_runs_are_reported_and_the_others_open(cli):
         assert words in done.err
     shutil.rmtree(results / "torn")
     assert "format 2" in cli("report", status=2).err
+
+
+def test_a_row_that_is_cut_off_in_its_extra_time_keeps_every_set(tmp_path):
+    *start, closing, end = Night(0, workloads=("mlp",), modes=("inference",), sets=6).lines()
+    whole = write_records(tmp_path / "whole", [*start[:-3], closing, *start[-3:], closing, end])
+    cut_off = write_records(tmp_path / "cut-off", [*start[:-3], closing, *start[-3:]])
+    one, other = (summarize(read_run(folder)).results for folder in (whole, cut_off))
+    assert one == other and {len(row.set_seconds) for row in other} == {6}

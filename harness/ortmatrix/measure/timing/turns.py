@@ -26,7 +26,7 @@ LONG_STEP_SECONDS = 0.03  # the machine changes within a longer step, so whole s
 SINGLE_STEPS = 12
 LONGER_WARM_UP = 0.2  # the share of rounds that have one, so that no stall can keep time with the untimed steps
 UNLIKE = 4  # steps that differ by this factor get turns of their own
-SHARED_CORES = "warning: another run of ortmatrix was measuring on the same cores"
+SHARED_CORES = "another run of ortmatrix was measuring on the same cores"
 
 
 @dataclass(frozen=True)

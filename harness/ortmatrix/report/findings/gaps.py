@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from ortmatrix.analysis import names
 from ortmatrix.analysis.batch import Batch
 from ortmatrix.analysis.result import Result, Summary
+from ortmatrix.report.tables.speed import share_note
 from ortmatrix.targets.providers import CPU, provider_named
 from ortmatrix.units import listed, plural
 
@@ -80,3 +81,15 @@ def of_shards(batch: Batch) -> Iterator[str]:
     for name, runs in meanings.items():
         if len(runs) > 1:
             yield f"{name} is not the same file in the runs {listed([*runs.values()])}: do not compare its rows."
+
+
+def notes(summary: Summary) -> Iterator[str]:
+    """What a reader must know to trust a row's time. The full tables have these as footnotes."""
+    alike: dict[str, list[Result]] = defaultdict(list)
+    timed = [row for row in summary.results if row.status == "ok"]
+    for row in timed:
+        for note in filter(None, [*row.notes, row.fallback_operators and share_note(row)]):
+            alike[str(note)].append(row)
+    for note, rows in alike.items():
+        subjects, tasks = (listed(list(dict.fromkeys(map(name, rows))), 2) for name in (names.subject, names.task))
+        yield f"{subjects} on {tasks}: {note}."
