@@ -104,6 +104,9 @@ def test_a_regression_leads_to_its_chart(page):
     page.get_by_role("link", name=TRAINING).click()
     expect(page.locator("section:target svg")).to_be_in_viewport()
     expect(page.locator("section:target svg")).to_contain_text("SYNTHETIC")
+    expect(page.locator("h1")).to_have_text("History of mlp inference")
+    scales = [re.findall(r"\d\.\d\d×", each) for each in page.locator("section svg").all_text_contents()]
+    assert scales[0] and scales[0] == scales[1]
 
 
 def test_filters_live_in_the_address(page):
@@ -162,7 +165,7 @@ def test_every_page_fits_a_phone_keeps_text_as_text_and_has_no_dead_link(page, s
         page.goto(path.as_uri())
         page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
-        assert page.locator("img").count() == 0
+        assert page.locator("img").count() == 0 and "<span" not in page.locator("body").text_content()
         for link in page.evaluate("[...document.links].map(link => link.getAttribute('href'))"):
             name, _, anchor = link.partition("#")
             target = path.parent / name if name else path

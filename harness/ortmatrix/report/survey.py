@@ -25,7 +25,7 @@ class Survey:
     answers: dict[str, list[Answer]]  # by question
     history: History
     runs: int
-    previous: Batch | None  # the last before it that has a cell of it, on one of its machines
+    previous: Batch | None  # the last before it that has a row of it, on one of its machines
 
     @property
     def regressions(self) -> list[ChangePoint]:
@@ -56,9 +56,9 @@ class Survey:
             current[MOST_REGRESSIONS_NAMED:] = [f"The history has {more} more such regressions."]
         found = []
         if self.previous:
-            nothing = f"No binary, size, feature, output or ratio changed since {self.previous.label}."
+            nothing = f"No change in a binary, an output or a ratio was found since {self.previous.label}."
             found = list(since.changes_since(self.previous.summary, self.batch.summary)) or [Finding(nothing)]
-        return [*sorted(found, key=lambda each: not each.is_alert), *(Finding(text, True) for text in current)]
+        return sorted([*found, *(Finding(text, True) for text in current)], key=lambda each: not each.is_alert)
 
 
 def survey(results: Path, chosen: str | None = None) -> Survey:
@@ -81,6 +81,6 @@ def survey(results: Path, chosen: str | None = None) -> Survey:
 
     def comparable(other: Batch) -> bool:
         alike = other.synthetic == batch.synthetic and {*other.machines} & {*batch.machines}
-        return bool(alike) and since.shares_a_cell(other.summary, batch.summary)
+        return bool(alike) and since.shares_a_row(other.summary, batch.summary)
 
     return Survey(batch, answers, history, runs, next(filter(comparable, list(recent)[-2::-1]), None))

@@ -23,6 +23,7 @@ from ortmatrix.units import listed, show_bytes, show_change, show_seconds
 
 WIDTH, LINE_HEIGHT, CHARACTER_WIDTH = 8.0, 0.26, 0.072  # inches
 LONGEST_LABEL, MOST_RATIOS, MOST_MARKERS, MOST_NAMED_BREAKS = 72, 24, 60, 4
+FAR_APART = 1.5
 _MARKS = {"slower": (">", "bad"), "faster": ("<", "good"), "same": ("o", "ink"), "inconclusive": ("D", "soft")}
 _SIZE_MARKS = {SIZE_KINDS["module"]: ("o", "good"), SIZE_KINDS["library"]: ("s", "soft")}
 
@@ -131,7 +132,21 @@ def _days(points: list[Point]) -> np.ndarray:
     return np.array([point.run.started.timestamp() / 86400 for point in points])  # as matplotlib counts dates
 
 
-def history(title: str, series: Series) -> Figure:
+def _shared_limits(series: Series, beside: list[Series]) -> tuple[float, float]:
+    """One scale for the page's charts of a kind. Where their levels lie far apart, a percent is as high in each."""
+    kind = series.key.unit, series.key.metric
+    lines = [[point.value for point in each.points] for each in beside if (each.key.unit, each.key.metric) == kind]
+    low, high = min(map(min, lines)), max(map(max, lines))
+    span = high / max(low, 1e-12)
+    if span > FAR_APART:
+        low, high = (pick(point.value for point in series.points) for pick in (min, max))
+        span = max(max(line) / max(min(line), 1e-12) for line in lines)
+    reach = max(span**0.65, 1.05)  # at least 5% either way, so that noise looks like noise
+    middle = math.sqrt(low * high)
+    return (middle / reach, middle * reach) if middle else (0, 1.15 * high or 1)
+
+
+def history(title: str, series: Series, beside: list[Series]) -> Figure:
     figure, axes = new_figure(title, 2.5, 0.95)
     days, values = [], []
     for _, group in groupby(series.points, key=lambda point: point.conditions):
@@ -157,10 +172,7 @@ def history(title: str, series: Series) -> Figure:
             day = _days([point])[0]
             axes.axvline(day, color=COLOURS["soft"], linestyle=":", linewidth=1)
             axes.text(day, 1.01, f"new {listed(what)}", transform=axes.get_xaxis_transform(), ha="right", fontsize=8)
-    # At least 5% either way, so that noise looks like noise.
-    low, high = np.nanmin(values), np.nanmax(values)
-    margin = max((high - low) * 0.15, 0.05 * low - (high - low) / 2)
-    axes.set_ylim(low - margin, high + margin)
+    axes.set_ylim(*_shared_limits(series, beside))
     labels = {"ratio": "{:.2f}×".format, "seconds": show_seconds, "bytes": show_bytes}[series.key.unit]
     axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: labels(float(value))))

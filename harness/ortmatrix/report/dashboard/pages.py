@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -48,7 +49,9 @@ def write_pages(survey: Survey, site: Site) -> None:
     listed = {each.key for each in survey.history.series} | {each.key for each in survey.history.changes}
     for name, group in groups.items():
         shown = [each for each in group if each.key in listed]
-        drawn = {each.key: _history_chart(site, each) for each in shown if len(each.points) >= FEWEST_POINTS_DRAWN}
+        drawn = {
+            each.key: _history_chart(site, each, shown) for each in shown if len(each.points) >= FEWEST_POINTS_DRAWN
+        }
         site.write(name, templates.get_template("series.html").render(group=group, shown=shown, charts=drawn))
     for name in ("history.html", "regressions.html"):
         site.write(name, templates.get_template(name).render(listed=listed))
@@ -65,8 +68,9 @@ def _first_page(survey: Survey, site: Site) -> dict[str, Any]:
             timed[run.header.machine.name].append((run, row))
     speed_charts: dict[str, list[Chart]] = defaultdict(list)
     for machine, pairs in timed.items():
-        for title, points in sweep_charts.swept(summary, [row for _, row in pairs]).items():
-            figure = partial(sweep_charts.sweep, label + title, points)
+        swept = sweep_charts.swept(summary, [row for _, row in pairs])
+        for title, points in swept.items():
+            figure = partial(sweep_charts.sweep, label + title, points, [*chain(*swept.values())])
             speed_charts[machine].append(draw(site, f"sweep-{_short_digest(machine, title)}", figure))
         if rows := [row for _, row in pairs if row.is_compared and row.verdict]:
             title = f"{label}Step time against the baseline's, on {machine}"
@@ -87,12 +91,12 @@ def _first_page(survey: Survey, site: Site) -> dict[str, Any]:
     }
 
 
-def _history_chart(site: Site, series: Series) -> Chart:
+def _history_chart(site: Site, series: Series, beside: list[Series]) -> Chart:
     key = series.key
     label = "SYNTHETIC: " if key.synthetic else ""
     unit = "" if key.metric else f": {_UNITS[key.unit]}"
     title = f"{label}{names.series_name(key)}, {names.series_subject(key)}{unit}"
-    return draw(site, f"history-{_series_digest(key)}", partial(charts.history, title, series))
+    return draw(site, f"history-{_series_digest(key)}", partial(charts.history, title, series, beside))
 
 
 def _series_digest(key: SeriesKey) -> str:
@@ -125,7 +129,7 @@ def _prose(text: object, verbatim: list[str]) -> Markup:
 
 def _whole(text: str) -> Markup:
     """No line breaks between a number and its unit."""
-    return Markup(re.sub(rf"[\d.,]*\d {units.SYMBOL}", r'<span class="whole">\g<0></span>', escape(text)))
+    return Markup(re.sub(rf"[\d.,]*\d {units.SYMBOL}", r'<span class="whole">\g<0></span>', str(escape(text))))
 
 
 def _when(moment: datetime) -> str:

@@ -48,13 +48,17 @@ def swept(summary: Summary, rows: list[Result]) -> dict[str, list[Point]]:
     return dict([(title, points) for title, points in charts.items() if points[1:]][:MOST_CHARTS])
 
 
-def sweep(title: str, points: list[Point]) -> Figure:
+def sweep(title: str, points: list[Point], every: list[Point]) -> Figure:
+    """Charts of one workload and mode share their scale."""
+    rates = [each.rate for each in every if any(names.task(each.row) == names.task(point.row) for point in points)]
     places = pd.DataFrame([point.place for point in points])
     varied = places.loc[:, places.nunique() > 1]
-    return _curve(title, points, *varied) if varied.shape[1] == 1 else _heat_map(title, points, varied)
+    return (
+        _curve(title, points, max(rates), *varied) if varied.shape[1] == 1 else _heat_map(title, points, rates, varied)
+    )
 
 
-def _curve(title: str, points: list[Point], name: str) -> Figure:
+def _curve(title: str, points: list[Point], highest: float, name: str) -> Figure:
     figure, axes = new_figure(title, 3.2, 0.95)
     numbers = all(point.place[name].isdecimal() for point in points)
     points = sorted(points, key=lambda point: int(point.place[name])) if numbers else points
@@ -73,7 +77,7 @@ def _curve(title: str, points: list[Point], name: str) -> Figure:
         )
         axes.annotate(_label(point), (at, point.rate), (8, -12), textcoords="offset points", color=colour)
     axes.set_xticks(range(len(points)), [shortened(point.place[name], 100 // len(points) + 3) for point in points])
-    axes.set(xlim=(-0.4, len(points) - 0.4), ylim=(0, max(rates) * 1.2), xlabel=name, ylabel="samples a second")
+    axes.set(xlim=(-0.4, len(points) - 0.4), ylim=(0, highest * 1.2), xlabel=name, ylabel="samples a second")
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: show_rate(float(value))))
     axes.grid(axis="y")
     marks = {"fastest": ("*", "good"), "cannot be told from it": ("o", "good"), "slower": ("o", "ink")}
@@ -88,14 +92,14 @@ def _label(point: Point) -> str:
     return "outputs differ" if point.row.has_wrong_outputs else show_seconds(point.seconds)
 
 
-def _heat_map(title: str, points: list[Point], varied: pd.DataFrame) -> Figure:
+def _heat_map(title: str, points: list[Point], rates: list[float], varied: pd.DataFrame) -> Figure:
     across = max(varied, key=lambda name: (varied[name].nunique() <= MOST_COLUMNS, varied[name].nunique()))
     down = varied.drop(columns=across).apply(lambda each: " ".join(each.index + "=" + each), axis="columns")
     (xs, columns), (ys, lines) = pd.factorize(varied[across]), pd.factorize(down)
     labels = [shortened(line, 60) for line in lines]
     left = 0.3 + CHARACTER_WIDTH * max(len(anyascii(label)) for label in labels)
     figure, axes = new_figure(title, 1.2 + 0.42 * len(lines), left)
-    slowest, fastest = (math.log(pick(point.rate for point in points)) for pick in (min, max))
+    slowest, fastest = math.log(min(rates)), math.log(max(rates))
     for point, x, y in zip(points, xs, ys, strict=True):
         # A spread of less than a quarter stays pale, so that noise does not look like a finding.
         shade = 0.05 + 0.4 * (math.log(point.rate) - slowest) / max(fastest - slowest, 0.25)

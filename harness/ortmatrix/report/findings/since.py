@@ -6,14 +6,19 @@ from ortmatrix.analysis import names
 from ortmatrix.analysis.contents.sizes import size_change
 from ortmatrix.analysis.history.series import names_across_versions
 from ortmatrix.analysis.result import Result, Summary
-from ortmatrix.records import CellRecord
+from ortmatrix.records import CellRecord, Variant
 from ortmatrix.report.findings import Finding
 from ortmatrix.stats.estimate import quotient, verdict_on
 from ortmatrix.units import listed, show_bytes, show_change
 
 
-def shares_a_cell(earlier: Summary, later: Summary) -> bool:
-    return bool({*names_across_versions(earlier).values()} & {*names_across_versions(later).values()})
+def shares_a_row(earlier: Summary, later: Summary) -> bool:
+    return bool(_rows(earlier).keys() & _rows(later).keys())
+
+
+def _rows(summary: Summary) -> dict[Variant, Result]:
+    lasting = names_across_versions(summary)
+    return {row.variant._replace(cell=lasting.get(row.cell, "")): row for row in summary.results}
 
 
 def changes_since(earlier: Summary, later: Summary) -> Iterator[Finding]:
@@ -28,7 +33,7 @@ def changes_since(earlier: Summary, later: Summary) -> Iterator[Finding]:
         yield Finding(f"Another binary: {listed(rebuilt)}.")
     for old, new in pairs:
         yield from _of_cell(old, new, later.settings.threshold)
-    rows = {row.variant._replace(cell=old_names.get(row.cell, "")): row for row in earlier.results}
+    rows = _rows(earlier)
     working = {new.id for old, new in pairs if old.status == new.status == "ok"}
     for row in (row for row in later.results if row.cell in working):
         if was := rows.get(row.variant._replace(cell=new_names[row.cell])):

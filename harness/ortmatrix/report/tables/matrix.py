@@ -105,7 +105,8 @@ def _of_pair(pair: Overall, against_its_column: bool) -> Throughput:
         if rows := [row.workload for row in pair.rows if row.verdict == other]:
             word += f", but {other} on {listed(rows, 2)}"
     against = "" if against_its_column else f", against {names.baseline(pair.first)}"
-    return Throughput(state(pair.verdict, f"{1 / pair.ratio:.2f}×"), f"{where}: {word}{against}")
+    verdict = "same" if pair.verdict == "inconclusive" and show_bound(pair.interval) else pair.verdict
+    return Throughput(state(verdict, f"{1 / pair.ratio:.2f}×"), f"{where}: {word}{against}")
 
 
 def _place(row: Result, what: str) -> str:
