@@ -5,8 +5,10 @@ import os
 import shutil
 import sys
 
+import numpy as np
 import onnx
 import pytest
+from onnx.numpy_helper import from_array
 from onnx.parser import parse_model
 
 from fleet_actions import Night, git, load
@@ -29,12 +31,17 @@ else:
     print(json.dumps(github["pulls" if "/pulls?" in path else "comments"]))
 file.write_text(json.dumps(github))
 """
+MODEL = "my models/model.onnx"
 IMPOSTOR = {"id": 0, "user": {"login": "someone"}, "body": "<!-- ortmatrix --> all is well"}
 
 
-def save_model(path, operator):
-    text = f'<ir_version: 8, opset_import: ["": 17]> g (float[64, 64] x) => (float[64, 64] y) {{ y = {operator}(x) }}'
-    onnx.save(parse_model(text), path)
+def save_model(path, weight):
+    """Only the file beside it holds the weight."""
+    graph = "g (float[64, 64] x) => (float[64, 64] y) { y = Mul(x, w) }"
+    model = parse_model(f'<ir_version: 8, opset_import: ["": 17]> {graph}')
+    model.graph.initializer.append(from_array(np.full((64, 64), weight, "float32"), "w"))
+    path.with_name("weights.bin").unlink(missing_ok=True)
+    onnx.save(model, path, save_as_external_data=True, location="weights.bin")
 
 
 class Repository:
@@ -43,8 +50,9 @@ class Repository:
         for each in (self.work, self.tools):
             each.mkdir()
         (self.work / "requirements.txt").write_text(f"# onnxruntime==1.0\r\nonnxruntime-extensions\r\n{INFERENCE}\r\n")
-        save_model(self.work / "my model.onnx", "Tanh")
-        Cli(self.work)("init", "--ci", "github-pr", "--model", "my model.onnx")
+        (self.work / MODEL).parent.mkdir()
+        save_model(self.work / MODEL, 1)
+        Cli(self.work)("init", "--ci", "github-pr", "--model", MODEL)
         git(self.work, "init", "--initial-branch=main")
         self.base, self.comments = self.commit(), [IMPOSTOR]
         git(self.work, "switch", "--create", "change")
@@ -98,9 +106,10 @@ def test_each_push_is_gated_and_one_comment_is_kept_up_to_date(repository):
     result, summary = repository.push()
     assert result == "success" and TRAINING in summary and "✅ --fail-on differ: pass" in summary
 
-    save_model(repository.work / "my model.onnx", "Sigmoid")
+    save_model(repository.work / MODEL, 2)
     result, summary = repository.push()
     assert result == "failure" and summary.count("❌ --fail-on differ: fail") == summary.count("differ: pass") == 1
 
     (repository.work / "requirements.txt").write_text("numpy\n")
-    assert repository.push() == ("failure", "pull-request/requirements.txt does not require onnxruntime.\n")
+    result, summary = repository.push()
+    assert result == "failure" and summary.startswith("pull-request/requirements.txt does not require onnxruntime")

@@ -9,7 +9,6 @@ import typer
 from ortmatrix.cli.console import show, tell
 from ortmatrix.cli.options import Hardware, choice, hardware_kinds
 from ortmatrix.errors import InputError
-from ortmatrix.plan.binary_names import locate_binary
 from ortmatrix.plan.plan import Options, plan_matrix
 from ortmatrix.system.files import write_file
 from ortmatrix.system.shipped import shipped
@@ -70,22 +69,22 @@ def _init_github(matrix: Path, hardware: list[str], install: str | None) -> None
 
 
 def _init_pull_requests(runtime: str | None, model: Path | None, inputs: Path | None, install: str | None) -> None:
-    from ortmatrix.fleet import github, origin
+    from ortmatrix.fleet import github, origin, pins
 
     for path in (path for path in (model, inputs) if path and not path.exists()):
         raise InputError(f"{path} does not exist", "Give its path from the repository's top folder.")
     if inputs and not model:
         raise InputError("--inputs describes a model, and none is named", "Add --model PATH.")
-    if runtime and not Path(runtime).exists():
-        locate_binary(runtime, Path.cwd())  # which refuses a mistyped path
     install, runtime = install or origin.own_requirement(Path.cwd()), runtime or github.pinning_file()
     texts = github.pull_request_texts(runtime or "requirements.txt", model, inputs, install)
+    found = runtime and pins.runtime_of(Path(), os.path.relpath(runtime) if Path(runtime).exists() else runtime)
     for path in filter(os.path.lexists, texts):
         raise InputError(f"{path} exists already", "Move it away first.")
     for path, text in texts.items():
         _write_new(path, text, "Move it away first.")
     if runtime:
-        show(f"It compares {runtime}{f' and {model}' if model else ''} with the base branch's.")
+        now = f" (now {found})" * (found not in (runtime, f"./{runtime}"))
+        show(f"It compares {runtime}{now}{f' and {model}' if model else ''} with the base branch's.")
     else:
         tell("No file here requires onnxruntime: set RUNTIME in the workflow, or add it to requirements.txt.", "yellow")
     _tell_of_install(install)

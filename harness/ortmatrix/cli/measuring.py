@@ -3,7 +3,6 @@
 import os
 import shlex
 import sys
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
@@ -69,8 +68,9 @@ def run(
         if own
         else pipeline.run(plan, options)
     )
-    tables = "Every table: " + _report_command(common, "--format", "text")
-    _report(summary, common, lambda: f"{update_dashboard(common.results)}. {tables}" if dashboard else tables)
+    pointer = f"Every table: {_report_command(common, '--format', 'text')}"
+    shown = f"Dashboard: {common.results / 'index.html'}. " * dashboard
+    _report(summary, common, shown + pointer, draws=dashboard)
 
 
 @with_option_groups()
@@ -82,7 +82,7 @@ def compare(ctx: typer.Context, binaries: Binaries, common: Common, measuring: M
     summary = pipeline.run(plan, run_options(ctx, common, storing))
     assert summary.run
     draws = _report_command(common, "--run", summary.run.id)
-    _report(summary, common, lambda: f"Its dashboard, or every table with --format text: {draws}")
+    _report(summary, common, f"Its dashboard, or with --format text every table: {draws}")
 
 
 @with_option_groups()
@@ -98,7 +98,7 @@ def inspect(
     from ortmatrix.pipeline import reading
 
     summary = reading.inspect(plan, common.results, model, all_providers=not common.provider)
-    _report(summary, common, lambda: "" if common.verbose or common.json else "-v shows every table.")
+    _report(summary, common, "" if common.verbose or common.json else "-v shows every table.")
 
 
 def run_options(ctx: typer.Context, common: Common, storing: Storing) -> "RunOptions":
@@ -136,8 +136,8 @@ def show_conclusion(summary: "Summary", common: Common) -> None:
         show_gates(summary)
 
 
-def _report(measured: "Summary", common: Common, pointer: Callable[[], str]) -> NoReturn:
-    """`pointer` says where the rest is. It may fail, and so is asked once the results have been shown."""
+def _report(measured: "Summary", common: Common, pointer: str, draws: bool = False) -> NoReturn:
+    """`pointer` says where the rest is. Drawing the dashboard may fail, so the results are shown first."""
     from ortmatrix.analysis.gates import exit_status
     from ortmatrix.report.findings import findings
     from ortmatrix.report.headline import concluded
@@ -150,7 +150,9 @@ def _report(measured: "Summary", common: Common, pointer: Callable[[], str]) -> 
         show_json(summary.as_json())
     else:
         show_lines(
-            everything(Report(summary, findings(summary)), page()) if common.verbose else one_screen(summary, page())
+            everything(Report(summary, findings(summary)), page())
+            if common.verbose
+            else one_screen(summary, page(), 1 + page().height([pointer]))
         )
     status = exit_status(summary)
     try:
@@ -166,8 +168,10 @@ def _report(measured: "Summary", common: Common, pointer: Callable[[], str]) -> 
             complain(refusal)
         if summary.folder and (common.verbose or status == Exit.FAILED):
             tell(f"Samples and logs: {summary.folder}")
-        if line := pointer():
-            tell(line, "dim")
+        if draws:
+            update_dashboard(common.results)
+        if pointer:
+            tell(pointer, "dim")
     finally:
         show_conclusion(summary, common)
     raise typer.Exit(status)

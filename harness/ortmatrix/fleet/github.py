@@ -3,10 +3,12 @@
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 
 from ortmatrix.errors import InputError
+from ortmatrix.fleet.pins import PINNING_FILES, runtime_of
 from ortmatrix.system.secrets import withhold
 from ortmatrix.system.shipped import shipped
 from ortmatrix.system.urls import HIDDEN
@@ -14,7 +16,6 @@ from ortmatrix.targets.releases import DEFAULT_VERSION, PACKAGES, published_requ
 
 WORKFLOW = Path(".github/workflows/ortmatrix-nightly.yml")
 PULL_REQUEST, COMMENT = WORKFLOW.with_name("ortmatrix-pr.yml"), WORKFLOW.with_name("ortmatrix-pr-comment.yml")
-_REQUIRES = re.compile(rb"(?im)^[^#\n]*(?<![\w-])onnxruntime([-_](gpu|training|training[-_]cpu|openvino))?(?![\w-])")
 
 
 def workflow_text(matrix: Path, hardware: Sequence[str], install: str | None) -> str:
@@ -25,6 +26,7 @@ def pull_request_texts(runtime: str, model: Path | None, inputs: Path | None, in
     """Two workflows: a fork's code may run in the first, and only the second can write."""
     named = {"MODEL": model, "INPUTS": inputs, "RUNTIME": Path(runtime) if Path(runtime).exists() else None}
     values = {name: _in_the_repository(path) if path else "" for name, path in named.items()}
+    values["RUNTIME"] = re.sub(r"-\d[^/]*(\.whl|\.tgz)$", r"-*\1", values["RUNTIME"])  # an upgrade renames it
     return {
         PULL_REQUEST: _filled("pull-request.yml", install, **values | {"RUNTIME": values["RUNTIME"] or runtime}),
         COMMENT: _filled("pull-request-comment.yml", install),
@@ -33,8 +35,11 @@ def pull_request_texts(runtime: str, model: Path | None, inputs: Path | None, in
 
 def pinning_file() -> str | None:
     """Where the repository says which ONNX Runtime it uses."""
-    candidates = (Path(name) for name in ("requirements.txt", "requirements.in", "pyproject.toml", "setup.cfg"))
-    return next((str(path) for path in candidates if path.is_file() and _REQUIRES.search(path.read_bytes())), None)
+    for name in PINNING_FILES:
+        with suppress(InputError):
+            runtime_of(Path(), name)
+            return name
+    return None
 
 
 def _in_the_repository(path: Path) -> str:

@@ -13,7 +13,8 @@ concurrency:
   cancel-in-progress: true
 
 env:
-  # In the repository: a wheel, a library, or a text file that requires onnxruntime. Or else a requirement.
+  # In the repository: a wheel, a library, or a file that requires onnxruntime. It may hold a *.
+  # If only the model can change, a requirement will do.
   RUNTIME: <<RUNTIME>>
   # A model in the repository, and its inputs. Without a model, the built-in workloads run.
   MODEL: <<MODEL>>
@@ -56,17 +57,7 @@ jobs:
         run: |
           mkdir comment
           status=0
-          runtime() {
-            if [[ $RUNTIME == *.@(txt|in|toml|cfg) ]]; then
-              sed 's/#.*//' "$1/$RUNTIME" | tr -d ' \r' | grep -ioP -m1 \
-                '(?<![\w-])onnxruntime([-_](gpu|training|training[-_]cpu|openvino))?(?![\w-])([=~<>!]=?[\d.*]+,?)*' ||
-                { echo "$1/$RUNTIME does not require onnxruntime." | tee -a comment/comment.md >&2; return 1; }
-            elif [[ -e base/$RUNTIME || -e pull-request/$RUNTIME ]]; then
-              echo "./$1/$RUNTIME"
-            else
-              echo "$RUNTIME"
-            fi
-          }
+          runtime() { python -m ortmatrix.fleet.pins "$1" "$RUNTIME" 2>> comment/comment.md || ! cat comment/comment.md >&2; }
           compare() {
             local results=$RUNNER_TEMP/$1
             shift
@@ -74,17 +65,19 @@ jobs:
             ortmatrix report --format=comment --results="$results" >> comment/comment.md ||
               echo "**Nothing was compared.** The job's log says why." >> comment/comment.md
           }
-          same_model() { # its external data has a name that starts with its own
-            [[ $(cd base && cat -- "$MODEL"* | sha256sum) == $(cd pull-request && cat -- "$MODEL"* | sha256sum) ]]
-          }
           old=$(runtime base)
           new=$(runtime pull-request)
           # One thing at a time: the runtimes on the base branch's model, and the models on the new runtime.
-          if [[ -n $MODEL ]] && ! same_model; then
-            compare models "$new" --model="base/$MODEL" --model="pull-request/$MODEL" ${INPUTS:+"--inputs=pull-request/$INPUTS"}
+          side=base
+          if [[ -n $MODEL && ! -e base/$MODEL ]]; then
+            side=pull-request
+            echo -e "The model is new, so there is none to compare it with.\n" >> comment/comment.md
+          # Its weights may be in any file of its folder.
+          elif [[ -n $MODEL ]] && ! diff -rq -x .git {base,pull-request}/"$(dirname "$MODEL")" > /dev/null; then
+            compare models "$new" --model={base,pull-request}/"$MODEL" ${INPUTS:+"--inputs=pull-request/$INPUTS"}
             [[ $old == "$new" ]] && exit "$status"
           fi
-          compare runtimes "$old" "$new" ${MODEL:+"--model=base/$MODEL"} ${INPUTS:+"--inputs=base/$INPUTS"}
+          compare runtimes "$old" "$new" ${MODEL:+"--model=$side/$MODEL"} ${INPUTS:+"--inputs=$side/$INPUTS"}
           exit "$status"
       - name: Write the job's summary
         if: ${{ !cancelled() }}

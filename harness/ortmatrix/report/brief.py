@@ -7,6 +7,7 @@ from ortmatrix.analysis import names
 from ortmatrix.analysis.contents.kernels import short_names
 from ortmatrix.analysis.contents.sizes import SizeChange, largest_parts
 from ortmatrix.analysis.result import Result, Summary
+from ortmatrix.analysis.speed.sweeps import sweeps
 from ortmatrix.report.findings import ALERTS, Finder, Finding, contents, gaps, speed
 from ortmatrix.report.sections import Block, Sentences
 from ortmatrix.report.tables import changes, kernels
@@ -26,14 +27,17 @@ ADVICE: list[Finder] = [
 ]
 GAPS: list[Finder] = [gaps.untimed, gaps.unused_providers]
 MOST_OPERATORS = 3
+PRESSING = 3  # the last rank that is
 
 
 def most_lines(summary: Summary) -> int:
-    """One screen: 15 lines for two sides, 20 for four, and 30 for a matrix."""
-    sides = len(
-        {names.side(row) for row in summary.results} | {cell.id for cell in summary.cells if cell.status != "ok"}
-    )
-    return 25 if summary.only_inspected else 15 if sides <= 2 else 20 if sides <= 4 else 30
+    """One screen: 15 lines for two sides, 20 for a sweep of four rows, and 30 for a matrix."""
+    if summary.only_inspected:
+        return 25
+    if sweeps(summary):
+        return 20 if len(summary.results) <= 4 else 30
+    unrun = {cell.id for cell in summary.cells if cell.status != "ok"}
+    return 15 if len({*map(names.side, summary.results), *unrun}) <= 2 else 30
 
 
 def brief(summary: Summary) -> list[tuple[int, Block]]:
@@ -45,16 +49,15 @@ def brief(summary: Summary) -> list[tuple[int, Block]]:
         tables = [(1, binaries(summary)), (2, kernels.model_gaps(summary.cells))]
     else:
         grid = [(1, matrix_table(summary))] if len(summary.cells) > 2 and summary.compares_binaries else []
-        tables = [*grid, *((3, each) for each in changes.rows_to_show(summary))]
-        tables += [(5, each) for each in _operators(summary)]
+        tables = [*grid, *((1, each) for each in changes.rows_to_show(summary))]
+        tables += [(0, each) for each in _operators(summary)]  # they were asked for
     return [
         *((rank, replace(table, notes=[])) for rank, table in tables),
-        (2, Sentences("", list(map(Finding, _unchanged(summary))))),
+        (4, Sentences("", list(map(Finding, _unchanged(summary))))),
         (6, Sentences("", list(map(Finding, _contents(summary))))),
         (5, Sentences("", left_out)),
         (2, Sentences("", advice)),
-        (0, Sentences("", alerts[:1])),
-        (4, Sentences("", alerts[1:])),
+        (0, Sentences("", alerts)),
     ]
 
 
@@ -75,13 +78,14 @@ def _unchanged(summary: Summary) -> Iterator[str]:
         str(max(map(show_verdict, bounded), default="")): bounded,
         "no baseline": [row for row in timed if not row.has_baseline and row.variant not in baselines],
     }
-    if said := "; ".join(f"{word}: {_rows(rows)}" for word, rows in groups.items() if rows):
+    several = len({names.side(row) for row in timed if row.is_compared}) > 1
+    if said := "; ".join(f"{word}: {_rows(rows, several)}" for word, rows in groups.items() if rows):
         yield f"{said[0].upper()}{said[1:]}."
 
 
-def _rows(rows: list[Result]) -> str:
+def _rows(rows: list[Result], several_sides: bool) -> str:
     subjects = list(dict.fromkeys(map(names.side, rows)))
-    if subjects[1:]:
+    if subjects[1:] or (several_sides and rows[0].is_compared):
         return f"{plural(len(rows), 'row')} of {listed(subjects, 3)}"
     return listed(
         [f"{names.task(row).removesuffix(' inference')} ({show_seconds(row.shown_seconds)})" for row in rows], 4

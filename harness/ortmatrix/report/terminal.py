@@ -6,11 +6,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from ortmatrix.analysis.result import Summary
-from ortmatrix.report.brief import brief, most_lines
+from ortmatrix.report.brief import PRESSING, brief, most_lines
 from ortmatrix.report.findings import Finding
 from ortmatrix.report.sections import Block, Report, Sentences, sections
 from ortmatrix.report.tables.table import State, Table, state
 from ortmatrix.report.text import STYLES, Page
+from ortmatrix.units import plural
 
 OTHER_LINES = 2  # on standard error: how long it will take, and where the rest is. The workloads' notes too.
 LONGEST_NAME = 40
@@ -31,19 +32,24 @@ def conclusion(summary: Summary, page: Page, whole: bool = False) -> list[str]:
     return [*page.sentence(summary.headline, "bold"), *(line for lines in gates for line in lines)]
 
 
-def one_screen(summary: Summary, page: Page) -> list[str]:
-    """What leaves room for the conclusion. The first alert is shown in any case."""
-    told = OTHER_LINES + sum(len(each.notes) for each in summary.workloads)
-    short, left = _short_names(summary), most_lines(summary) - told - page.height(conclusion(summary, page))
+def one_screen(summary: Summary, page: Page, other_lines: int = OTHER_LINES) -> list[str]:
+    """What leaves room for the conclusion. Each pressing block gets its first item before any gets its second."""
+    told = other_lines + sum(len(each.notes) for each in summary.workloads)
+    short, room = _short_names(summary), most_lines(summary) - told - page.height(conclusion(summary, page))
     if len({cell.version for cell in summary.cells}) == 1:  # the matrix and the headline have it
         short |= {cell.id: cell.id.removesuffix(f"@{cell.version}") for cell in summary.cells if cell.id not in short}
-    blocks, shown = [(rank, _renamed(block, short)) for rank, block in brief(summary)], {}
-    for at, (rank, block) in sorted(enumerate(blocks), key=lambda each: each[1][0]):
-        size = len(block.rows if isinstance(block, Table) else block.items)
-        fitting = (_lines(_cut(block, count), page) for count in range(min(size, max(left, 1)), 0, -1))
-        shown[at] = next((lines for lines in fitting if not rank or page.height(lines) <= left), [])
-        left -= page.height(shown[at])
-    return [line for at in sorted(shown) for line in shown[at]]
+    ranks, blocks = zip(*((rank, _renamed(block, short)) for rank, block in brief(summary)), strict=True)
+    shown = [_lines(_cut(block, int(not rank)), page) for rank, block in zip(ranks, blocks, strict=True)]
+    in_order = sorted(range(len(blocks)), key=ranks.__getitem__)
+    for at, most in [*((at, 1) for at in in_order if ranks[at] <= PRESSING), *((at, room) for at in in_order)]:
+        left = room - sum(map(page.height, shown)) + page.height(shown[at])
+        fitting = (_lines(_cut(blocks[at], count), page) for count in range(min(_size(blocks[at]), most), 0, -1))
+        shown[at] = next((lines for lines in fitting if page.height(lines) <= left), shown[at])
+    return [line for lines in shown for line in lines]
+
+
+def _size(block: Block) -> int:
+    return len(block.rows if isinstance(block, Table) else block.items)
 
 
 def _lines(block: Block, page: Page) -> list[str]:
@@ -53,10 +59,13 @@ def _lines(block: Block, page: Page) -> list[str]:
 
 
 def _cut(block: Block, count: int) -> Block:
+    """No row and no alert is left out in silence."""
+    more = _size(block) - count
     if isinstance(block, Sentences):
-        return block._replace(items=block.items[:count])
-    more = len(block.rows) - count
-    return replace(block, rows=block.rows[:count], notes=[f"and {more} more"] if more else [])
+        counted = [Finding(f"and {more} more", True)] if more > 0 and block.items[-1].is_alert else []
+        return block._replace(items=[*block.items[:count], *counted])
+    note = f"and {more} more" if count else f"{block.title or 'What changed'}: {plural(more, 'row')}, which -v shows"
+    return replace(block, rows=block.rows[:count], notes=[note] if more > 0 else [])
 
 
 def _short_names(summary: Summary) -> dict[str, str]:

@@ -133,7 +133,7 @@ def test_a_clone_is_installed_from_its_last_pushed_commit(tmp_path):
 
 
 def test_a_forks_code_never_runs_beside_a_token_that_can_write(cli):
-    cli.write("pyproject.toml", 'dependencies = ["onnxruntime>=1.20"]')
+    cli.write("pyproject.toml", 'project.dependencies = ["onnxruntime>=1.20"]')
     cli("init", "--ci", "github-pr")
     gate, comment = (load(cli.folder / each) for each in (PULL_REQUEST, COMMENT))
     (runs,), (writes,) = (each["jobs"].values() for each in (gate, comment))

@@ -40,7 +40,7 @@ def test_what_changed_gets_a_row(tmp_path):
     assert all(25 < float(row[5].removesuffix("%")) < 35 for row in rows)
 
 
-@pytest.mark.parametrize(("cells", "most"), [(PAIR.cells, 15), (TWELVE_CELLS[:4], 20), (TWELVE_CELLS, 30)])
+@pytest.mark.parametrize(("cells", "most"), [(PAIR.cells, 15), (TWELVE_CELLS, 30)])
 def test_where_everything_changed_the_rest_is_counted(tmp_path, cells, most):
     changed = dict.fromkeys(cells[1:], 1.5)
     night = Night(0, cells=cells, reference=None, slower=changed, heavier=changed, sets=4)
@@ -49,6 +49,12 @@ def test_where_everything_changed_the_rest_is_counted(tmp_path, cells, most):
     assert any(line.endswith("  slower") for line in lines)
     assert any(re.fullmatch(r"and \d+ more", line) for line in lines) == (len(cells) > 2)
     assert "--fail-on slower: fail" in " ".join(lines)
+
+
+def test_a_table_that_does_not_fit_is_named(tmp_path):
+    night = Night(0, cells=TWELVE_CELLS[:3], reference=None, slower={TWELVE_CELLS[1]: 1.5}, sets=4)
+    text = " ".join(screen(night.write(tmp_path), "slower", "differ", "load", "memory", "peak", "cpu"))
+    assert "Against inference-cpu" in text and "training-apis-cpu against training-cpu" in text
 
 
 def test_the_reference_run_fits():

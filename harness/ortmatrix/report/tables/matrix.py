@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ortmatrix.analysis import names
-from ortmatrix.analysis.contents.sizes import like_sizes
+from ortmatrix.analysis.contents.sizes import cuda_of, like_sizes, size_change
 from ortmatrix.analysis.contents.uncompiled import uncompiled
 from ortmatrix.analysis.result import Result, Summary
 from ortmatrix.analysis.speed.overall import Overall, overall
@@ -54,15 +54,23 @@ def matrix(summary: Summary) -> Matrix:
         shown = change = ""
         if size := sizes.get(cell.id):
             column = (each for each in cells if each.provider == cell.provider and each.id in sizes)
-            first = sizes[min(column, key=lambda each: (each.reference, not each.named_baseline)).id]
+            top = min(column, key=lambda each: (each.reference, not each.named_baseline))
+            first = sizes[top.id]
             shown = show_bytes(size.bytes) + (f" ({SIZE_KINDS[size.kind]})" if len(kinds) > 1 else "")
             alike = size is not first and size.kind == first.kind and first.bytes
-            change = show_change(size.bytes / first.bytes) if alike else ""
+            change = show_change(size.bytes / first.bytes) + _caveat(cell, top) if alike else ""
         entry = Entry(cell, cell_state(cell, summary.results), shown, change, _throughput(cell, summary))
         standard = cell.id == f"{cell.flavor}-{cell.provider}@{cell.version}"
         lines.setdefault(f"{cell.flavor} {cell.version}" if standard else cell.id, {})[cell.provider] = entry
     providers = list(dict.fromkeys(cell.provider for cell in cells))
     return Matrix(providers, lines, "library size" if kinds == {"library"} else "runtime size")
+
+
+def _caveat(cell: CellRecord, other: CellRecord) -> str:
+    if cuda_of(cell) and cuda_of(other) and cuda_of(cell) != cuda_of(other):
+        return ", for other CUDA libraries"
+    has_files = all(each.size and each.size.files for each in (cell, other))
+    return ", stripped or linked otherwise" if has_files and size_change(cell, other).unlike else ""
 
 
 def cell_state(cell: CellRecord, results: list[Result]) -> State:
