@@ -1,6 +1,6 @@
 """Plays a GitHub workflow on this machine: its own scripts, conditions and matrices, and its artifacts.
 
-Every job has a new folder and a new cache. The actions that it `uses` are played by the methods of `Job`.
+Every job has a new folder. The actions that it `uses` are played by the methods of `Job`.
 """
 
 import json
@@ -76,6 +76,7 @@ class Night:
     runners: dict = field(default_factory=dict)
     summary: str = ""
     log: str = ""
+    cold: bool = False  # every job has a new cache too
     site: Path | None = None
     github: dict = field(default_factory=dict)  # what sets another event apart
     tools: Path | None = None  # commands that stand in for the runner's
@@ -148,7 +149,7 @@ class Job:
             "PATH": ":".join(
                 map(str, filter(None, [self.night.tools, Path(sys.executable).parent, os.environ["PATH"]]))
             ),
-            "ORTMATRIX_CACHE": str(self.folder / "cache"),
+            "ORTMATRIX_CACHE": str(self.folder / "cache") if self.night.cold else os.environ["ORTMATRIX_CACHE"],
             "RUNNER_TEMP": str(self.temp),
             "GITHUB_RUN_ID": str(self.night.number),
             "GITHUB_OUTPUT": str(output),

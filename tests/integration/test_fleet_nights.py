@@ -66,7 +66,7 @@ def test_builds_travel_to_the_shards_and_a_failed_one_stops_nothing(tmp_path, st
     shutil.copytree(stand_in_source, tmp_path / "repository" / "source")
     repository = Repository(tmp_path, MATRIX.replace("mlp, cnn", "mlp") + BUILT_CELLS, "cpu")
 
-    night = repository.night()
+    night = repository.night(cold=True)
 
     assert not list(night.folder.rglob("*.image.tar"))
     assert (night.results["build unpublished-cpu-cells"], night.results["measure cpu-mlp"]) == ("failure", "failure")

@@ -1,7 +1,6 @@
 """The two workflows that `init --ci github-pr` writes, played on pull requests."""
 
 import json
-import os
 import shutil
 import sys
 
@@ -57,9 +56,8 @@ class Repository:
         self.base, self.comments = self.commit(), [IMPOSTOR]
         git(self.work, "switch", "--create", "change")
         (self.tools / "gh").write_text(f"#!{sys.executable}{GH}")
-        # Each job has a cache of its own, and would install each wheel again.
         (self.tools / "ortmatrix").write_text(
-            f"#!/bin/sh\nexport ORTMATRIX_CACHE={os.environ['ORTMATRIX_CACHE']}\n"
+            "#!/bin/sh\n"
             '[ "$1" = compare ] && set -- "$@" --budget 0.2 --threshold 90\n'
             f'exec {sys.executable} -m ortmatrix "$@"\n'
         )
