@@ -257,6 +257,7 @@ def test_the_three_flavors_compile_and_agree(cli, engine):
 @pytest.mark.slow
 def test_the_system_eigen_keeps_nan_as_upstreams_does(cli, engine):
     arrays = {"x": np.array([np.nan, 1, 2] * 7, "float32"), "z": np.array([0, np.nan, 3] * 7, "float32")}
+    arrays = {name: each + np.arange(21, dtype="float32") for name, each in arrays.items()}  # a constant says nothing
     write_matrix(cli, "debian", {"include": [{"id": "wheel", "binary": "onnxruntime==1.21.0"}]})
     for operator in ("Max", "Min"):
         model = with_inputs(cli.folder, [node(operator, ["x", "z"], ["y"])], arrays)
