@@ -111,7 +111,9 @@ def run_options(ctx: typer.Context, common: Common, storing: Storing) -> "RunOpt
 
 def _report_command(common: Common, *more: str) -> str:
     results = [] if common.results == Common.results else ["--results", str(common.results)]
-    return shlex.join(["ortmatrix", "report", *results, *more])
+    # Under nox, `ortmatrix` itself is not on the user's PATH.
+    program = os.path.relpath(sys.argv[0]) if os.environ.get("NOX_CURRENT_SESSION") == "matrix" else "ortmatrix"
+    return shlex.join([program, "report", *results, *more])
 
 
 def update_dashboard(results: Path) -> str:
