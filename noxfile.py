@@ -84,9 +84,9 @@ def training(session: nox.Session) -> None:
 
 
 @nox.session
-def interruptions(session: nox.Session) -> None:
-    """Kill the harness at the seeded moments that `tests` leaves out."""
-    slow_tests(session, "interruptions")
+def thorough(session: nox.Session) -> None:
+    """The slow tests that compile nothing: the rest of the seeded kills, and `doctor` on WebGPU."""
+    slow_tests(session, "interruptions", "providers")
 
 
 @nox.session

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from forked import run_forked
 from ortmatrix.store.reader import read_headers, read_run
 from ortmatrix.system.scratch import census
 
@@ -56,11 +57,15 @@ class Cli:
         return subprocess.Popen(command, cwd=self.folder, env=os.environ | self.env, **pipes | options)
 
     def __call__(self, *arguments, status=0, **options):
-        with self.start(*arguments, **options) as process:
-            out, err = process.communicate()
-        assert "Traceback" not in err, err
-        assert status is None or process.returncode == status, f"exit {process.returncode}\n{err}\n{out[-600:]}"
-        return Finished(process.returncode, out, err)
+        if options or any(name.startswith("PYTHON") for name in self.env):  # which only a new Python heeds
+            with self.start(*arguments, **options) as process:
+                out, err = process.communicate()
+            done = Finished(process.returncode, out, err)
+        else:
+            done = Finished(*run_forked(list(map(str, arguments)), self.folder, os.environ | self.env))
+        assert "Traceback" not in done.err, done.err
+        assert status is None or done.status == status, f"exit {done.status}\n{done.err}\n{done.out[-600:]}"
+        return done
 
     def write(self, name, text):
         (self.folder / name).write_text(text)

@@ -42,16 +42,13 @@ def built(cli, *options, status=0):
     return done.json["cells"][0], "Compiling" in done.err
 
 
-def test_real_source_configures_for_all_three_flavors(cli, engine):
-    cells = cli("build", "--configure-only", "--matrix", ROOT / "examples" / "debian-source.yaml", "--json").json[
-        "cells"
-    ]
-    assert [(cell["id"], cell["status"]) for cell in cells] == [
-        (f"{flavor}-cpu@1.21.0", "ok") for flavor in ("inference", "training", "training-apis")
-    ]
-    for build in (cell["build"] for cell in cells):
-        assert "--build" not in build["command"] and "sha256:" in build["base_digest"]
-        assert build["source_digest"] == DEBIAN_SOURCE_SHA256
+def test_real_source_configures(cli, engine):
+    """The training flavor, which has the most flags and patches. The slow tests compile all three."""
+    matrix = ROOT / "examples" / "debian-source.yaml"
+    (cell,) = cli("build", "--configure-only", "--matrix", matrix, "--only", "training-cpu", "--json").json["cells"]
+    assert (cell["id"], cell["status"]) == ("training-cpu@1.21.0", "ok")
+    assert "--build" not in cell["build"]["command"] and "sha256:" in cell["build"]["base_digest"]
+    assert cell["build"]["source_digest"] == DEBIAN_SOURCE_SHA256
 
 
 def test_configuring_finds_a_bad_flag(cli, engine):

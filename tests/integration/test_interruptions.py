@@ -1,4 +1,4 @@
-"""The harness is killed at 50 seeded moments. CI runs five of them; `nox -s interruptions` runs all."""
+"""The harness is killed at 50 seeded moments. CI runs three of them, and `nox -s thorough` the rest."""
 
 import json
 import random
@@ -26,7 +26,7 @@ PHASES = {
     "measuring": ("Compiling", 4.0),
     "writing": ("Samples and logs", 0.5),
 }
-IN_CI = {0, 6, 12, 17, 23}
+IN_CI = {6, 12, 23}
 
 
 def moments():

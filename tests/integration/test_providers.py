@@ -85,13 +85,23 @@ def test_no_row_is_timed_on_a_software_device_unasked(cli, swiftshader):
     assert (row["status"], row["seconds_per_step"]) == ("skipped", None) and "--software-gpu" in row["reason"]
 
 
-def test_doctor_tests_a_provider_and_prints_a_block(cli, swiftshader):
+def test_doctor_tests_a_provider_and_prints_a_block(cli):
+    done = cli("doctor", "--provider", "openvino", "--json").json
+    checks = {each["name"]: each["status"] for each in done["checks"]}
+    assert (checks["load"], checks["outputs"], checks["training"]) == ("ok", "ok", "not run")
+    assert "1.24.1" in done["block"] and not (cli.folder / "results").exists()
+
+
+def test_doctor_tests_no_software_device_unasked(cli, swiftshader):
+    assert "--software-gpu" in cli("doctor", "--provider", "webgpu", status=4).err
+
+
+@pytest.mark.slow
+def test_doctor_names_a_plugin_and_its_software_device(cli, swiftshader):
     done = cli("doctor", "--provider", "webgpu", "--software-gpu", "--json").json
     checks = {each["name"]: each["status"] for each in done["checks"]}
     assert checks == {"load": "ok", "outputs": "ok", "clock": "ok", "training": "not run"}
     assert "device: SwiftShader, a software device" in done["block"] and f"plugin {PLUGIN}" in done["block"]
-    assert not (cli.folder / "results").exists()
-    assert "--software-gpu" in cli("doctor", "--provider", "webgpu", status=4).err
 
 
 def test_doctor_takes_a_training_step_where_the_binary_has_one(cli):

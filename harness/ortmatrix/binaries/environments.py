@@ -30,7 +30,7 @@ _UV_NAMES = {
 def environment(python: str, requirements: Sequence[str | Path], key: object, label: str) -> Path:
     """The interpreter of an environment that holds the requirements."""
     path = entry_path("environments", (python, key))
-    if is_complete(path) and not (path / "bin" / "python").exists():
+    if not (path / "bin" / "python").exists() and is_complete(path):
         discard(path)  # the Python that it was made from is gone
 
     def make(folder: Path) -> None:

@@ -42,7 +42,8 @@ def image_digest(image: Any) -> str:
 def _bootstrap(scratch: Path) -> Any:
     say(f"No registry answers: making a Debian {DEBIAN_SUITE} base from its packages")
     archive, mirror = scratch / "base.tar", os.environ.get("ORTMATRIX_DEBIAN_MIRROR")
-    options = ["--variant=apt", "--include=ca-certificates", DEBIAN_SUITE, str(archive)]
+    # As in Debian's own image, dpkg does not wait for the disk after every package.
+    options = ["--variant=apt", "--include=ca-certificates", "--dpkgopt=force-unsafe-io", DEBIAN_SUITE, str(archive)]
     try:
         with tempfile.TemporaryDirectory(dir=scratch) as folder:
             run_tool([_mmdebstrap(Path(folder)), *options, *filter(None, [mirror])], "bootstrap a Debian base")
