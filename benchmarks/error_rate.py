@@ -35,9 +35,10 @@ def simulated_row(
     theirs: Sets = {}
     settings = Settings(threshold=threshold)
     while len(ours) < most_sets and need(ours, theirs, settings, comparisons) is not Need.DONE:
-        # Some sets are calmer than others, and some turns are far off.
-        turns = random.standard_t(4, 12) * within * random.lognormal(0, 0.7) + random.normal(0, between)
-        theirs[len(ours)], ours[len(ours)] = process(np.zeros(12)), process(math.log1p(percent / 100) + turns / 100)
+        # Some sets are calmer than others. A neighbour only adds time, and to some turns far more.
+        added = np.abs(random.standard_t(4, (2, 12))) * within * random.lognormal(0, 0.7)
+        turns = (added + random.normal(0, between / math.sqrt(2), (2, 1))) / 100
+        theirs[len(ours)], ours[len(ours)] = process(turns[0]), process(math.log1p(percent / 100) + turns[1])
     ratios = step_ratios(ours, theirs, comparisons)
     assert ratios
     return ratios.reported(threshold)

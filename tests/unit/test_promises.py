@@ -54,7 +54,7 @@ def test_format_1_gives_the_same_history():
     then, now = json.loads((FORMAT_1 / "history.json").read_text()), survey(FORMAT_1).history.series
     assert [list(series.key[:8]) for series in now] == [series["key"] for series in then]
     assert [[point.value for point in series.points] for series in now] == [
-        pytest.approx(each["values"], rel=0.025 if "ratio" in each["key"] else 1e-6) for each in then
+        pytest.approx(each["values"], rel=0.05 if "ratio" in each["key"] else 1e-6) for each in then
     ]
 
 

@@ -1,9 +1,10 @@
 """The estimator, its interval and the verdicts. docs/method.md gives the reasons."""
 
 import math
-from collections import Counter
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from statistics import fmean
 from typing import Literal
 
@@ -58,30 +59,38 @@ class Estimate:
         return float(f"{max(budget * growth, 1):.2g}")
 
 
-def estimate(log_ratios: Sequence[Sequence[float] | float], comparisons: int) -> Estimate | None:
-    """The trimmed mean of all the log ratios, given set by set, with a standard error that is clustered by set.
+def estimate(
+    log_ratios: Sequence[Sequence[float] | float], comparisons: int, weights: Sequence[Sequence[float]] = ()
+) -> Estimate | None:
+    """The weighted trimmed mean of the log ratios, given set by set, with a standard error that is clustered by set.
 
     With one value in each set, this is Tukey and McLaughlin's t interval. `comparisons` share the risk (Bonferroni).
     """
     sets = [[each] if isinstance(each, int | float) else each for each in log_ratios]
     if len(sets) < 2:
         return None
-    ordered = sorted((value, at) for at, each in enumerate(sets) for value in each)
-    cut = int((len(ordered) - 2) * TRIMMED_SHARE)  # nothing of six values or fewer
-    kept, owners = zip(*ordered[cut : len(ordered) - cut], strict=True)
-    winsorized = [kept[0]] * cut + [*kept] + [kept[-1]] * cut
-    centre, residuals = fmean(winsorized), [0.0] * len(sets)  # summed within each set
-    for value, (_, at) in zip(winsorized, ordered, strict=True):
-        residuals[at] += value - centre
-    # A set counts by its share of the values that are kept.
-    effective_sets = max(len(kept) ** 2 / sum(count**2 for count in Counter(owners).values()), 2)
+    weights = weights or [[1.0] * len(each) for each in sets]
+    ordered = sorted((*pair, at) for at, each in enumerate(sets) for pair in zip(each, weights[at], strict=True))
+    heavy = [weight for _, weight, _ in ordered]
+    trimmed = (sum(heavy) - 2 * max(heavy)) * TRIMMED_SHARE  # nothing of six equal weights or fewer
+    low, high = (bisect_right(list(accumulate(side)), trimmed) for side in (heavy, heavy[::-1]))
+    kept = ordered[low : len(ordered) - high]
+    winsorized = [min(max(value, kept[0][0]), kept[-1][0]) for value, _, _ in ordered]
+    centre, residuals, shares = fmean(winsorized, heavy), [0.0] * len(sets), [0.0] * len(sets)
+    deviations = [weight * (value - centre) for value, weight in zip(winsorized, heavy, strict=True)]
+    for deviation, (_, _, at) in zip(deviations, ordered, strict=True):
+        residuals[at] += deviation
+    for _, weight, at in kept:
+        shares[at] += weight
+    total = sum(shares)
+    effective_sets = max((total / math.hypot(*shares)) ** 2, 2)  # Kish's
     return Estimate(
-        log_ratio=fmean(kept),
-        error=math.hypot(*residuals) * math.sqrt(effective_sets / (effective_sets - 1)) / len(kept),
+        log_ratio=sum(value * weight for value, weight, _ in kept) / total,
+        error=math.hypot(*residuals) * math.sqrt(effective_sets / (effective_sets - 1)) / total,
         sets=len(sets),
-        freedom=min(effective_sets + 0.5, len(sets)) - 1,  # that share varies by chance too
+        freedom=min(effective_sets + 0.5, len(sets)) - 1,  # a set's share varies by chance too
         risk=RISK / max(comparisons, 1),
-        least_error=math.dist(winsorized, [centre] * len(winsorized)) / len(kept),
+        least_error=math.hypot(*deviations) / total,
     )
 
 

@@ -4,10 +4,15 @@ import math
 import operator
 from typing import NamedTuple
 
+import numpy as np
+
 from ortmatrix.records import Settings
 from ortmatrix.stats.estimate import Estimate, estimate
 from ortmatrix.stats.metrics import METRICS, PEAK, Metric, Read
-from ortmatrix.stats.samples import Sets
+from ortmatrix.stats.samples import Digest, Sets
+
+QUIETEST_SHARE = 0.05  # of the rounds: these have the full weight
+HALVING_DELAY = 0.05  # a round that took so much longer has half of it
 
 
 class StepRatios(NamedTuple):
@@ -24,9 +29,17 @@ class StepRatios(NamedTuple):
 
 def step_ratios(ours: Sets, theirs: Sets, comparisons: int) -> StepRatios | None:
     pairs = [(ours[at], theirs[at]) for at in ours if at in theirs and len(ours[at].turns) == len(theirs[at].turns)]
-    best = estimate([(a.turns - b.turns).tolist() for a, b in pairs], comparisons)
+    best = estimate([(a.turns - b.turns).tolist() for a, b in pairs], comparisons, _weights(pairs))
     mean = estimate([a.mean - b.mean for a, b in pairs], comparisons)
     return StepRatios(best, mean) if best and mean else None
+
+
+def _weights(pairs: list[tuple[Digest, Digest]]) -> list[list[float]]:
+    """The more time a neighbour added to a round, the further its ratio may be off. Both sides count alike."""
+    levels = [(a.turns + b.turns) / 2 for a, b in pairs]
+    every = np.sort(np.concatenate(levels or [[0]]))
+    quiet = every[int(len(every) * QUIETEST_SHARE)]
+    return [(1 / (1 + np.maximum(each - quiet, 0) / HALVING_DELAY)).tolist() for each in levels]
 
 
 def readings(sets: Sets, read: Read) -> list[float]:

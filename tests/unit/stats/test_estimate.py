@@ -49,6 +49,16 @@ def test_disturbed_rounds_and_a_disturbed_set_do_not_move_the_ratio():
     assert (found.ratio, found.verdict(2)) == (pytest.approx(1.03), "slower")
 
 
+def test_calm_rounds_decide_although_most_were_disturbed():
+    random = np.random.default_rng(0)
+    ours, theirs = (
+        {at: process(math.log(factor) + np.r_[np.zeros(4), random.uniform(0.1, 0.7, 8)]) for at in range(20)}
+        for factor in (1.01, 1)
+    )
+    unweighted = estimate([ours[at].turns - theirs[at].turns for at in ours], 1)
+    assert (step_ratios(ours, theirs, 1).best.verdict(0.5), unweighted.verdict(0.5)) == ("slower", "inconclusive")
+
+
 @pytest.mark.parametrize(("mean", "spread", "reported"), [(1.5, 0.02, 1.5), (1.03, 0.02, 1), (1.1, 0.2, 1)])
 def test_a_stall_that_spares_the_best_steps_is_found_by_the_means(mean, spread, reported):
     assert StepRatios(of_sets(1, 0.005), of_sets(mean, spread)).reported(2).ratio == pytest.approx(reported)

@@ -46,7 +46,8 @@ def test_a_run_of_format_1_opens_whole_with_the_same_summary():
     then = json.loads((FORMAT_1 / "summary.json").read_text())
     # A run stores samples and no ratios, so these are today's estimates.
     for new, old in zip(summary["results"], then["results"], strict=True):
-        within = 0.04 if old["verdict"] == "slower" else 0.015
+        assert not old["interval"] or old["interval"][0] <= new["time_ratio"] <= old["interval"][1]
+        within = 0.05 if old["verdict"] == "slower" else 0.025
         for name in ("time_ratio", "reference_ratio"):
             assert (new[name] or 0) == pytest.approx(old.pop(name) or 0, rel=within)
         for name in ("interval", "noise", "budget_to_settle"):
