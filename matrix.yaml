@@ -5,7 +5,8 @@ versions: [1.19.2]                             # the last release with training 
 flavors: [inference, training, training-apis]  # also training-ops
 providers: [cpu, cuda, rocm, migraphx]         # also rocm+migraphx: both in one binary
 workloads: [mlp, cnn, transformer]             # or {name: mine, model: model.onnx, inputs: inputs.npz}
-modes: [inference, training]                   # also finetune, ortmodule
+gpu_workloads: [resnet50, bert, decoder]       # full size, for the cells that are timed on a GPU
+modes: [inference, training]                   # also generate, finetune, ortmodule
 
 # settings: {threads: [1, 2], optimization: all}  # each combination is a row
 

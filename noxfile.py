@@ -85,8 +85,8 @@ def training(session: nox.Session) -> None:
 
 @nox.session
 def thorough(session: nox.Session) -> None:
-    """The slow tests that compile nothing: the rest of the seeded kills, and `doctor` on WebGPU."""
-    slow_tests(session, "interruptions", "providers")
+    """The slow tests that compile nothing: the rest of the seeded kills, WebGPU, real decoders, the large models."""
+    slow_tests(session, "interruptions", "providers", "generation", "full_size")
 
 
 @nox.session

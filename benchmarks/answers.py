@@ -13,7 +13,7 @@ import onnx
 from onnx import TensorProto, numpy_helper
 
 from common import Targets, ortmatrix
-from ortmatrix.workloads.builtin import WRITERS, built_in
+from ortmatrix.workloads.builtin.models import WRITERS, built_in
 from ortmatrix.workloads.graphs import GraphWriter
 
 RELEASES = ("1.19.2", "1.21.0", "1.23.2", "1.26.0", "latest")

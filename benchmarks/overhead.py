@@ -7,6 +7,8 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
+import numpy as np
+
 from common import INFERENCE, Targets, ortmatrix
 from ortmatrix.binaries.obtain import obtain
 from ortmatrix.launch.launcher import Launcher
@@ -15,7 +17,8 @@ from ortmatrix.records import Settings
 from ortmatrix.system.cache import cached
 from ortmatrix.system.shipped import PACKAGE
 from ortmatrix.workloads.probe_models import write_probe_models
-from ortmatrix.workloads.workload import prepare_workload, store_values
+from ortmatrix.workloads.storing import store_arrays
+from ortmatrix.workloads.workload import prepare_workload
 
 # Alternates the worker's own turn with a bare loop, on one session in one process.
 BOTH_WAYS = """
@@ -62,7 +65,7 @@ def main() -> None:
     mlp = prepare_workload(WorkloadSpec("mlp"))
     against_a_bare_loop("mlp", mlp.model, mlp.inputs, 1, targets)
     relu = cached("models", "overhead", "a one-node model", write_probe_models) / "relu.onnx"
-    two_zeros = store_values({"x": {"type": 1, "shape": [2], "data": bytes(8)}}, "two zeros")
+    two_zeros = store_arrays({"x": np.zeros(2, "float32")}, "two zeros")
     against_a_bare_loop("one Relu", relu, two_zeros, 20, targets)
     targets.exit()
 

@@ -12,6 +12,7 @@ from ortmatrix.targets.settings import SettingValue, busy_threads
 
 FORMAT = 1
 BUILT_IN = "built-in"  # in place of a model's name
+GENERATED_TOKENS = "tokens"  # what a divergence names where texts part although their logits agree
 
 Status = Literal["ok", "unsupported", "skipped", "failed"]
 Extent = Literal["full", "reduced", "minimal"]  # with all kernels; with some; without the .onnx format
@@ -227,7 +228,9 @@ class WorkloadRecord(BaseModel):
     model_bytes: int | None = None  # with its external data
     sizes: dict[str, str] = {}  # what sets it apart in a sweep of one model's sizes
     shapes: dict[str, list[int]] = {}
-    batch: int = 1
+    batch: int | float = 1  # the mean, where examples differ in it
+    examples: int = 1
+    new_tokens: int | None = None
     tolerance: float = 1e-4
     guessed_inputs: list[str] = []  # generated ones whose values set the amount of work
     notes: list[str] = []
@@ -254,9 +257,41 @@ class Divergence(BaseModel):
     without_optimizations: Agreement | None = None
     error_without_optimizations: float | None = None
     other_outputs: dict[str, str] = {}  # the further ones that differ, and how
+    example: str | None = None  # where there are several
 
     def __str__(self) -> str:
-        return f"'{self.output}', {self.detail}"
+        return f"'{self.output}'{f' in {self.example}' if self.example else ''}, {self.detail}"
+
+
+class ExampleFigures(BaseModel):
+    """A row's outputs against its baseline's, over all examples."""
+
+    count: int
+    timed: int | None = None  # this is worked out from the samples
+    differing: int | None = None
+    worst: str | None = None  # the one that is furthest from the baseline's, unless all are equal
+    top1_agreement: float | None = None
+    least_cosine: float | None = None
+    slowest: str | None = None  # where a few lose far more time against the baseline than the rest
+
+
+class Tally(BaseModel):
+    """Of labels. A sample, such as a sentence, may have many, and only samples are independent."""
+
+    paired: bool = False  # the baseline was held against the same labels
+    labels: int = 0
+    squares: int = 0  # the sum, over samples, of their number of labels squared
+    right: int = 0
+    gained: int = 0  # over the baseline, in the samples that are better
+    lost: int = 0
+
+
+class Generation(BaseModel):
+    tokens_per_second: float | None = None  # this and the next are worked out from the samples
+    first_token_seconds: float | None = None
+    same_text: float | None = None
+    first_differing_token: int | None = None  # the earliest of any prompt, counted from 0
+    median_differing_token: int | None = None
 
 
 class Variant(NamedTuple):
@@ -343,6 +378,10 @@ class Row(RowKey):
     divergence: Divergence | None = None
     expected_outputs: Agreement | None = None  # against the files beside the inputs
     expected_divergence: Divergence | None = None
+    examples: ExampleFigures | None = None
+    tally: Tally | None = None
+    accuracy_reason: str | None = None  # why its labels give no accuracy
+    generation: Generation | None = None
     losses: list[float] | None = None
     provider_share: float | None = None  # of the nodes, those that ran on the provider
     profile: dict[str, OperatorProfile] | None = None
@@ -382,8 +421,9 @@ class Row(RowKey):
 
     @property
     def has_wrong_outputs(self) -> bool:
-        """Another model, such as a quantized one, is meant to differ."""
-        return self.outputs == "differ" and self.axis != "model"
+        """Another model, such as a quantized one, is meant to differ. And rounding alone can tip a decoder's choice."""
+        tipped = self.generation and self.divergence and self.divergence.output == GENERATED_TOKENS
+        return self.outputs == "differ" and self.axis != "model" and not tipped
 
     def set_baseline(self, variant: Variant) -> None:
         self.baseline, self.baseline_workload = variant.cell, variant.workload
@@ -414,6 +454,10 @@ class Process(RowKey):
     cpu_quota: float | None = None  # where that is less than its threads can use
     single_steps: list[int] = []  # nanoseconds of steps that were timed one by one, where a sample holds several
     step_waits: list[int] = []  # as `waits`, for each of those or else for each sample
+    examples: int = 1  # how many its steps go through
+    new_tokens: int = 0  # of each step
+    first_tokens: list[int] = []  # nanoseconds of each sample in which a decoder read its prompt
+    first_token_waits: list[int] = []
     load_wait_seconds: float = 0.0
     first_step_wait_seconds: float = 0.0
     cpu_seconds: float | None = None  # of all threads, for one step

@@ -49,6 +49,25 @@ def show_rate(per_second: float | None) -> str:
     return MISSING if per_second is None else f"{per_second:,.0f}" if per_second >= 100 else f"{per_second:.3g}"
 
 
+RATE = Unit("per second", lambda rate: MISSING if rate is None else f"{show_rate(rate)}/s", "faster", "slower", 1e-9)
+UNITS = {each.name: each for each in (SECONDS, BYTES, RATE)}
+
+
+def show_cosine(cosine: float) -> str:
+    """Rounded down, so that only equal directions read as 1."""
+    return f"{math.floor(cosine * 1e4 + 1e-6) / 1e4:g}"
+
+
+def show_points(share: float) -> str:
+    """A difference between two shares, in percentage points."""
+    return f"{share * 100:+z.1f}"
+
+
+def show_share(share: float) -> str:
+    """Only the whole reads as 100%."""
+    return f"{min(share, 0.999) if share < 1 else 1:.1%}".replace(".0%", "%")
+
+
 def show_change(ratio: float | None) -> str:
     """A ratio as a change: +3.1%, or 2.40× once percentages stop being easy to read."""
     return MISSING if ratio is None else f"{ratio:.2f}×" if ratio >= 2 else f"{ratio - 1:+z.1%}"

@@ -12,10 +12,10 @@ from ortmatrix.measure.scenarios import cycle
 from ortmatrix.pipeline.run import RunOptions, run
 from ortmatrix.plan.plan import Options, plan_matrix
 from ortmatrix.records import Settings
-from ortmatrix.workloads.examples import Examples
 from ortmatrix.workloads.graphs import GraphWriter, float_tensor
 from ortmatrix.workloads.head import last_layers
 from ortmatrix.workloads.trainable import LABELS
+from ortmatrix.workloads.training_set import TrainingSet
 from ortmatrix.workloads.workload import prepare_workload
 from support import INFERENCE, QUICK, ROOT, TRAINING
 
@@ -174,7 +174,7 @@ def test_layers_are_found_by_the_names_around_their_matrices():
 
 
 def test_held_out_examples_are_never_trained_on():
-    data = Examples({"x": np.arange(43), LABELS: np.zeros(43, "int64")}, batch=4)
+    data = TrainingSet({"x": np.arange(43), LABELS: np.zeros(43, "int64")}, batch=4)
     trained = [batch["x"] for batch in data.for_training(epochs=5)]
     held_out = np.concatenate([batch["x"] for batch in data.held_out()])
     assert {len(batch) for batch in trained} == {4}

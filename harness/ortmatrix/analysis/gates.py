@@ -8,9 +8,10 @@ from ortmatrix.analysis import names
 from ortmatrix.analysis.result import GateResult, Outcome, Result, Summary
 from ortmatrix.errors import Exit
 from ortmatrix.records import BUILT_IN, CellRecord
+from ortmatrix.stats import accuracy
 from ortmatrix.stats.estimate import Interval
-from ortmatrix.stats.metrics import GATES, METRICS, TAIL, Metric
-from ortmatrix.targets.drivers import MODES
+from ortmatrix.stats.metrics import ACCURACY, GATES, METRICS, TAIL, Metric
+from ortmatrix.targets.drivers import INFERENCE, MODES
 from ortmatrix.units import BYTES, SECONDS, listed, plural, show_ratio
 
 MOST_CASES = 3
@@ -84,6 +85,8 @@ def _ratio(row: Result, metric: Metric | None, summary: Summary) -> Case:
     takes_steps = not metric or metric.name != "load"
     if found.verdict == "worse":
         return Case("fail", _figures(row, metric), metric.as_cost(found.ratio or 1) if metric else found.ratio or 1)
+    if takes_steps and row.missed_example:
+        return Case("unchecked", _about(row, row.missed_example))
     if takes_steps and row.random_work:
         return Case("unchecked", _about(row, "how much a step does is random; give --inputs that turn its noise off"))
     if takes_steps and workload and (guessed := listed([f"'{name}'" for name in workload.guessed_inputs])):
@@ -93,7 +96,8 @@ def _ratio(row: Result, metric: Metric | None, summary: Summary) -> Case:
     if not (costs and is_ruled_out(costs, found.threshold)):
         return Case("unchecked", _figures(row, metric))
     bound = metric.unit.show_times(metric.as_cost(costs[1])) if metric else SECONDS.show_times(costs[1])
-    return Case("pass", f"at {'most' if costs[1] >= 1 else 'least'} {bound}", costs[1])
+    part = f" in its {metric.title}" if metric and metric.gate == "slower" else ""
+    return Case("pass", f"at {'most' if costs[1] >= 1 else 'least'} {bound}{part}", costs[1])
 
 
 def _figures(row: Result, metric: Metric | None) -> str:
@@ -128,6 +132,39 @@ def _differ(summary: Summary) -> Iterator[Case]:
     # A build for another processor gets no time, but its outputs are compared.
     unseen = (each for each in _not_run(summary) if not (isinstance(each, Result) and each.outputs))
     yield from (Case("unchecked", _status(each)) for each in unseen)
+
+
+def _accuracy(summary: Summary) -> Iterator[Case]:
+    """The built-in workloads have no accuracy to lose."""
+    own = {each.name for each in summary.workloads if each.model != BUILT_IN}
+
+    def is_asked(row: Result) -> bool:
+        return row.workload in own and row.mode == INFERENCE.name
+
+    for row in (row for row in summary.own_rows if is_asked(row) and row.status == "ok" and row.has_baseline):
+        found = row.accuracy
+        if row.accuracy_reason or not (found and found.interval):
+            reason = row.accuracy_reason or (
+                "its baseline has other examples" if found else "its examples have no labels"
+            )
+            yield Case("unchecked", _about(row, reason))
+        elif found.verdict == "worse":
+            yield Case("fail", _about(row, names.accuracy(found)), -found.interval[1])
+        elif accuracy.rules_out_a_loss(found.interval, found.threshold):
+            loss = -found.interval[0]
+            yield Case(
+                "pass", f"at most {loss * 100:.1f} points less accurate" if loss > 0 else "no less accurate", loss
+            )
+        else:
+            yield Case(
+                "unchecked", _about(row, f"{names.accuracy(found)}, which is not settled; {names.more_labels(found)}")
+            )
+    unrun = (each for each in _not_run(summary) if not isinstance(each, Result) or is_asked(each))
+    yield from (Case("unchecked", _status(each)) for each in unrun)
+
+
+def _metrics_of(gate: str) -> list[Metric | None]:
+    return [each for each in METRICS.values() if each.gate == gate]
 
 
 def _bigger(summary: Summary) -> Iterator[Case]:
@@ -172,14 +209,15 @@ def _unchecked(summary: Summary) -> Iterator[Case]:
 
 
 CONDITIONS = {
-    "slower": Condition(partial(_ratios, [None])),
     "differ": Condition(_differ, lambda count: f"outputs agree in {plural(count, 'comparison')}"),
     "bigger": Condition(_bigger, needs="two binaries of one provider"),
     "features": Condition(_features, lambda count: f"{plural(count, 'cell')} probed, and as promised"),
     "skipped": Condition(_skipped, lambda count: "nothing was skipped"),
     "inconclusive": Condition(_inconclusive, lambda count: f"{plural(count, 'verdict')}, all settled"),
     UNCHECKED: Condition(_unchecked, lambda count: "nothing was left unchecked"),
-    **{gate: Condition(partial(_ratios, [each for each in METRICS.values() if each.gate == gate])) for gate in GATES},
+    ACCURACY: Condition(_accuracy, needs="two rows that ran on examples with labels"),
+    **{gate: Condition(partial(_ratios, _metrics_of(gate))) for gate in GATES},
+    "slower": Condition(partial(_ratios, [None, *_metrics_of("slower")])),
 }
 
 

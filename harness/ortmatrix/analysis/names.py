@@ -3,12 +3,12 @@
 import re
 
 from ortmatrix.analysis.history.series import SeriesKey
-from ortmatrix.analysis.result import Result
+from ortmatrix.analysis.result import Accuracy, Result
 from ortmatrix.records import WorkloadRecord
-from ortmatrix.stats.metrics import METRICS
+from ortmatrix.stats.metrics import FIRST_TOKEN, METRICS, TOKEN_RATE
 from ortmatrix.targets.drivers import PYTHON
 from ortmatrix.targets.providers import CPU
-from ortmatrix.units import listed, show_bytes, show_seconds
+from ortmatrix.units import UNITS, listed, show_cosine, show_points, show_rate, show_seconds, show_share
 
 LONGEST_ADVISED_SECONDS = 300
 
@@ -111,15 +111,66 @@ def series_subject(key: SeriesKey) -> str:
 
 
 def series_value(value: float, key: SeriesKey) -> str:
-    return {"ratio": f"{value:.3f}× reference", "seconds": show_seconds(value), "bytes": show_bytes(value)}[key.unit]
+    return f"{value:.3f}× reference" if key.unit == "ratio" else UNITS[key.unit].show(value)
 
 
 def outputs_apart(row: Result) -> str:
     if row.outputs is None:
         return f"outputs were not compared{f', as {row.outputs_reason}' if row.outputs_reason else ''}"
+    if said := over_examples(row):
+        return said
     if row.divergence:
         return f"outputs differ ({row.divergence})"
     return f"outputs {row.outputs}" + (f", to {row.output_error:.2g} of their scale" if row.output_error else "")
+
+
+def over_examples(row: Result) -> str | None:
+    """How its outputs compare, where it has prompts or several examples."""
+    found, text = row.examples, row.generation
+    if not found or found.differing is None or (row.divergence and not found.differing):
+        return None
+    if text and text.same_text is not None:
+        same, first = round(text.same_text * found.count), text.first_differing_token
+        if first is None:
+            logits = f", but other logits in {found.differing:,}" if found.differing else ""
+            return f"{f'all {same:,} prompts give' if same > 1 else 'the prompt gives'} the same text{logits}"
+        usually = f", half by token {(text.median_differing_token or 0) + 1}" if found.count - same > 2 else ""
+        if found.count == 1:
+            return f"the text parts at new token {first + 1}"
+        parting = f"the rest part from new token {first + 1} on{usually}"
+        return f"{same:,} of {found.count:,} prompts give the same text, and {parting}"
+    if found.count == 1:
+        return None
+    likeness = [
+        *([f"the same best class in {show_share(found.top1_agreement)}"] if found.top1_agreement is not None else []),
+        *([f"least cosine {show_cosine(found.least_cosine)}"] if found.least_cosine is not None else []),
+    ]
+    if not found.differing:
+        figures = (
+            f" ({', '.join(likeness)})"
+            if likeness and (row.axis == "model" or found.top1_agreement not in (None, 1))
+            else ""
+        )
+        return f"outputs agree on all {found.count:,} examples{figures}"
+    figures = ", ".join([f"most on {found.worst}", *likeness])
+    return f"outputs differ on {found.differing:,} of {found.count:,} examples ({figures})"
+
+
+def accuracy(found: Accuracy) -> str:
+    if found.baseline is None or found.interval is None:
+        return f"accuracy is {show_share(found.value)}"
+    change = " to ".join(map(show_points, found.interval))
+    return f"accuracy is {show_share(found.value)} against {show_share(found.baseline)} ({change} points)"
+
+
+def more_labels(found: Accuracy) -> str:
+    wanted = f"about {found.labels_to_settle:,}" if found.labels_to_settle else "far more"
+    return f"give {wanted} labels, or a larger --threshold accuracy=POINTS"
+
+
+def generation(row: Result) -> str | None:
+    rate, first = row.judged(TOKEN_RATE.name).shown, row.judged(FIRST_TOKEN.name).shown
+    return f"{show_rate(rate)} tokens a second, the first after {show_seconds(first)}" if rate and first else None
 
 
 def guessed_inputs(workload: WorkloadRecord) -> str:

@@ -12,7 +12,7 @@ from ortmatrix.records import FORMAT, CellRecord, Row, RowKey, RunRecord, Settin
 from ortmatrix.stats.estimate import Verdict
 from ortmatrix.stats.latency import Latency
 from ortmatrix.stats.metrics import METRICS
-from ortmatrix.units import SECONDS
+from ortmatrix.units import BYTES
 
 MetricVerdict = Literal["baseline", "same", "worse", "better", "inconclusive"]
 
@@ -41,8 +41,17 @@ class MetricResult(BaseModel):
     threshold: float = 0.0  # in percent, as it applies to this row
     confounded: bool = False  # its surroundings may explain the change, so it has no verdict
     reference_ratio: float | None = None
-    shown: float | None = Field(None, exclude=True)  # of a time: the baseline's times the ratio
+    shown: float | None = Field(None, exclude=True)  # of a time or a rate: the baseline's times the ratio
     error: float = Field(0.0, exclude=True)  # relative, of the value or of the reference ratio
+
+
+class Accuracy(BaseModel):
+    value: float
+    baseline: float | None = None
+    interval: tuple[float, float] | None = None  # of the difference
+    verdict: MetricVerdict = "baseline"
+    threshold: float = 0.0  # in percentage points
+    labels_to_settle: int | None = None  # where a gate could not decide
 
 
 class Result(Row):
@@ -57,6 +66,7 @@ class Result(Row):
     own_peak_bytes: int | None = None
     latency: Latency | None = None
     metrics: dict[str, MetricResult] = {}
+    accuracy: Accuracy | None = None
     set_seconds: list[float] = []  # the step time in each set of fresh processes
     noise: float | None = None  # how much those sets disagree: about the ratio or, without one, the time
     time_ratio: float | None = None
@@ -136,6 +146,14 @@ class Result(Row):
         return self.status == "ok" and self.has_baseline and self.outputs is None
 
     @property
+    def missed_example(self) -> str | None:
+        """Why its ratio may read too low."""
+        found = self.examples
+        if found and found.slowest and found.timed != found.count and self.verdict != "slower":
+            return f"it lost time on {found.slowest} when checked, and not all examples were timed; raise --budget"
+        return None
+
+    @property
     def on_software(self) -> bool:
         return self.device is not None and self.device.kind == "software"
 
@@ -162,7 +180,7 @@ def _set_shown_values(rows: list[Result]) -> None:
         row.shown_seconds = theirs * row.time_ratio if theirs and row.time_ratio else row.seconds_per_step
         for name, each in row.metrics.items():
             theirs = baseline.judged(name).shown or baseline.judged(name).value or 0
-            paired = each.ratio and each.value and theirs and METRICS[name].unit is SECONDS
+            paired = each.ratio and each.value and theirs and METRICS[name].unit is not BYTES
             each.shown = theirs * (each.ratio or 1) if paired else each.value
 
 

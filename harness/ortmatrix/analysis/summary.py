@@ -3,18 +3,18 @@
 import math
 from collections import defaultdict
 from dataclasses import dataclass
-from statistics import median
 
 import numpy as np
 
+from ortmatrix.analysis.accuracy import add_accuracies
 from ortmatrix.analysis.result import METRIC_VERDICTS, MetricResult, Result, Summary
 from ortmatrix.analysis.speed.operators import operator_changes
 from ortmatrix.records import Row, Settings, Variant
 from ortmatrix.stats.estimate import verdict_on
 from ortmatrix.stats.latency import Latency
-from ortmatrix.stats.metrics import METRICS, PEAK, STEP_CONFOUND, Metric
+from ortmatrix.stats.metrics import FIRST_TOKEN, METRICS, PEAK, STEP_CONFOUND, TOKEN_RATE, Metric
 from ortmatrix.stats.ratios import metric_ratio, metric_threshold, metric_value, step_ratios
-from ortmatrix.stats.samples import Samples, Sets
+from ortmatrix.stats.samples import Samples, Sets, step_seconds, timed_steps
 from ortmatrix.store.reader import StoredRun
 from ortmatrix.units import BYTES
 
@@ -42,6 +42,7 @@ def summarize(run: StoredRun) -> Summary:
             if variant in measured or not run.plan:
                 results[variant] = figures.result(row, rows)
     _mark_those_that_cannot_follow(planned, results, run)
+    add_accuracies(results.values(), run.header.settings)
     for result in results.values():
         baseline = results.get(result.baseline_variant or result.variant, result)
         if len({result.surroundings, baseline.surroundings} - {None}) > 1:
@@ -80,7 +81,7 @@ def _withhold_what_surroundings_explain(result: Result, baseline: Result) -> Non
     if result.verdict in ("slower", "faster") and step <= STEP_CONFOUND:
         result.verdict, result.confounded = "inconclusive", True
     for name, ours in result.metrics.items():
-        change = abs((ours.ratio or 1) - 1) * (baseline.metrics[name].value or 0) if baseline.metrics else 0
+        change = abs((ours.ratio or 1) - 1) * (baseline.judged(name).value or 0)
         if ours.verdict in ("worse", "better") and change <= METRICS[name].confound:
             ours.verdict, ours.confounded = "inconclusive", True
     if result.confounded or any(each.confounded for each in result.metrics.values()):
@@ -105,7 +106,7 @@ class _Figures:
         if not sets:
             return Result(**dict(row) | DAMAGED)
         result.set_seconds = [math.exp(each.undisturbed) for each in sets.values()]
-        result.seconds_per_step = median(result.set_seconds)
+        result.seconds_per_step = step_seconds(sets)
         workload = self.run.workloads.get(row.workload)
         result.samples_per_second = workload.batch / result.seconds_per_step if workload else None
         result.latency = Latency.of([step for each in sets.values() for step in each.latencies])
@@ -118,6 +119,8 @@ class _Figures:
         if reference and (ratios := step_ratios(sets, pinned or {}, self.comparisons)):
             result.reference, result.reference_ratio = reference.cell, ratios.reported(self.settings.threshold).ratio
         for name, metric in METRICS.items():
+            if metric in (FIRST_TOKEN, TOKEN_RATE) and not row.generation:
+                continue
             result.metrics[name] = metric_result(
                 metric, sets, self.samples.of(baseline), pinned, self.comparisons, self.settings
             )
@@ -126,6 +129,15 @@ class _Figures:
         result.load_seconds, result.first_step_seconds = (result.metrics[name].value for name in ("load", "first_step"))
         result.peak_memory_bytes = round(result.metrics[PEAK.name].value or 0)
         result.own_peak_bytes = round(metric_value(PEAK, sets, PEAK.comparable) or 0) or None
+        if row.examples:
+            result.examples = row.examples.model_copy(update={"timed": min(timed_steps(sets), row.examples.count)})
+        if result.missed_example and result.verdict:
+            result.verdict, result.notes = "inconclusive", [*result.notes, result.missed_example]
+        if row.generation:
+            rate, first = (result.metrics[each.name].value for each in (TOKEN_RATE, FIRST_TOKEN))
+            result.generation = row.generation.model_copy(
+                update={"tokens_per_second": rate, "first_token_seconds": first}
+            )
         return result
 
     def _set_against_baseline(self, result: Result, row: Row, baseline: Row) -> None:
@@ -144,7 +156,7 @@ class _Figures:
                 found.error * math.sqrt(found.sets),
                 found.verdict(threshold) if judged else None,
             )
-            if found is ratios.mean:
+            if found is not ratios.best:
                 result.notes = [*row.notes, "its best steps are like the baseline's; this is the ratio of all steps"]
             if result.verdict == "inconclusive":
                 result.budget_to_settle = found.budget_to_settle(threshold, self.spent)

@@ -16,8 +16,9 @@ from ortmatrix.plan import sweeps
 from ortmatrix.plan.matrix import spelling
 from ortmatrix.plan.pairs import AXES
 from ortmatrix.plan.plan import Options
+from ortmatrix.plan.workloads import NEW_TOKENS
 from ortmatrix.records import Settings
-from ortmatrix.stats.metrics import METRICS
+from ortmatrix.stats.metrics import ACCURACY, ACCURACY_THRESHOLD, METRICS
 from ortmatrix.system.secrets import withhold
 from ortmatrix.targets.settings import SETTINGS, SettingValue
 
@@ -66,7 +67,8 @@ class Common:
             "--threshold",
             "[NAME=]PERCENT",
             f"The difference that is too small to matter: {DEFAULTS.threshold:g} for the step, "
-            f"{', '.join(f'{each.default_threshold:g} for {name}' for name, each in METRICS.items())}.",
+            f"{', '.join(f'{each.default_threshold:g} for {name}' for name, each in METRICS.items())}, "
+            f"{ACCURACY_THRESHOLD:g} point for accuracy.",
         ),
     ] = None
     timeout: Annotated[str, Option(metavar="SECONDS", help="The longest that one load or one step may take.")] = (
@@ -102,11 +104,22 @@ class Measuring:
     ] = None
     inputs: Annotated[
         str | None,
-        Option(metavar="PATH", help="Its inputs: .npz, .npy or ONNX's .pb. Without this they are generated."),
+        Option(metavar="PATH", help="An .npz, .npy or .pb file, a folder of examples, or texts. [default: generated]"),
+    ] = None
+    tokenizer: Annotated[
+        str | None,
+        Option(metavar="PATH", help="For texts: a tokenizer.json, or hf://OWNER/NAME. [default: the model's]"),
+    ] = None
+    new_tokens: Annotated[
+        str | None, Option(metavar="N", help=f"For each prompt, with --mode generate. [default: {NEW_TOKENS}]")
     ] = None
     shape: Annotated[
         list[str] | None,
-        _many("--shape", "NAME=1x128", "The size of a generated input or dimension; batch=1,8 tries both."),
+        _many(
+            "--shape",
+            "NAME=1x128",
+            "The size of a generated input or dimension. batch=1,8 tries both; batch=1..8 mixes all.",
+        ),
     ] = None
     train: Annotated[bool, Option("--train", help="Also measure training steps of your model.")] = False
     mode: Annotated[list[str] | None, _many("--mode", "NAME", f"{', '.join(spelling.MODES)}.")] = None
@@ -213,7 +226,7 @@ def _thresholds(typed: list[str]) -> dict[str, float]:
     # A comma before a name starts the next one. Any other is a decimal comma.
     for each in (part for text in typed for part in re.split(r"[,;]\s*(?=[A-Za-z])", text)):
         name, _, number = each.rpartition("=")
-        name = choice("--threshold", name or "step", ["step", *METRICS], "metric")
+        name = choice("--threshold", name or "step", ["step", *METRICS, ACCURACY], "metric")
         percent = parse("--threshold", number, spelling.percent)
         if found.setdefault(name, percent) != percent:
             raise InputError(f"two values of --threshold for the {name} contradict each other", "Keep one.")
@@ -226,6 +239,8 @@ def plan_options(common: Common, measuring: Measuring | None = None, source: Fro
     memory = measuring.max_memory
     texts = {
         "--inputs": measuring.inputs,
+        "--tokenizer": measuring.tokenizer,
+        "--new-tokens": measuring.new_tokens,
         "--across": measuring.across,
         "--python": common.python,
         "--tolerance": measuring.tolerance,
@@ -262,6 +277,8 @@ def plan_options(common: Common, measuring: Measuring | None = None, source: Fro
         custom_ops=measuring.custom_ops or [],
         input_names=_input_names,
         inputs=measuring.inputs,
+        tokenizer=measuring.tokenizer,
+        new_tokens=parse("--new-tokens", measuring.new_tokens, spelling.token_count) if measuring.new_tokens else None,
         shapes=_shapes(measuring.shape),
         train=measuring.train,
         modes=_choices("--mode", measuring.mode, spelling.MODES, "mode"),

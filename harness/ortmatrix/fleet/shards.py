@@ -51,7 +51,7 @@ def shards_of(plan: Plan, hardware: Sequence[str]) -> list[Shard]:
         cells = [cell for cell in plan.cells if cell.id in wanted]
         shards += [
             Shard(f"{kind}-{job_name(specs[0].name)}", kind, replace(plan, cells=cells, workloads=specs), untimed_cells)
-            for specs in plan.workload_groups
+            for specs in plan.on_machine(has_gpu=kind != HARDWARE[0]).workload_groups
             if any(map(plan.modes_of, specs))
         ]
     if not shards:

@@ -15,7 +15,6 @@ from ortmatrix.stats.latency import without_wait
 from ortmatrix.system import machine
 from ortmatrix.system.progress import say, tick
 from ortmatrix.worker.serve import Requests
-from ortmatrix.workloads.workload import Workload
 
 # ORT plans its memory in the first step and allocates the plan in the second, so at best the third is warm.
 FEWEST_COLD_STEPS, MOST_COLD_STEPS, STILL_COLD = 2, 8, 1.1
@@ -29,15 +28,15 @@ def check(measurements: list[Measurement], launcher: Launcher) -> None:
         with ExitStack() as stack:
             for measurement, worker in start_workers(batch, stack, launcher).items():
                 tick(f"{measurement.row.workload}, {measurement.row.mode}: checking {measurement.row.cell}")
-                with measurement.catching_errors(), worker:
-                    _check(measurement, worker, launcher)
+                with worker:
+                    with measurement.catching_errors():
+                        _load(measurement, worker, launcher)
+                    with measurement.catching_errors(measurement.workload.first if measurement.feeder else None):
+                        if measurement.ok:
+                            _check(measurement, worker, launcher)
 
 
 def _check(measurement: Measurement, worker: Worker, launcher: Launcher) -> None:
-    workload = measurement.workload
-    if measurement.launch.compile_seconds and "engines" not in measurement.job:
-        say(f"{measurement.row.cell} compiles code for this GPU when it first runs, which may take minutes")
-    _load(measurement, workload, worker, launcher)
     measurement.answer = Answer()
     seconds = measurement.scenario.first_steps(measurement, worker, launcher.scratch / f"answer-{uuid.uuid4().hex}")
     measurement.cold_steps, rough = cold_steps(seconds), min(seconds)
@@ -67,9 +66,11 @@ def undisturbed_step(measurement: Measurement, worker: Worker, samples: int) -> 
     return without_wait(taken, waited) / 1e9
 
 
-def _load(measurement: Measurement, workload: Workload, worker: Worker, launcher: Launcher) -> None:
+def _load(measurement: Measurement, worker: Worker, launcher: Launcher) -> None:
     """From where the user has the model: a release may refuse links that the copy in the cache does not have."""
-    job = measurement.job
+    job, workload = measurement.job, measurement.workload
+    if measurement.launch.compile_seconds and "engines" not in job:
+        say(f"{measurement.row.cell} compiles code for this GPU when it first runs, which may take minutes")
     needs_the_copy = measurement.launch.image or "engines" in job  # these go by the file's name
     if not workload.original or job.get("model") != workload.model or needs_the_copy:
         if job.get("model") == workload.model and workload.has_links:

@@ -3,11 +3,10 @@
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from ortmatrix.errors import Skipped
 from ortmatrix.launch.failures import StepRefused
-from ortmatrix.measure.answers.rows import compare_answers, conclude_answers
+from ortmatrix.measure.answers.rows import conclude_answers
 from ortmatrix.measure.measurement import Measurement, SaveLog, stopped
 from ortmatrix.plan.pairs import Pairing
 from ortmatrix.records import ComparisonRecord
@@ -41,7 +40,6 @@ class Comparison:
         for variant, baseline in self.pairing.baselines(list(alive)).items():
             alive[variant].baseline = alive[baseline]
             alive[variant].row.set_baseline(baseline)
-            compare_answers(alive[variant])
 
     def record(self, save_log: SaveLog) -> ComparisonRecord:
         for measurement in self.alive():
@@ -49,13 +47,13 @@ class Comparison:
         for measurement in self.measurements:
             row = measurement.row
             row.log, row.notes = row.log or measurement.keep_log(save_log), list(dict.fromkeys(row.notes))
-        self._blame_guessed_inputs()
+        self._blame_inputs()
         rows = [measurement.row for measurement in self.measurements]
         return ComparisonRecord(attempt=self.attempt, identity=self.identity, seconds=self.seconds, rows=rows)
 
     def discard_answers(self) -> None:
-        for path in filter(Path.is_file, (each.answer.path for each in self.measurements)):
-            path.unlink()
+        for each in self.measurements:
+            each.answer.discard()
 
     def _skip_lone_layers(self) -> None:
         """Only the row beneath vouches for a layer's answers and, on a GPU, for its provider."""
@@ -66,16 +64,23 @@ class Comparison:
             if driver and row.variant._replace(driver=driver) not in standing:
                 measurement.row = stopped(row, Skipped(f"it is set against its {driver} row, which did not run"))
 
-    def _blame_guessed_inputs(self) -> None:
-        """Where every binary loads the model and none takes a step on what was guessed, no binary is at fault."""
+    def _blame_inputs(self) -> None:
+        """Where all binaries load the model and refuse one example, or what was guessed, none is at fault."""
         running = {each.row.workload for each in self.alive()}
         for each in (each for each in self.measurements if isinstance(each.error, StepRefused)):
             row, workload = each.row, each.workload
-            if (
+            refusals = {other.stopped_on for other in self.measurements if other.workload is workload}
+            shorter = " Its text may be too long: try fewer --new-tokens." if workload.decoder else ""
+            if each.stopped_on and refusals == {each.stopped_on} and workload.spec.inputs:
+                reason = (
+                    f"no binary runs {each.stopped_on} ({each.error}). Correct that example, or remove it.{shorter}"
+                )
+                row.status, row.needs_inputs, row.reason = "skipped", True, reason
+            elif (
                 workload.guesses
                 and row.workload not in running
                 and (workload.record.guessed_inputs or not each.scenario.stateful)
             ):
                 cause = f"no binary runs it on what ortmatrix guessed for {workload.guesses} ({each.error})"
                 cure = f"Give real inputs with --inputs{', or sizes with --shape' * workload.has_open_sizes}."
-                row.status, row.needs_inputs, row.reason = "skipped", True, f"{cause}. {cure}"
+                row.status, row.needs_inputs, row.reason = "skipped", True, f"{cause}. {cure}{shorter}"

@@ -1,8 +1,8 @@
 """A build that cannot be timed here still runs each workload: on its CPU provider, or under emulation."""
 
 from ortmatrix.launch.launcher import Launcher
-from ortmatrix.measure.answers.rows import compare_answers
 from ortmatrix.measure.check import check
+from ortmatrix.measure.examples import compare_answers
 from ortmatrix.measure.measurement import Measurement, SaveLog
 from ortmatrix.measure.rows import RowPlanner
 from ortmatrix.records import Row
@@ -17,7 +17,7 @@ _ANSWERS: tuple[str, ...] = (
     "expected_outputs",
     "expected_divergence",
 )
-_ANSWERS += ("losses", "steady", "unsteadiness")
+_ANSWERS += ("losses", "steady", "unsteadiness", "examples", "tally", "accuracy_reason", "generation")
 
 
 def check_on_cpu(
@@ -37,17 +37,19 @@ def check_on_cpu(
         for cell, twin in twins.items()
     }
     wanted = list({row.variant: row for row in [*peers.values(), *twins.values()] if row}.values())
-    if not wanted:
+    if not wanted or workload.spec.for_gpus:  # the smaller workloads show as much, and far sooner
         return
     measurements = {
         measurement.row.variant: measurement
         for measurement in planner.comparison([workload], wanted, launcher).measurements
     }
     check([each for each in measurements.values() if each.ok], launcher)
+    for cell, peer in peers.items():
+        ran = peer and measurements[peer.variant].ok
+        measurements[twins[cell].variant].baseline = measurements[peer.variant] if peer and ran else None
+    compare_answers([each for each in measurements.values() if each.ok], launcher)
     for row in (row for row in untimed if row.cell in twins):
-        measurement, peer = measurements[twins[row.cell].variant], peers[row.cell]
-        measurement.baseline = measurements[peer.variant] if peer and measurements[peer.variant].ok else None
-        _record(row, measurement, row.cell in emulated, save_log)
+        _record(row, measurements[twins[row.cell].variant], row.cell in emulated, save_log)
 
 
 def _peer(twin: Row, rows: list[Row], planner: RowPlanner) -> Row | None:
@@ -72,7 +74,6 @@ def _record(row: Row, twin: Measurement, emulated: bool, save_log: SaveLog) -> N
     if not twin.ok:
         row.checks[how] = f"it did not run: {found.reason}"
         return
-    compare_answers(twin)
     row.checks[how] = f"it ran, but {found.outputs_reason or f'no CPU cell gave {twin.scenario.answer} to compare'}"
     if twin.baseline and found.outputs:
         relation = "differ from" if found.divergence else "agree with"

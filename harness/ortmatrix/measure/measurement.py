@@ -9,10 +9,12 @@ from ortmatrix.errors import StatusError
 from ortmatrix.launch.launcher import Launch
 from ortmatrix.measure.answers.answer import Answer
 from ortmatrix.measure.answers.numbers import Tolerance
+from ortmatrix.measure.feeder import Feeder
 from ortmatrix.records import Row
 from ortmatrix.targets.drivers import driver_beneath
 from ortmatrix.targets.providers import Provider, provider_named
 from ortmatrix.worker.messages import Job
+from ortmatrix.workloads.examples.example import Example
 from ortmatrix.workloads.precision import FLOAT_TOLERANCE
 from ortmatrix.workloads.workload import Workload
 
@@ -31,6 +33,7 @@ class Measurement:
     reference: bool = False
     chosen_tolerance: float | None = None
     # Given by the scenario:
+    feeder: Feeder | None = None  # where its steps go through examples
     launch: Launch = field(default_factory=lambda: Launch([], {}))
     job: Job = field(default_factory=lambda: Job())
     # Found by the check that comes before any timing:
@@ -41,6 +44,8 @@ class Measurement:
     memory_bytes: int = 0
     baseline: "Measurement | None" = None
     error: StatusError | None = None  # that ended it
+    stopped_on: str | None = None  # the example that it then had
+    position: int = 0  # how far its timing has come in the order of the examples
 
     @property
     def log(self) -> str:
@@ -49,6 +54,22 @@ class Measurement:
     @property
     def ok(self) -> bool:
         return self.row.status == "ok"
+
+    @property
+    def fed(self) -> Feeder:
+        assert self.feeder
+        return self.feeder
+
+    @property
+    def other_side(self) -> "Measurement | None":
+        return None if self.baseline is self else self.baseline
+
+    def example(self, number: int) -> Example | None:
+        """The one that it has just answered, without its arrays."""
+        return self.feeder.written[number] if self.feeder else self.workload.first
+
+    def has_inputs_of(self, other: "Measurement") -> bool:
+        return self.workload.record.inputs_sha256 == other.workload.record.inputs_sha256
 
     @property
     def provider(self) -> Provider:
@@ -71,12 +92,14 @@ class Measurement:
         )
 
     @contextmanager
-    def catching_errors(self) -> Iterator[None]:
+    def catching_errors(self, example: Example | None = None) -> Iterator[None]:
         """A StatusError inside ends this row, and nothing else."""
         try:
             yield
         except StatusError as problem:
             self.row, self.error = stopped(self.row, problem), problem
+            if example and not problem.resumable:
+                self.stopped_on, self.row.reason = example.place, f"on {example.place}: {problem}"
 
     def keep_log(self, save_log: SaveLog) -> str | None:
         if self.row.status != "failed" and not self.log:

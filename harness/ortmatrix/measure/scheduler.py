@@ -9,6 +9,7 @@ from ortmatrix.launch.launcher import Launcher
 from ortmatrix.measure.answers.divergence import locate_divergence
 from ortmatrix.measure.check import check
 from ortmatrix.measure.comparison import Comparison
+from ortmatrix.measure.examples import compare_answers
 from ortmatrix.measure.measurement import Measurement, SaveLog
 from ortmatrix.measure.timing.clock import align_clocks
 from ortmatrix.measure.timing.groups import compared_within, in_groups, with_baselines
@@ -42,6 +43,9 @@ class Scheduler:
         comparison.prove(comparison.alive())
         while True:
             comparison.begin_attempt()
+            paused = time.monotonic()
+            compare_answers(comparison.alive(), self.launcher)
+            started += time.monotonic() - paused  # the examples are checked outside the budget
             groups = in_groups(comparison.alive())
             for group in groups:
                 profile(group, self.launcher)
@@ -142,7 +146,7 @@ class Scheduler:
 
     def _trace_differences(self, comparison: Comparison) -> None:
         """The verdict is stored by now, however this ends. A row that is not steady would part anywhere."""
-        differing = [each for each in comparison.alive() if each.row.has_wrong_outputs and not each.scenario.stateful]
+        differing = [each for each in comparison.alive() if each.row.has_wrong_outputs and each.scenario.traceable]
         for each in (each for each in differing if each.row.steady is not False):
             assert each.baseline and each.row.divergence
             tick(f"{each.row.workload}: {each.row.cell} gives other outputs; finding where they first part")

@@ -10,7 +10,7 @@ from pathlib import Path
 from ortmatrix.errors import InputError, suggest
 from ortmatrix.plan.binary_names import locate_binary
 from ortmatrix.plan.cells import Cell, Expansion, given_cells, matches, may_join, select
-from ortmatrix.plan.matrix.sections import Matrix, load_matrix
+from ortmatrix.plan.matrix.sections import Matrix, WorkloadSection, load_matrix
 from ortmatrix.plan.matrix.yaml_file import Document
 from ortmatrix.plan.pairs import Pairing
 from ortmatrix.plan.sweeps import RowSettings, sweep_of
@@ -22,14 +22,17 @@ from ortmatrix.plan.workloads import (
     for_modes,
     in_each_size,
     section_of,
+    with_built_ins,
     with_unique_names,
     workload_of,
 )
 from ortmatrix.records import Settings
+from ortmatrix.system.devices import has_hardware
 from ortmatrix.system.digests import digest_of
 from ortmatrix.system.progress import warn
 from ortmatrix.system.shipped import shipped
-from ortmatrix.targets.providers import CPU, split_providers
+from ortmatrix.targets.drivers import GENERATE, INFERENCE
+from ortmatrix.targets.providers import CPU, hardware_of, split_providers
 from ortmatrix.targets.settings import SettingValue
 
 MAX_ROWS = 10_000  # a day of measuring, at the default budget
@@ -45,6 +48,8 @@ class Options:
     workloads: Sequence[str] = ()
     models: Sequence[str] = ()
     inputs: str | None = None
+    tokenizer: str | None = None
+    new_tokens: int | None = None
     shapes: AskedShapes = field(default_factory=dict)
     input_names: InputNames = lambda model: ()
     train: bool = False
@@ -74,6 +79,7 @@ class Plan:
     across: str = "binary"
     custom_ops: Sequence[str] = ()  # each named as a binary is
     matrix_file: Path | None = None  # as the user named it
+    gpu_workloads: Sequence[WorkloadSpec] = ()  # they are among the workloads where a cell's GPU is at hand
 
     @property
     def digest(self) -> str:
@@ -107,6 +113,10 @@ class Plan:
         ]
         return [(specs, mode) for specs, mode in every if specs]
 
+    def on_machine(self, has_gpu: bool) -> "Plan":
+        common = [spec for spec in self.workloads if not spec.for_gpus]
+        return replace(self, workloads=[*common, *(self.gpu_workloads if has_gpu else ())])
+
     def modes_of(self, workload: WorkloadSpec) -> list[str]:
         return [mode for mode in self.modes if workload.runs_in(mode)]
 
@@ -139,7 +149,9 @@ def plan_of(matrix: Matrix, document: Document, folder: Path, options: Options) 
         cells = _with_providers(cells, options)
     if not all(cell.reference for cell in cells):
         cells = [cell for cell in cells if not cell.reference or may_join(cell, cells)]
-    plan = replace(_plan(cells, matrix, document, folder, options), matrix_file=options.matrix)
+    gpus = {each.name: each for cell in cells if not cell.reference and (each := hardware_of(cell.provider)).needs}
+    plan = _plan(cells, matrix if gpus else matrix.model_copy(update={"gpu_workloads": []}), document, folder, options)
+    plan = replace(plan, matrix_file=options.matrix).on_machine(any(map(has_hardware, gpus.values())))
     if matrix.baseline and not plan.baseline:
         warn(f"The baseline '{matrix.baseline}' is not selected, so the first cell of each provider stands in for it.")
     return plan
@@ -166,7 +178,7 @@ def _with_providers(cells: list[Cell], options: Options) -> list[Cell]:
 def plan_binaries(binaries: Sequence[str], options: Options) -> Plan:
     providers = dict.fromkeys(name for each in options.providers or [CPU.name] for name in split_providers(each))
     cells = select(given_cells(binaries, "+".join(providers)), options.only, options.skip)
-    return _plan(cells, Matrix(), Document(""), Path.cwd(), options)
+    return _plan(cells, Matrix(gpu_workloads=[]), Document(""), Path.cwd(), options)
 
 
 def _plan(cells: list[Cell], matrix: Matrix, document: Document, folder: Path, options: Options) -> Plan:
@@ -180,12 +192,14 @@ def _plan(cells: list[Cell], matrix: Matrix, document: Document, folder: Path, o
         *(locate_binary(typed, Path.cwd()) for typed in options.custom_ops),
     ]
     sweep = sweep_of({"threads": [options.settings.threads], **matrix.settings, **options.sweep})
-    workloads = chosen(for_modes(_workloads(matrix, document, folder, options), modes), modes, options.workloads)
+    workloads, modes = _work(matrix, document, folder, options, modes)
+    gpu_workloads, workloads = ([spec for spec in workloads if spec.for_gpus is each] for each in (True, False))
     plan = Plan(
         cells=[cell if cell.reference else replace(cell, plugins=cell.plugins + plugins) for cell in cells],
         sweep=sweep,
         across=_axis(cells, workloads, sweep, matrix, options),
         workloads=workloads,
+        gpu_workloads=gpu_workloads,
         custom_ops=list(dict.fromkeys(custom_ops)),
         modes=modes,
         drivers=list(dict.fromkeys(options.drivers or matrix.drivers)),
@@ -232,19 +246,48 @@ def _axis(
     return asked or next((axis for axis, count in counts.items() if count > 1), "binary")
 
 
+def _work(
+    matrix: Matrix, document: Document, folder: Path, options: Options, modes: list[str]
+) -> tuple[list[WorkloadSpec], list[str]]:
+    """The workloads and the modes. A workload that is known to be a decoder generates unless --mode says otherwise."""
+    specs = for_modes(with_built_ins(_workloads(matrix, document, folder, options), options.workloads), modes)
+    if not options.modes and INFERENCE.name in modes and any(spec.new_tokens for spec in specs):
+        modes = list(dict.fromkeys([*modes, GENERATE.name]))
+    specs = [
+        replace(spec, new_tokens=options.new_tokens or spec.new_tokens if GENERATE.name in modes else None)
+        if spec.new_tokens
+        else spec
+        for spec in specs
+    ]
+    specs = chosen(specs, modes, options.workloads)
+    if options.new_tokens and not any(spec.new_tokens for spec in specs):
+        raise InputError("--new-tokens is for generation, and no workload generates", "Add --mode generate.")
+    return specs, modes
+
+
 def _workloads(matrix: Matrix, document: Document, folder: Path, options: Options) -> list[WorkloadSpec]:
     if options.models:
         train, models = options.train or "training" in options.modes, dict.fromkeys(options.models)
-        sections = [section_of(model, options.inputs) for model in models]
+        sections = [section_of(model, options.inputs, options.tokenizer) for model in models]
         specs = with_unique_names([workload_of(section, Path.cwd(), train) for section in sections])
         return [each for spec in specs for each in in_each_size(spec, options.shapes, options.input_names)]
-    if options.inputs or options.shapes:
-        raise InputError("--inputs and --shape describe a model, and none is named", "Add --model PATH.")
+    if options.inputs or options.tokenizer or options.shapes:
+        raise InputError("--inputs, --tokenizer and --shape describe a model, and none is named", "Add --model PATH.")
     workloads: dict[str, WorkloadSpec] = {}
-    for index, section in enumerate(matrix.workloads):
-        shapes = {name: [sizes] for name, sizes in section.shapes.items()}
-        for spec in in_each_size(workload_of(section, folder, options.train), shapes, options.input_names):
-            if workloads.setdefault(spec.name.lower(), spec) != spec:
-                cause = f"two workloads have the name '{spec.name}'"
-                raise document.error(("workloads", index), cause, "Give this one a `name` of its own.")
+    for key, sections in _workload_sections(matrix).items():
+        for index, section in enumerate(sections):
+            shapes = {name: [sizes] for name, sizes in section.shapes.items()}
+            for spec in in_each_size(workload_of(section, folder, options.train), shapes, options.input_names):
+                # One that is asked for by name runs on every cell.
+                known = workloads.setdefault(
+                    spec.name.lower(), replace(spec, for_gpus=key != "workloads" and not options.workloads)
+                )
+                if replace(known, for_gpus=False) != spec:
+                    cause = f"two workloads have the name '{spec.name}'"
+                    raise document.error((key, index), cause, "Give this one a `name` of its own.")
     return list(workloads.values())
+
+
+def _workload_sections(matrix: Matrix) -> dict[str, list[WorkloadSection]]:
+    only_own = matrix.workloads != Matrix().workloads and "gpu_workloads" not in matrix.model_fields_set
+    return {"workloads": matrix.workloads, "gpu_workloads": [] if only_own else matrix.gpu_workloads}

@@ -7,6 +7,7 @@ from ortmatrix.plan.plan import Plan
 from ortmatrix.plan.sweeps import sweep_for
 from ortmatrix.records import Variant
 from ortmatrix.targets.drivers import C, driver_beneath
+from ortmatrix.targets.providers import CPU, provider_named
 
 
 def list_rows(
@@ -18,10 +19,10 @@ def list_rows(
     runs: Callable[[Variant], bool],
 ) -> list[Variant]:
     names = {name for each in providers.values() for name in each}
-    sweeps = {name: sweep_for(name, plan.sweep, beside_others=len(names) > 1) for name in names}
+    sweeps = {name: sweep_for(name, plan.sweep, beside_others=names != {name}) for name in {*names, CPU.name}}
 
-    def rows_of(cell: str) -> Iterator[Variant]:
-        for workload, provider in product(workloads, providers[cell]):
+    def rows_of(cell: str, own: list[str] | None = None) -> Iterator[Variant]:
+        for workload, provider in product(workloads, own or providers[cell]):
             # Providers that are compared with each other need one driver.
             drivers = plan.drivers or [own_driver(cell, providers[cell] if plan.across == "provider" else [provider])]
             for settings, driver in product(sweeps[provider], drivers):
@@ -29,6 +30,11 @@ def list_rows(
 
     references = [cell.id for cell in plan.cells if cell.reference and cell.id in providers]
     rows = [row for cell in providers if cell not in references for row in rows_of(cell)]
+    if any(spec.for_gpus for spec in plan.workloads if spec.name in workloads):
+        rows = [row for row in rows if provider_named(row.provider).hardware.needs or row.cell == plan.baseline]
+        running = list(filter(runs, rows))
+        if running and not any(row.provider == CPU.name for row in running):  # one row on the CPU, for scale
+            rows.append(next(rows_of(running[0].cell, [CPU.name])))
     wanted = {row.provider for row in rows if runs(row)}  # a reference joins wherever it can run beside another cell
     rows += [row for cell in references for row in rows_of(cell) if row.provider in wanted and runs(row)]
     twins = (

@@ -15,7 +15,7 @@ from ortmatrix.targets.settings import PROVIDER_PREFIX, SETTINGS, SPINNING_KEYS,
 
 MAX_COMBINATIONS = 256
 Value = TypeVar("Value")
-Shape = tuple[int, ...]
+Shape = tuple[int | spelling.Span, ...]  # as it was asked for
 RowSettings = tuple[tuple[str, SettingValue], ...]
 
 # As ORT's own APIs have them.

@@ -8,9 +8,9 @@ from ortmatrix.analysis.contents.kernels import short_names
 from ortmatrix.analysis.contents.sizes import SizeChange, largest_parts
 from ortmatrix.analysis.result import Result, Summary
 from ortmatrix.analysis.speed.sweeps import sweeps
-from ortmatrix.report.findings import ALERTS, Finder, Finding, contents, gaps, speed
+from ortmatrix.report.findings import ALERTS, Finder, Finding, answers, contents, gaps, speed
 from ortmatrix.report.sections import Block, Sentences
-from ortmatrix.report.tables import changes, kernels
+from ortmatrix.report.tables import changes, examples, kernels
 from ortmatrix.report.tables.contents import binaries, changed_kernels, splits
 from ortmatrix.report.tables.matrix import matrix_table, to_compile
 from ortmatrix.report.tables.speed import operators, profile, show_verdict
@@ -18,11 +18,13 @@ from ortmatrix.report.tables.table import Table
 from ortmatrix.units import listed, plural, show_bytes, show_change, show_seconds
 
 ADVICE: list[Finder] = [
+    answers.no_accuracy,
     speed.guessed_inputs,
     speed.random_work,
     speed.disturbed_gpus,
     gaps.notes,
     speed.unsettled,
+    speed.partly_timed,
     to_compile,
 ]
 GAPS: list[Finder] = [gaps.untimed, gaps.unused_providers]
@@ -42,7 +44,12 @@ def most_lines(summary: Summary) -> int:
 
 def brief(summary: Summary) -> list[tuple[int, Block]]:
     """In the order shown, each with its rank: where lines are short, the lower ones get them first."""
-    pressing = (text for finder in ALERTS if finder is not speed.regressions for text in finder(summary))
+    pressing = (
+        text
+        for finder in ALERTS
+        if finder not in (speed.regressions, answers.lost_accuracy)
+        for text in finder(summary)
+    )
     alerts = [Finding(text, True) for text in pressing if text != summary.headline]
     advice, left_out = ([Finding(text) for finder in each for text in finder(summary)] for each in (ADVICE, GAPS))
     if summary.only_inspected:
@@ -50,6 +57,7 @@ def brief(summary: Summary) -> list[tuple[int, Block]]:
     else:
         grid = [(1, matrix_table(summary))] if len(summary.cells) > 2 and summary.compares_binaries else []
         tables = [*grid, *((1, each) for each in changes.rows_to_show(summary))]
+        tables += [(2, examples.examples(summary, brief=True)), (1, examples.generation(summary))]
         tables += [(0, each) for each in _operators(summary)]  # they were asked for
     return [
         *((rank, replace(table, notes=[])) for rank, table in tables),

@@ -65,13 +65,23 @@ def _of_pairs(pairs: list[Overall], summary: Summary) -> list[str]:
         wrong = [row, *(each for each in rows if each.has_wrong_outputs and each is not row)]
         claim = f"{names.side(row)} gives other outputs than {names.baseline(row)} on {_places(wrong[:1], rows)}"
         also = [f"they also differ on {_places(wrong[1:], rows)}"] if wrong[1:] else []
-        return [*lacking, claim + (f": {row.divergence}" if row.divergence else ""), *also, *others]
+        how = names.over_examples(row) or row.divergence
+        return [*lacking, claim + (f": {how}" if how else ""), *_accuracy(rows), *also, *others]
     furthest = max(rows, key=lambda each: (each.outputs is None, each.outputs == "differ", each.output_error or 0))
     outputs = "outputs agree"
-    if furthest.outputs != "agree" or row.axis == "model":
+    if furthest.outputs != "agree" or row.axis == "model" or (not rows[1:] and names.over_examples(furthest)):
         outputs = f"{f'on {_places([furthest], rows)}, ' if rows[1:] else ''}{names.outputs_apart(furthest)}"
     file = filter(None, [answers.file_sizes(row, summary)])
-    return [*lacking, _speed(pair), outputs, *_metrics(rows), *file, *others]
+    if row.axis == "model" and any(each.accuracy and each.accuracy.interval for each in rows):
+        return [_speed(pair), *file, *_accuracy(rows), *others]  # how far its outputs lie apart then matters less
+    return [*lacking, _speed(pair), outputs, *_accuracy(rows), *_metrics(rows), *file, *others]
+
+
+def _accuracy(rows: list[Result]) -> list[str]:
+    """Of the row that may have lost most."""
+    found = [(row.accuracy.interval, row.accuracy, row) for row in rows if row.accuracy and row.accuracy.interval]
+    worst = sorted(found, key=lambda each: (each[1].verdict != "worse", each[0]))[:1]
+    return [names.accuracy(each) + (f" on {_places([row], rows)}" if rows[1:] else "") for _, each, row in worst]
 
 
 def _other_pairs(pairs: list[Overall]) -> list[str]:
@@ -91,8 +101,14 @@ def _other_pairs(pairs: list[Overall]) -> list[str]:
 
 
 def _urgency(row: Result) -> tuple[bool, bool, bool, bool, float]:
-    worse = bool(row.changed_metrics("worse"))
-    return row.has_wrong_outputs, row.verdict == "slower", worse, row.verdict == "faster", _distance(row.time_ratio)
+    worse, wrong = bool(row.changed_metrics("worse")), row.has_wrong_outputs
+    return (
+        wrong,
+        bool(row.accuracy and row.accuracy.verdict == "worse") or row.verdict == "slower",
+        worse,
+        row.verdict == "faster",
+        _distance(row.time_ratio),
+    )
 
 
 def _distance(ratio: float | None) -> float:
@@ -170,6 +186,9 @@ def _of_sweeps(swept: list[Sweep], summary: Summary) -> list[str]:
         )
     if unrun := list(dict.fromkeys(names.settings(row) for row in summary.results if row.cannot_follow)):
         clauses.append(f"{listed(unrun, 3)} cannot run")
+    clauses += _accuracy(
+        [row for each in swept for row in each.rows if row.accuracy and row.accuracy.verdict == "worse"]
+    )
     if any(row.expected_outputs == "differ" for each in swept for row in each.rows):
         clauses.append("the outputs are not the expected ones")
     winners = [each.best for each in swept if each.rows[0] not in each.ties]
@@ -207,11 +226,16 @@ def _of_lone_rows(summary: Summary) -> str:
         return f"Nothing was timed{f': {reasons[0]}' if reasons else ''}"
     first = names.subject(timed[0])
     own = [row for row in timed if names.subject(row) == first]
-    times = [f"{show_seconds(row.seconds_per_step)} on {names.task(row)}" for row in own]
+    times = [f"{show_seconds(row.seconds_per_step)} on {names.task(row)}{_beside_a_step(row)}" for row in own]
     subjects = {names.subject(row) for row in timed}
     unrun = [row for row in summary.results if row.reason and names.subject(row) not in subjects][:1]
     lacking = [f"{names.subject(row)} is {row.status}: {str(row.reason).partition('. ')[0]}" for row in unrun]
     return "; ".join([f"A step of {first} takes {listed(times, 3)}", *_most_samples(own, summary), *lacking])
+
+
+def _beside_a_step(row: Result) -> str:
+    said = names.generation(row) or (row.accuracy and names.accuracy(row.accuracy))
+    return f" ({said})" if said else ""
 
 
 def _of_one_binary(summary: Summary) -> str:

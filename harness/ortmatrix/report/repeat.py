@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from ortmatrix.analysis.history.series import ChangePoint
 from ortmatrix.analysis.result import Result
 from ortmatrix.records import RunRecord
-from ortmatrix.targets.drivers import DRIVER_CHOICES, MODES, TRAINING
+from ortmatrix.targets.drivers import DRIVER_CHOICES, GENERATE, MODES, TRAINING
 
 Arguments = Sequence[list[str]]  # the words of a command, each option with its value
 
@@ -76,6 +76,7 @@ def repeat_command(run: RunRecord, row: Result) -> str:
         return shlex.join(run.command)
     plain = [words[0] for words in run.arguments if not words[0].startswith("-")]
     dropped = _DROPPED | (set() if row.mode == TRAINING.name else {"--train"})
+    dropped |= set() if row.mode == GENERATE.name else {"--new-tokens"}
     words = ["ortmatrix", *plain, *_options_but(run.arguments, dropped)]
     for cell in dict.fromkeys([row.baseline or row.cell, row.cell]):
         words += ["--only", cell]

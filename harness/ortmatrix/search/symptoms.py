@@ -14,6 +14,7 @@ from ortmatrix.units import show_change, show_interval
 
 UNASKED = ("fails", "differs", "slower")  # those that are looked for without --symptom, in this order
 TIMED = ("slower", "load", "memory")
+UNKNOWN_MARGIN = 10.0  # wider than any change
 
 
 class Symptom(NamedTuple):
@@ -60,6 +61,8 @@ def change_in(symptom: Symptom, row: Result, summary: Summary) -> Change | None:
     if symptom.name == "differs":
         return Change(row.outputs == "differ") if row.outputs else None
     found = figures(symptom, row, summary) if row.has_baseline else None
+    if found and symptom.name == "slower" and row.missed_example:  # a further attempt has more time
+        return Change(math.log(found[0]), UNKNOWN_MARGIN)
     return Change(math.log(found[0]), half_width(found[1])) if found else None
 
 
@@ -72,7 +75,7 @@ def verdict(symptom: Symptom, row: Result, summary: Summary) -> bool | None:
     if symptom.name == "differs":
         return row.outputs == "differ" if row.outputs else None
     found, settings = figures(symptom, row, summary), summary.settings
-    if not found or row.random_work:
+    if not found or row.random_work or (symptom.name == "slower" and row.missed_example):
         return None
     # A step whose outputs differ has no verdict of its own, but the user may be after its time.
     word = row.metrics[symptom.metric].verdict if symptom.metric else verdict_on(found[1], settings.threshold)

@@ -60,7 +60,10 @@ class Estimate:
 
 
 def estimate(
-    log_ratios: Sequence[Sequence[float] | float], comparisons: int, weights: Sequence[Sequence[float]] = ()
+    log_ratios: Sequence[Sequence[float] | float],
+    comparisons: int,
+    weights: Sequence[Sequence[float]] = (),
+    trimmed_share: float = TRIMMED_SHARE,
 ) -> Estimate | None:
     """The weighted trimmed mean of the log ratios, given set by set, with a standard error that is clustered by set.
 
@@ -72,7 +75,7 @@ def estimate(
     weights = weights or [[1.0] * len(each) for each in sets]
     ordered = sorted((*pair, at) for at, each in enumerate(sets) for pair in zip(each, weights[at], strict=True))
     heavy = [weight for _, weight, _ in ordered]
-    trimmed = (sum(heavy) - 2 * max(heavy)) * TRIMMED_SHARE  # nothing of six equal weights or fewer
+    trimmed = (sum(heavy) - 2 * max(heavy)) * trimmed_share  # nothing of six equal weights or fewer
     low, high = (bisect_right(list(accumulate(side)), trimmed) for side in (heavy, heavy[::-1]))
     kept = ordered[low : len(ordered) - high]
     winsorized = [min(max(value, kept[0][0]), kept[-1][0]) for value, _, _ in ordered]

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from statistics import median
+from statistics import fmean, harmonic_mean, median
 
 from ortmatrix.records import Process, Settings
-from ortmatrix.stats.latency import FEWEST_STEPS, percentile, single_steps
-from ortmatrix.units import BYTES, SECONDS, Unit
+from ortmatrix.stats.latency import FEWEST_STEPS, percentile, single_steps, without_wait
+from ortmatrix.units import BYTES, RATE, SECONDS, Unit
 
 DEFAULT_THRESHOLD = 10.0  # percent
+ACCURACY, ACCURACY_THRESHOLD = "accuracy", 1.0  # in percentage points; accuracy.py judges it
 PROCESS_SHARE = 0.03  # of a process's peak: a smaller change in any of its memory matters to nobody
 Read = Callable[[Process], Sequence[float] | float | None]
 
@@ -59,6 +60,17 @@ def _first_step(process: Process) -> float:
     return process.first_step_seconds - (process.first_step_wait_seconds if process.waits_are_others else 0)
 
 
+def _first_tokens(process: Process) -> list[float]:
+    pairs = zip(process.first_tokens, process.first_token_waits, strict=True)
+    return [without_wait(taken, waited if process.waits_are_others else 0) / 1e9 for taken, waited in pairs]
+
+
+def _token_rates(process: Process) -> list[float]:
+    """Of the tokens after the first."""
+    pairs = zip(single_steps(process), _first_tokens(process), strict=True) if process.first_tokens else []
+    return [(process.new_tokens - 1) / (whole - first) for whole, first in pairs if whole > first]
+
+
 STEP_CONFOUND = 2e-6  # seconds: a call from Python
 _ENTRIES = (
     Metric("load", "load", SECONDS, _load, gate="load", suspicious=1, confound=2e-3),
@@ -106,6 +118,31 @@ _ENTRIES = (
         BYTES,
         lambda each: each.gpu_memory_bytes,
         gate="memory",
+        suspicious=1,
+        optional=True,
+    ),
+    FIRST_TOKEN := Metric(
+        "first_token",
+        "first token",
+        SECONDS,
+        _first_tokens,
+        gate="slower",
+        statistic=fmean,
+        follows_step=True,
+        suspicious=1,
+        confound=STEP_CONFOUND,
+        optional=True,
+    ),
+    TOKEN_RATE := Metric(
+        "token_rate",
+        "token rate",
+        RATE,
+        _token_rates,
+        higher_is_better=True,
+        gate="slower",
+        default_threshold=5,
+        statistic=harmonic_mean,
+        follows_step=True,
         suspicious=1,
         optional=True,
     ),

@@ -29,6 +29,10 @@ class StepRatios(NamedTuple):
 
 def step_ratios(ours: Sets, theirs: Sets, comparisons: int) -> StepRatios | None:
     pairs = [(ours[at], theirs[at]) for at in ours if at in theirs and len(ours[at].turns) == len(theirs[at].turns)]
+
+    if any(each.examples > 1 for pair in pairs for each in pair):
+        totals = estimate(_parts_of_the_totals_ratio(pairs), comparisons, trimmed_share=0)
+        return StepRatios(totals, totals) if totals else None
     best = estimate([(a.turns - b.turns).tolist() for a, b in pairs], comparisons, _weights(pairs))
     mean = estimate([a.mean - b.mean for a, b in pairs], comparisons)
     return StepRatios(best, mean) if best and mean else None
@@ -40,6 +44,17 @@ def _weights(pairs: list[tuple[Digest, Digest]]) -> list[list[float]]:
     every = np.sort(np.concatenate(levels or [[0]]))
     quiet = every[int(len(every) * QUIETEST_SHARE)]
     return [(1 / (1 + np.maximum(each - quiet, 0) / HALVING_DELAY)).tolist() for each in levels]
+
+
+def _parts_of_the_totals_ratio(pairs: list[tuple[Digest, Digest]]) -> list[list[float]]:
+    """Values whose mean is the log ratio of the total times, and whose spread gives its error (the delta method).
+
+    A costly example weighs more, and none may be trimmed: the one that stands out may be the regression.
+    """
+    ours, theirs = (
+        float(np.exp(np.concatenate([each.turns for each in side])).mean()) for side in zip(*pairs, strict=True)
+    )
+    return [(math.log(ours / theirs) + np.exp(a.turns) / ours - np.exp(b.turns) / theirs).tolist() for a, b in pairs]
 
 
 def readings(sets: Sets, read: Read) -> list[float]:

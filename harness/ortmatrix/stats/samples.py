@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from statistics import fmean
+from statistics import fmean, median
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +25,7 @@ class Digest(NamedTuple):
     mean: float
     readings: dict[Read, Sequence[float]]  # for the metrics
     latencies: list[float]  # seconds, with the waits that were not of our making
+    examples: int = 1  # that its steps go through. With several, no step is the best: each turn's mean counts.
 
 
 Sets = dict[int, Digest]  # of one row, by the number of the set
@@ -47,6 +48,18 @@ class Samples:
         return self.rows[row.variant]
 
 
+def step_seconds(sets: Sets) -> float:
+    """In the median set or, since sets have other examples, over all of them."""
+    seconds = [math.exp(each.undisturbed) for each in sets.values()]
+    if any(each.examples > 1 for each in sets.values()):
+        return fmean(seconds, [len(each.turns) for each in sets.values()])
+    return median(seconds)
+
+
+def timed_steps(sets: Sets) -> int:
+    return sum(len(each.latencies) for each in sets.values())
+
+
 def digest(process: Process) -> Digest:
     timed = np.array(process.turns, dtype=float)
     own = _without_waits(timed, process)
@@ -54,7 +67,9 @@ def digest(process: Process) -> Digest:
     # A pool works on while its caller waits. That evens out between two sides, but would flatter the quietest turns.
     alone = own if process.threads == 1 else timed
     turns, quiet, mean = own[best], alone[best], float(alone.mean())
-    if process.cpu_quota or process.own_waits > OWN_WAITS_SHARE * mean * alone.size:
+    if process.examples > 1:
+        turns, quiet = own.mean(axis=1), np.array([mean])
+    elif process.cpu_quota or process.own_waits > OWN_WAITS_SHARE * mean * alone.size:
         turns = quiet = np.full(len(timed), mean)  # its best steps only dodged what a user meets
     scale = 1e-9 / (process.steps_per_sample or 1)
     if process.cpu_quota:  # steps run at full speed and then all stop, so what can be kept up is slower
@@ -68,6 +83,7 @@ def digest(process: Process) -> Digest:
         mean=math.log(mean * scale),
         readings={read: _listed(read(process)) for read in reads},
         latencies=single_steps(process, with_waits=not process.interleaved),
+        examples=process.examples,
     )
 
 

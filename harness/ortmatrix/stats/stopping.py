@@ -10,7 +10,7 @@ from ortmatrix.records import Row, Settings, Variant
 from ortmatrix.stats.estimate import RISK, Estimate, estimate, half_width, quotient, verdict_on
 from ortmatrix.stats.metrics import METRICS, TAIL, Metric
 from ortmatrix.stats.ratios import metric_ratio, metric_threshold, metric_value, readings, step_ratios
-from ortmatrix.stats.samples import Samples, Sets
+from ortmatrix.stats.samples import Samples, Sets, timed_steps
 
 FEWEST_SETS = 3
 INTERIM_RISK = 0.08  # over the number of sets to the power of 1.5
@@ -55,6 +55,9 @@ def need(ours: Sets, theirs: Sets | None, settings: Settings, comparisons: int) 
         settled = (
             is_decided(step, threshold)
             and not (may_stall and step.verdict(threshold) == "same")
+            and (
+                step.verdict(threshold) == "slower" or all(timed_steps(ours) >= each.examples for each in ours.values())
+            )
             and not any(_is_in_doubt(each, ours, theirs, step, settings, comparisons) for each in METRICS.values())
         )
     else:
@@ -80,7 +83,7 @@ def is_decided(found: Estimate, threshold_percent: float) -> bool:
 def missing_steps(sets: Sets, settings: Settings) -> int:
     seconds = math.exp(min((each.undisturbed for each in sets.values()), default=math.inf))
     wanted = (steps for steps, share in PERCENTILE_STEPS.items() if steps * seconds <= share * settings.budget)
-    return max(max(wanted, default=0) - sum(len(each.latencies) for each in sets.values()), 0)
+    return max(max(wanted, default=0) - timed_steps(sets), 0)
 
 
 def _is_in_doubt(metric: Metric, ours: Sets, theirs: Sets, step: Estimate, settings: Settings, count: int) -> bool:

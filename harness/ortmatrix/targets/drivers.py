@@ -12,6 +12,7 @@ class Driver:
     beneath: str | None = None  # it is a layer over this driver, and is set against it
     needs_eval_model: bool = False
     takes_settings: bool = True  # other than the threads, and custom operators
+    takes_examples: bool = True  # more than one input, and prompts
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ CSHARP = Driver(
     beneath=C.name,
     needs_eval_model=True,  # its binding takes session options only together with one
     takes_settings=False,
+    takes_examples=False,
 )
 PYTORCH = Driver("pytorch")  # no user's choice: it is what ORTModule is set against
 DRIVERS = {each.name: each for each in (PYTHON, C, CSHARP, PYTORCH)}
@@ -39,9 +41,10 @@ DRIVER_CHOICES = [PYTHON.name, C.name, CSHARP.name]
 
 INFERENCE = Mode("inference", trains=False, cpu_check=True)
 TRAINING = Mode("training", cpu_check=True)
+GENERATE = Mode("generate", trains=False, cpu_check=True)
 FINETUNE = Mode("finetune")
 ORTMODULE = Mode("ortmodule", beneath=PYTORCH.name, takes_settings=False)
-MODES = {each.name: each for each in (INFERENCE, TRAINING, FINETUNE, ORTMODULE)}
+MODES = {each.name: each for each in (INFERENCE, TRAINING, GENERATE, FINETUNE, ORTMODULE)}
 
 
 def driver_beneath(mode: str, driver: str) -> str | None:

@@ -7,7 +7,7 @@ import math
 import os
 import sys
 from ctypes import POINTER, byref, c_char_p, c_int, c_int64, c_size_t, c_uint32, c_void_p
-from typing import Any, Callable, Sequence
+from typing import Any, Callable, Iterable, Sequence
 
 from .driver import ERRORS_ONLY
 from .values import STRING, byte_count
@@ -23,11 +23,12 @@ API = {
     "CreateTensorWithDataAsOrtValue": 49, "GetTensorMutableData": 51, "FillStringTensor": 52,
     "CastTypeInfoToTensorInfo": 55, "GetTensorElementType": 60, "GetDimensionsCount": 61, "GetDimensions": 62,
     "GetSymbolicDimensions": 63, "GetTensorTypeAndShape": 65, "GetValueType": 67, "CreateMemoryInfo": 68,
-    "GetAllocatorWithDefaultOptions": 78, "GetValue": 80, "GetValueCount": 81, "ReleaseStatus": 93,
+    "AllocatorFree": 76, "GetAllocatorWithDefaultOptions": 78, "GetValue": 80, "GetValueCount": 81, "ReleaseStatus": 93,
     "ReleaseSession": 95, "ReleaseValue": 96, "ReleaseTensorTypeAndShapeInfo": 99,
     "GetAvailableProviders": 125, "GetStringTensorElementLength": 127,
     "GetStringTensorElement": 128, "AddSessionConfigEntry": 130, "RunWithBinding": 133, "CreateIoBinding": 134,
-    "BindInput": 136, "BindOutputToDevice": 138, "AddInitializer": 150,
+    "BindInput": 136, "BindOutputToDevice": 138, "GetBoundOutputValues": 140, "ClearBoundInputs": 141,
+    "ClearBoundOutputs": 142, "AddInitializer": 150,
     "SessionOptionsAppendExecutionProvider_TensorRT_V2": 170, "CreateTensorRTProviderOptions": 171,
     "UpdateTensorRTProviderOptions": 172, "HasValue": 192,
     "SynchronizeBoundInputs": 202, "SynchronizeBoundOutputs": 203,
@@ -129,6 +130,10 @@ class Api:
         size = byte_count(kind, math.prod(shape))
         data = (ctypes.c_char * size).from_address(self.make("GetTensorMutableData", value).value or 0)
         return {"type": kind, "shape": shape, "data": bytes(data) if copy or not size else data}
+
+    def release(self, values: Iterable[c_void_p]) -> None:
+        for value in values:
+            self.function("ReleaseValue")(value)
 
     def _item(self, sequence: c_void_p, index: int) -> Any:
         item = self.make("GetValue", sequence, index, self.allocator)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 from collections import Counter
 from ctypes import POINTER, byref, c_bool, c_char_p, c_float, c_int, c_int64, c_size_t, c_void_p
-from typing import Any
+from typing import Any, Callable
 
 from .c_api import DEVICE_ALLOCATOR, Api, pointers, texts
 from .driver import CPU, ERRORS_ONLY, providers
@@ -80,34 +80,60 @@ class Fetches:
         return {name: self.api.from_ort(c_void_p(value), copy) for name, value in zip(self.names, self.array)}
 
 
+class Binding:
+    """Says where each input lies, and where each output is to be left."""
+
+    def __init__(self, api: Api, session: c_void_p) -> None:
+        self.api, self.options, self.own = api, api.make("CreateRunOptions"), api.make("CreateIoBinding", session)
+        run, synchronize = api.function("RunWithBinding"), api.function("SynchronizeBoundOutputs")
+        self.run: Callable[[], None] = lambda: api.check(run(session, self.options, self.own) or synchronize(self.own))
+
+    def bind(self, inputs: dict[str, c_void_p], outputs: dict[str, c_void_p]) -> None:
+        self.api.function("ClearBoundInputs")(self.own)
+        self.api.function("ClearBoundOutputs")(self.own)
+        for name, value in inputs.items():
+            self.api.call("BindInput", self.own, name, value)
+        for name, memory in outputs.items():
+            self.api.call("BindOutputToDevice", self.own, name, memory)
+        self.api.call("SynchronizeBoundInputs", self.own)
+
+    def outputs(self) -> list[c_void_p]:
+        """For the caller to release."""
+        array, count = POINTER(c_void_p)(), c_size_t()
+        self.api.call("GetBoundOutputValues", self.own, self.api.allocator, byref(array), byref(count))
+        values = [c_void_p(array[index]) for index in range(count.value)]
+        self.api.call("AllocatorFree", self.api.allocator, array)
+        return values
+
+
+def _device_memory(api: Api, job: Job) -> c_void_p:
+    memory = job["device_memory"]
+    return api.make("CreateMemoryInfo", memory["c"], DEVICE_ALLOCATOR, 0, 0) if memory else api.host_memory
+
+
 class CSession:
     def __init__(self, api: Api, job: Job, inputs: Values) -> None:
-        self.api, self.inputs = api, inputs
+        self.api, self.ort_run = api, api.function("Run")
         self.session = api.make("CreateSession", api.environment, job["model"], session_options(api, job))
-        self.feeds = {name: api.to_ort(value) for name, value in inputs.items()}
         self.fetches = Fetches(api, api.names("SessionGetOutput", self.session))
+        # Inputs and outputs stay on the device, so that no copy is timed.
+        self.binding = Binding(api, self.session) if job["device_memory"] and not job.get("fetch") else None
+        self.step, self.device = self.binding.run if self.binding else self.fetching_step, _device_memory(api, job)
+        self.feeds: dict[str, c_void_p] = {}
+        self.feed(inputs)
+
+    def feed(self, inputs: Values) -> None:
+        self.api.release(self.feeds.values())
+        self.inputs, self.feeds = inputs, {name: self.api.to_ort(value) for name, value in inputs.items()}
         feeds = texts(list(self.feeds)), pointers(list(self.feeds.values())), c_size_t(len(self.feeds))
         fetches = texts(self.fetches.names), self.fetches.count, self.fetches.array
-        self.arguments, self.ort_run = (self.session, None, *feeds, *fetches), api.function("Run")
-        memory = job["device_memory"]
-        self.step = self._bind(memory["c"]) if memory and not job.get("fetch") else self.fetching_step
+        self.arguments = self.session, None, *feeds, *fetches
+        if self.binding:
+            self.binding.bind(self.feeds, dict.fromkeys(self.fetches.names, self.device))
 
     def fetching_step(self) -> None:
         self.fetches.clear()
         self.api.check(self.ort_run(*self.arguments))
-
-    def _bind(self, memory: str) -> Any:
-        """A step whose inputs and outputs stay on the device, so that no copy is timed."""
-        api = self.api
-        binding, options = api.make("CreateIoBinding", self.session), api.make("CreateRunOptions")
-        device = api.make("CreateMemoryInfo", memory, DEVICE_ALLOCATOR, 0, 0)
-        for name, value in self.feeds.items():
-            api.call("BindInput", binding, name, value)
-        for name in self.fetches.names:
-            api.call("BindOutputToDevice", binding, name, device)
-        api.call("SynchronizeBoundInputs", binding)
-        run, synchronize = api.function("RunWithBinding"), api.function("SynchronizeBoundOutputs")
-        return lambda: api.check(run(self.session, options, binding) or synchronize(binding))
 
     def outputs(self) -> Values:
         self.fetching_step()
@@ -117,6 +143,32 @@ class CSession:
         return self.fetches.read(copy=False)
 
     def close(self) -> None:
+        self.api.function("ReleaseSession")(self.session)
+
+
+class CDecoder:
+    def __init__(self, api: Api, job: Job) -> None:
+        self.api, self.layout = api, job["decoder"]
+        self.session = api.make("CreateSession", api.environment, job["model"], session_options(api, job))
+        self.binding, cache = Binding(api, self.session), self.layout["cache"]
+        self.places = {
+            self.layout["logits"]: api.host_memory,
+            **dict.fromkeys(cache.values(), _device_memory(api, job)),
+        }
+        self.outputs: list[c_void_p] = []
+
+    def forward(self, inputs: Values) -> dict[str, Any]:
+        given = {name: self.api.to_ort(value) for name, value in inputs.items()}
+        self.binding.bind({**dict(zip(self.layout["cache"], self.outputs[1:])), **given}, self.places)
+        self.api.release([*self.outputs, *given.values()])  # the binding holds what it needs
+        self.binding.run()
+        self.outputs = self.binding.outputs()
+        logits: dict[str, Any] = self.api.from_ort(self.outputs[0], copy=False)
+        return logits
+
+    def close(self) -> None:
+        self.api.release(self.outputs)
+        self.binding.bind({}, {})
         self.api.function("ReleaseSession")(self.session)
 
 
@@ -207,6 +259,9 @@ class CDriver:
 
     def session(self, job: Job, inputs: Values) -> CSession:
         return CSession(self.api, job, inputs)
+
+    def decoder(self, job: Job) -> CDecoder:
+        return CDecoder(self.api, job)
 
     def trainer(self, job: Job, inputs: Values) -> CTrainer:
         return CTrainer(self.api, job, inputs)

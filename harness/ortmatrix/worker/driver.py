@@ -37,6 +37,18 @@ class InferenceSession(Session, Protocol):
     def read(self, result: Any) -> Values:
         """The outputs of the last fetching step, from what it returned. They are not copied, so use them at once."""
 
+    def feed(self, inputs: Values) -> None:
+        """The inputs of the steps from now on. This may replace `step`."""
+
+
+class Decoder(Protocol):
+    """A session that hands its cache from one call to the next, and leaves it on its device."""
+
+    def forward(self, inputs: Values) -> dict[str, Any]:
+        """Gives the logits, which last until the next call. Inputs that hold a cache start a new text."""
+
+    def close(self) -> None: ...
+
 
 class Trainer(Session, Protocol):
     def weights(self) -> Any:
@@ -60,5 +72,7 @@ class Driver(Protocol):
         """The name, type and shape of each input."""
 
     def session(self, job: Job, inputs: Values) -> InferenceSession: ...
+
+    def decoder(self, job: Job) -> Decoder: ...
 
     def trainer(self, job: Job, inputs: Values) -> Trainer: ...

@@ -14,12 +14,25 @@ class ProviderJob(TypedDict, total=False):
     from_plugin: bool
 
 
+class DecoderLayout(TypedDict):
+    """The names of a decoder's inputs and outputs, by what they are for."""
+
+    tokens: str
+    mask: str | None
+    positions: str | None
+    segments: str | None
+    switch: str | None  # says whether the cache holds anything
+    cache: dict[str, str]  # each input, and the output that it takes in the next call
+    logits: str
+
+
 class Job(ProviderJob, total=False):
     """What to load, and how."""
 
     model: FilePath
     artifacts: dict[str, FilePath]  # in place of a model, for training
     inputs: FilePath
+    decoder: DecoderLayout  # a step then generates
     labels: FilePath  # only PyTorch takes them apart from the inputs
     rest: ProviderJob | None  # the provider that gets the remaining nodes
     engines: dict[str, str]  # the options that name this very load's cached engines
@@ -41,6 +54,21 @@ class Job(ProviderJob, total=False):
     converted: dict[str, FilePath]
     reduced: bool
     shared: dict[str, Any]
+
+
+class Feed(TypedDict, total=False):
+    """One example, in place of the job's inputs."""
+
+    inputs: FilePath
+    number: int
+    digests: dict[str, int]  # of the outputs that it gave before
+    new_tokens: int  # how many a decoder chooses
+    tokens: list[int]  # or those that it is fed, whatever it would choose
+
+
+class Answered(TypedDict, total=False):
+    seconds: float
+    digests: dict[str, int]  # where a timed step ends with its outputs on the host
 
 
 class Hello(TypedDict, total=False):
@@ -77,7 +105,9 @@ class Timed(TypedDict, total=False):
     step_waits: list[int]
     threads: int
     watched: bool
-    unusual: int  # how many steps' outputs it has written, as they are not the first step's
+    unusual: list[int | None]  # the example of each step whose outputs it has written, as they are not the first
+    first_tokens: list[int]  # the part of each sample in which a decoder read its prompt
+    first_token_waits: list[int]
 
 
 class ClockTrials(TypedDict):

@@ -75,8 +75,8 @@ def _open_session(job: Job, options: Any) -> Any:
     return ort.InferenceSession(job["model"], options)
 
 
-class PythonSession:
-    def __init__(self, job: Job, inputs: Values) -> None:
+class _Loaded:
+    def __init__(self, job: Job) -> None:
         self.job = job
         options = session_options(job)
         self.shared = {
@@ -87,28 +87,15 @@ class PythonSession:
         self.session = _open_session(job, options)
         self.session.disable_fallback()
         self._prove_provider()
-        self.feeds = {name: to_array(value) for name, value in inputs.items()}
-        self.kinds = {output.name: _KINDS.get(output.type, STRING) for output in self.session.get_outputs()}
-        self.raw = any(kind not in DTYPES and kind != STRING for kind in self.kinds.values())
-        if self.raw:  # NumPy has no type for an output
-            self.feeds = {name: ort.OrtValue.ortvalue_from_numpy(array) for name, array in self.feeds.items()}
-        run = self.session.run_with_ort_values if self.raw else self.session.run
-        self.fetching_step = self.step = functools.partial(run, list(self.kinds), self.feeds)
-        plain = STRING not in (*self.kinds.values(), *(value["type"] for value in inputs.values()))
-        if (memory := job["device_memory"]) and not job.get("fetch") and plain and not self.raw:
-            self.step = functools.partial(self._run_bound, self._bind(memory["python"]))
+        self.device = job["device_memory"]["python"] if job["device_memory"] else "cpu"
+        if self.device == "gpu" and not hasattr(ort, "OrtDeviceVendorId"):
+            self.device = "cuda"  # an earlier release calls any GPU so, and may lack the other name
 
-    def _bind(self, device: str) -> Any:
-        """Inputs and outputs stay on the device, so that no copy is timed."""
+    def _bound(self, arrays: dict[str, Any]) -> Any:
+        """Binding copies each to the device. Making a value there fails in a build with MIGraphX alone."""
         binding = self.session.io_binding()
-        if device == "gpu" and not hasattr(ort, "OrtDeviceVendorId"):
-            device = "cuda"  # an earlier release calls any GPU so, and may lack the other name
-        # Binding copies each to the device. Making a value there fails in a build with MIGraphX alone.
-        for name, array in self.feeds.items():
+        for name, array in arrays.items():
             binding.bind_cpu_input(name, array)
-        for name in self.kinds:
-            binding.bind_output(name, device, 0)
-        binding.synchronize_inputs()
         return binding
 
     def _run_bound(self, binding: Any) -> None:
@@ -120,6 +107,33 @@ class PythonSession:
             if name not in self.session.get_providers():
                 raise RuntimeError(f"{name} did not start, and the session fell back to the CPU")
 
+    def close(self) -> None:
+        self._prove_provider()
+        if self.job.get("profile"):
+            self.session.end_profiling()
+
+
+class PythonSession(_Loaded):
+    def __init__(self, job: Job, inputs: Values) -> None:
+        super().__init__(job)
+        self.kinds = {output.name: _KINDS.get(output.type, STRING) for output in self.session.get_outputs()}
+        self.raw = any(kind not in DTYPES and kind != STRING for kind in self.kinds.values())
+        self.feed(inputs)
+
+    def feed(self, inputs: Values) -> None:
+        feeds = {name: to_array(value) for name, value in inputs.items()}
+        if self.raw:  # NumPy has no type for an output
+            feeds = {name: ort.OrtValue.ortvalue_from_numpy(array) for name, array in feeds.items()}
+        run = self.session.run_with_ort_values if self.raw else self.session.run
+        self.fetching_step = self.step = functools.partial(run, list(self.kinds), feeds)
+        plain = STRING not in (*self.kinds.values(), *(value["type"] for value in inputs.values()))
+        if self.job["device_memory"] and not self.job.get("fetch") and plain and not self.raw:
+            binding = self._bound(feeds)  # inputs and outputs stay on the device, so that no copy is timed
+            for name in self.kinds:
+                binding.bind_output(name, self.device, 0)
+            binding.synchronize_inputs()
+            self.step = functools.partial(self._run_bound, binding)
+
     def outputs(self) -> Values:
         return self.read(self.fetching_step())
 
@@ -129,10 +143,27 @@ class PythonSession:
             return {name: _raw_value(self.kinds[name], value) for name, value in results.items()}
         return {name: to_value(value) for name, value in results.items()}
 
-    def close(self) -> None:
-        self._prove_provider()
-        if self.job.get("profile"):
-            self.session.end_profiling()
+
+class PythonDecoder(_Loaded):
+    binding: Any = None  # of the last call, which owns its outputs
+
+    def forward(self, inputs: Values) -> dict[str, Any]:
+        layout, arrays = self.job["decoder"], {name: to_array(value) for name, value in inputs.items()}
+        binding = self._bound(arrays)
+        if not inputs.keys() & layout["cache"].keys():
+            for name, value in zip(layout["cache"], self.binding.get_outputs()[1:]):
+                binding.bind_ortvalue_input(name, value)
+        self.binding = binding
+        binding.bind_output(layout["logits"], "cpu")
+        for name in layout["cache"].values():
+            binding.bind_output(name, self.device, 0)
+        binding.synchronize_inputs()
+        self._run_bound(binding)
+        binding.clear_binding_inputs()
+        logits = binding.get_outputs()[0]
+        kind, shape = _KINDS[logits.data_type()], logits.shape()
+        data = (ctypes.c_char * byte_count(kind, math.prod(shape))).from_address(logits.data_ptr())
+        return {"type": kind, "shape": shape, "data": data}
 
 
 def _raw_value(kind: int, value: Any) -> Any:
@@ -212,6 +243,9 @@ class PythonDriver:
 
     def session(self, job: Job, inputs: Values) -> PythonSession:
         return PythonSession(job, inputs)
+
+    def decoder(self, job: Job) -> PythonDecoder:
+        return PythonDecoder(job)
 
     def trainer(self, job: Job, inputs: Values) -> PythonTrainer:
         return PythonTrainer(job, inputs)

@@ -16,9 +16,11 @@ import traceback
 from typing import Any, Iterator
 
 from .driver import Driver
+from .generation import Generator
 from .memory import MemoryWatch
-from .messages import ClockTrials, FilePath, Greeting, Job, Loaded, Probed, Timed
+from .messages import Answered, ClockTrials, Feed, FilePath, Greeting, Job, Loaded, Probed, Timed
 from .timing import time_samples, time_with_waits, waited_for_a_core
+from .turns import go_through, repeat
 from .values import Values, read_values, write_values
 from .watching import Watch, digest
 
@@ -45,7 +47,7 @@ class Requests:
     memory: MemoryWatch
     from_plugin: list[str]
     watching: Watch | None = None
-    lingers = False
+    lingers = fed = False
 
     def preload(self, *, driver: str, site: FilePath) -> dict[str, bool]:
         """Imports what does not depend on the runtime, for `fork`."""
@@ -82,47 +84,58 @@ class Requests:
 
     def load(self, *, job: Job) -> Loaded:
         self.inputs = read_values(job["inputs"])
-        load = self.driver.trainer if "artifacts" in job else self.driver.session
         job = {**job, "from_plugin": job["provider"] in self.from_plugin}
         self.memory = MemoryWatch(job.get("model", ""))
-        (taken,), (waited,), _, _ = time_with_waits(lambda: setattr(self, "session", load(job, self.inputs)), 1, 1)
+        (taken,), (waited,), _, _ = time_with_waits(lambda: self._open(job), 1, 1)
         self.memory.loaded()
-        if job.get("fetch"):
-            self.session.step = self.session.fetching_step
         gc.disable()
         surroundings = f"Python 3.{sys.version_info.minor}, {' '.join(platform.libc_ver())}"
         return Loaded(seconds=taken / 1e9, waited=waited, sees_waits=waited_for_a_core() > 0, surroundings=surroundings)
 
-    def outputs(self, *, path: FilePath) -> dict[str, dict[str, int]]:
-        """With their digests, where a timed step ends with its outputs on the host."""
-        outputs = self.session.outputs()
+    def _open(self, job: Job) -> None:
+        if "decoder" in job:
+            self.session = Generator(self.driver.decoder(job), job["decoder"], self.inputs)
+        else:
+            self.session = (self.driver.trainer if "artifacts" in job else self.driver.session)(job, self.inputs)
+
+    def _give(self, feed: Feed | None) -> None:
+        """An example or, without one, the job's own inputs again."""
+        if feed or self.fed:
+            inputs = read_values(feed["inputs"]) if feed else self.inputs
+            self.session.feed(inputs, *([feed] if isinstance(self.session, Generator) else []))
+        self.fed = bool(feed)
+
+    def outputs(self, *, path: FilePath, feed: Feed | None = None) -> Answered:
+        self._give(feed)
+        started, outputs = time.perf_counter(), self.session.outputs()
+        reply = Answered(seconds=time.perf_counter() - started)
         write_values(path, outputs)
-        readable = hasattr(self.session, "read") and self.session.step == self.session.fetching_step
-        return {"digests": {name: digest(value) for name, value in outputs.items()}} if readable else {}
+        if hasattr(self.session, "read") and self.session.step == self.session.fetching_step:
+            reply["digests"] = {name: digest(value) for name, value in outputs.items()}
+        return reply
 
     def watch(self, *, digests: dict[str, int], path: FilePath) -> None:
         self.watching = Watch(self.session.read, digests, path) if digests else None
 
     def turn(
-        self, *, warm_up: int, samples: int, steps_per_sample: int, singles: int = 0, linger: bool = False
+        self,
+        *,
+        warm_up: int,
+        samples: int,
+        steps_per_sample: int,
+        singles: int = 0,
+        feeds: list[Feed] | None = None,
+        linger: bool = False,
     ) -> Timed:
+        """`feeds` has an example for each step, those that warm up first."""
         self.lingers = linger
-        step, look = self.session.step, self.watching.look if self.watching else None
-        if warm_up:
-            time_with_waits(step, warm_up, steps_per_sample, look)
-        timed = time_with_waits(step, samples, steps_per_sample, look)
-        alone = time_with_waits(step, singles, 1, look) if singles else timed._replace(times=[])
+        if feeds:
+            timed = go_through(self.session, self.watching, warm_up, feeds, self._give)
+        else:
+            self._give(None)
+            timed = repeat(self.session, self.watching, warm_up, samples, steps_per_sample, singles)
         seen: Timed = self.watching.end_turn() if self.watching else {}
-        return {
-            "times": timed.times,
-            "waited": sum(timed.waits),
-            "own_waits": timed.own_waits,
-            "cpu": timed.cpu,
-            "single_steps": alone.times,
-            "step_waits": alone.waits if singles or steps_per_sample == 1 else [],
-            "threads": _threads(),
-            **seen,
-        }
+        return {**timed, "threads": _threads(), **seen}
 
     def clock(self, *, steps: int, seconds: float, most_trials: int) -> ClockTrials:
         """Each trial times the steps, a fetching step right after them, and another on the idle device."""

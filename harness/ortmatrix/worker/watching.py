@@ -7,7 +7,7 @@ import time
 import zlib
 from typing import Any, Callable
 
-from .messages import Timed
+from .messages import Feed, Timed
 from .values import Values, write_values
 
 SHARE = 0.5  # of the steps' own time: the most that looking may take, where outputs are large
@@ -23,19 +23,22 @@ class Watch:
     def __init__(self, read: Callable[[Any], Values], digests: dict[str, int], path: str) -> None:
         """`read` gives the outputs from what a step returned. Unusual ones are left at `path`, numbered."""
         self.read, self.digests, self.path = read, digests, path
-        self.credit, self.watched, self.unusual = float(FIRST_CREDIT), False, 0
+        self.credit, self.watched = float(FIRST_CREDIT), False
+        self.unusual: list[int | None] = []
 
-    def look(self, result: Any, taken: int) -> None:
+    def look(self, result: Any, taken: int, feed: Feed | None = None) -> None:
         self.credit += taken * SHARE
-        if self.credit > 0:
+        digests = feed.get("digests") if feed else self.digests
+        if digests and self.credit > 0:
             started, outputs = time.thread_time_ns(), self.read(result)
             self.watched = True
-            if any(digest(outputs[name]) != known for name, known in self.digests.items()):
-                write_values(f"{self.path}{self.unusual}", outputs)
-                self.unusual, self.credit = self.unusual + 1, self.credit - JUDGING
+            if any(digest(outputs[name]) != known for name, known in digests.items()):
+                write_values(f"{self.path}{len(self.unusual)}", outputs)
+                self.unusual.append(feed["number"] if feed else None)
+                self.credit -= JUDGING
             self.credit -= time.thread_time_ns() - started
 
     def end_turn(self) -> Timed:
         seen: Timed = {"watched": self.watched, "unusual": self.unusual}
-        self.watched, self.unusual = False, 0
+        self.watched, self.unusual = False, []
         return seen

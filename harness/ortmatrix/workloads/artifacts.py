@@ -15,12 +15,13 @@ from ortmatrix.targets import companions
 from ortmatrix.targets.releases import by_version
 from ortmatrix.worker.arrays import to_array, to_value
 from ortmatrix.worker.values import Values, read_values, write_values
-from ortmatrix.workloads.examples import Examples
 from ortmatrix.workloads.gradient_gaps import Gaps, find_gaps
 from ortmatrix.workloads.head import add_head, last_layers, turn_off_dropout
 from ortmatrix.workloads.maker import Maker, OpenMaker, make_artifacts
+from ortmatrix.workloads.storing import code_digest
 from ortmatrix.workloads.trainable import LABELS, add_loss, repair, trainable_weights, trained_output
-from ortmatrix.workloads.workload import Workload, code_digest
+from ortmatrix.workloads.training_set import TrainingSet
+from ortmatrix.workloads.workload import Workload
 
 FILES = {
     "training": "training_model.onnx",
@@ -80,8 +81,8 @@ def training_artifacts(
 def finetune_artifacts(workload: Workload, version: str | None, open_maker: OpenMaker, provider: str) -> Artifacts:
     """The same for the model with a classification head."""
     spec = workload.spec.finetune
-    assert spec and workload.examples
-    examples = Examples.read(workload.examples, workload.record.batch)
+    assert spec and workload.training_set
+    examples = TrainingSet.read(workload.training_set, int(workload.record.batch))
     classes = spec.classes or examples.classes
 
     def design(model: onnx.ModelProto, shape: list[int]) -> tuple[list[str], Any]:

@@ -2,12 +2,17 @@
 
 from collections.abc import Sequence
 from itertools import groupby
+from pathlib import Path
 
 from ortmatrix.errors import InputError
 from ortmatrix.plan.workloads import WorkloadSpec
-from ortmatrix.workloads.given_inputs import read_expected, read_inputs
-from ortmatrix.workloads.model_file import read_graph, weight_files
-from ortmatrix.workloads.signature import choose_shapes, optional_inputs, signature_of
+from ortmatrix.workloads.examples.generated import draw_shapes
+from ortmatrix.workloads.examples.sources import open_examples
+from ortmatrix.workloads.examples.survey import survey
+from ortmatrix.workloads.examples.texts import holds_texts
+from ortmatrix.workloads.language import decoder_layout
+from ortmatrix.workloads.model_file import ModelFile, read_graph, weight_files
+from ortmatrix.workloads.signature import choose_shapes, signature_of
 
 
 def check_workloads(specs: Sequence[WorkloadSpec], share_inputs: bool) -> None:
@@ -22,20 +27,25 @@ def check_workloads(specs: Sequence[WorkloadSpec], share_inputs: bool) -> None:
     for named, sizes in groupby((spec for spec in specs if spec.model), key=lambda spec: str(spec.model)):
         path = _at_hand(named)
         model = read_graph(path) if path else None
-        if model is None:
+        if not path or model is None:
             continue
         if path == named:
             weight_files(named, model)
         inputs = signature_of(model)
         for each in inputs:
             each.check_type()
-        for spec in sizes if not share_inputs or named == specs[0].model else ():
+        outputs = [each.name for each in model.graph.output]
+        for spec in sizes:
+            if spec.new_tokens:
+                decoder_layout(inputs, outputs)
+            if share_inputs and named != specs[0].model:
+                continue
             if not spec.inputs:
-                choose_shapes(inputs, model, spec.shapes)
-            elif not spec.finetune:  # whose file holds many batches
-                read_inputs(spec.inputs, inputs, [] if spec.train else optional_inputs(model))
-                if spec.inputs.is_dir():
-                    read_expected(spec.inputs, [each.name for each in model.graph.output])
+                for shapes in (drawn := draw_shapes(spec.shapes))[0], drawn[-1]:
+                    choose_shapes(inputs, model, shapes)
+            # Fine-tuning's file holds many batches, and a tokenizer may have to be downloaded.
+            elif not spec.finetune and not (holds_texts(spec.inputs) and (spec.tokenizer or named).startswith("hf://")):
+                survey(open_examples(spec, inputs, ModelFile(Path(path), "", model, Path(path), False, 0)), spec.name)
 
 
 def _at_hand(named: str) -> str | None:

@@ -27,9 +27,13 @@ def is_setting(shape: tuple[int, ...]) -> bool:
 
 
 def generate_inputs(
-    inputs: list[Input], shapes: dict[str, tuple[int, ...]], model: onnx.ModelProto | None
+    inputs: list[Input], shapes: dict[str, tuple[int, ...]], model: onnx.ModelProto | None, seed: int = 0
 ) -> Generated:
-    random, finder, generated = np.random.RandomState(0), UseFinder(model) if model is not None else None, Generated()
+    random, finder, generated = (
+        np.random.RandomState(seed),
+        UseFinder(model) if model is not None else None,
+        Generated(),
+    )
     past = past_length(named_sizes(inputs, shapes))
     for each in inputs:
         # The graph of an .ort file is not read.

@@ -1,4 +1,4 @@
-"""The user's own inputs: an .npz file, one .npy or .pb file, or a folder of ONNX's test data."""
+"""One example of the user's: an .npz file, one .npy or .pb file, or a folder of ONNX's test data."""
 
 import re
 import zipfile
@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -14,7 +14,6 @@ from google.protobuf.message import DecodeError
 
 from ortmatrix.binaries.archives import check_zip
 from ortmatrix.errors import InputError, StatusError
-from ortmatrix.system.progress import warn
 from ortmatrix.workloads.signature import Input
 
 LABEL_NAMES = ("labels", "label", "target", "targets")
@@ -22,8 +21,13 @@ _CURE = "Write it with numpy.savez(FILE, NAME=array, ...)."
 _DAMAGE = (ValueError, EOFError, zipfile.BadZipFile, zlib.error)
 
 
-def read_inputs(path: Path, inputs: list[Input], optional: Sequence[Input] = ()) -> tuple[dict[str, Any], Any]:
-    """The model's inputs, and the labels if the file has any."""
+class Given(NamedTuple):
+    arrays: dict[str, Any]
+    labels: Any
+    unused: list[str]
+
+
+def read_inputs(path: Path, inputs: list[Input], optional: Sequence[Input] = ()) -> Given:
     names = [each.name for each in inputs]
     try:
         with _opened(path, names) as archive:
@@ -33,9 +37,8 @@ def read_inputs(path: Path, inputs: list[Input], optional: Sequence[Input] = ())
             given = [*inputs, *(each for each in optional if each.name in archive)]
             arrays = {each.name: _convert(_array(archive, each.name, path), each, path) for each in given}
             label_name = next((name for name in LABEL_NAMES if name in archive and name not in names), None)
-            if unused := [name for name in archive if name not in arrays and name != label_name]:
-                warn(f"{path} also holds {', '.join(unused)}, which the model is not given.")
-            return arrays, _array(archive, label_name, path) if label_name else None
+            unused = [name for name in archive if name not in arrays and name != label_name]
+            return Given(arrays, _array(archive, label_name, path) if label_name else None, unused)
     except StatusError as error:
         raise InputError(error.cause, _CURE) from error
     except OSError as error:
@@ -55,7 +58,7 @@ def _opened(path: Path, names: list[str]) -> Iterator[Mapping[str, Any]]:
     ending = path.suffix.lower()
     if path.is_dir():
         if not (found := _test_data(path, "input", names)):
-            raise InputError(f"the folder {path} has no input_0.pb", "Name the one that has, such as test_data_set_0.")
+            raise InputError(f"the folder {path} has no input_0.pb", "Put its inputs there, or remove it.")
         yield found
     elif ending in (".npy", ".pb") and len(names) != 1:
         cause = f"{path} holds one array, and the model has {len(names)} inputs"
@@ -75,7 +78,7 @@ def _opened(path: Path, names: list[str]) -> Iterator[Mapping[str, Any]]:
             yield archive
     else:
         cause = f"inputs in {ending or 'this'} format are not supported: {path}"
-        raise InputError(cause, f"Use .npz, .npy or ONNX's .pb. {_CURE}")
+        raise InputError(cause, f"Use .npz, .npy or ONNX's .pb, or .txt, .csv or .tsv for texts. {_CURE}")
 
 
 def _test_data(folder: Path, kind: str, names: list[str]) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from onnx import helper, numpy_helper
 
 # Old enough for every release since 1.13. onnx's own defaults are too new for all of them.
 IR_VERSION, OPSET = 8, 17
+Shapes = Mapping[str, Sequence[int | str]]
 
 
 class GraphWriter:
@@ -37,8 +38,15 @@ class GraphWriter:
         product = self.op("MatMul", x, self.weight(inputs, outputs, fan_in=inputs))
         return self.op("Add", product, self.weight(outputs, fan_in=inputs), output=output)
 
-    def model(self, inputs: dict[str, Sequence[int]], outputs: dict[str, Sequence[int]], opset: int = OPSET) -> Any:
-        declared = [[float_tensor(name, shape) for name, shape in each.items()] for each in (inputs, outputs)]
+    def model(self, inputs: Shapes, outputs: Shapes, opset: int = OPSET, integers: Collection[str] = ()) -> Any:
+        kinds = dict.fromkeys(integers, onnx.TensorProto.INT64)
+        declared = [
+            [
+                helper.make_tensor_value_info(name, kinds.get(name, onnx.TensorProto.FLOAT), shape)
+                for name, shape in each.items()
+            ]
+            for each in (inputs, outputs)
+        ]
         graph = helper.make_graph(self.nodes, "ortmatrix", declared[0], declared[1], self.weights)
         domains = sorted({node.domain for node in self.nodes} - {""})
         opsets = [helper.make_opsetid("", opset), *(helper.make_opsetid(domain, 1) for domain in domains)]

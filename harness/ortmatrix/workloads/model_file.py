@@ -29,7 +29,7 @@ class ModelFile:
         return [each.name for each in self.model.graph.output]
 
 
-def _locate(named: str, external_data: str | None = None) -> Path:
+def locate(named: str, external_data: str | None = None) -> Path:
     if not named.startswith("hf://"):
         return _beside(Path(named), external_data) if external_data else Path(named)
     from ortmatrix.workloads import hub  # its client is slow to import
@@ -39,21 +39,21 @@ def _locate(named: str, external_data: str | None = None) -> Path:
 
 
 def is_ort_format(named: str) -> bool:
-    return _check_readable(_locate(named), "the model")[4:8] == b"ORTM"
+    return _check_readable(locate(named), "the model")[4:8] == b"ORTM"
 
 
 def input_names(named: str) -> list[str]:
-    path = _locate(named)
+    path = locate(named)
     return ort_format.input_names(path) if is_ort_format(named) else [each.name for each in _parse(path).graph.input]
 
 
 def read_graph(named: str) -> onnx.ModelProto | None:
     """Without external data; None for the .ort format."""
-    return None if is_ort_format(named) else _parse(_locate(named))
+    return None if is_ort_format(named) else _parse(locate(named))
 
 
 def open_model(named: str) -> ModelFile:
-    path = _locate(named)
+    path = locate(named)
     _check_readable(path, "the model")
     own, model = file_digest(path), read_graph(named)
     sources = weight_files(named, model)
@@ -76,14 +76,14 @@ def open_model(named: str) -> ModelFile:
 
 def weight_files(named: str, model: onnx.ModelProto | None) -> dict[str, Path]:
     """Its external data, by the names that the model has for them."""
-    path = _locate(named)
+    path = locate(named)
     external = _external_data(model) if model is not None else {}
     sources = {}
     for location, needed in external.items():
         if location.startswith("/") or ".." in PurePosixPath(location).parts:
             cause = f"{path.name} keeps its weights outside its folder, in {location}"
             raise InputError(cause, "Save the model again, with its external data beside it.")
-        source = _locate(named, location)
+        source = locate(named, location)
         _check_readable(source, f"the external data of {path.name}")
         if source.stat().st_size < needed:
             cause = f"the external data {source} is cut off: it has {source.stat().st_size:,} of {needed:,} bytes"
@@ -103,7 +103,8 @@ def _check_readable(path: Path, what: str) -> bytes:
         with path.open("rb") as file:
             start = file.read(64)
     except OSError as error:
-        raise InputError(f"cannot read {what}, {path}: {error.strerror}", "Check that the file is there.") from error
+        cure = "Name the file in it." if path.is_dir() else "Check that the file is there."
+        raise InputError(f"cannot read {what}, {path}: {error.strerror}", cure) from error
     if start.startswith(b"version https://git-lfs"):
         raise InputError(f"{path} is a Git LFS pointer, not {what}", "Run `git lfs pull` to fetch the real file.")
     if not start:

@@ -1,8 +1,7 @@
 """A workload made ready: the same files for every binary."""
 
-import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -12,24 +11,26 @@ import onnx
 
 from ortmatrix.errors import InputError
 from ortmatrix.plan.matrix.sections import INTEROP_WORKLOAD
-from ortmatrix.plan.sweeps import show_shape
+from ortmatrix.plan.sweeps import Shape, show_shape
 from ortmatrix.plan.workloads import FinetuneSpec, WorkloadSpec
 from ortmatrix.records import BUILT_IN, WorkloadRecord
-from ortmatrix.system.cache import cached
-from ortmatrix.system.digests import bytes_digest, digest_of, file_digest, folder_digest
+from ortmatrix.system.digests import digest_of, file_digest
 from ortmatrix.system.shipped import WORKER_FOLDER
-from ortmatrix.worker.arrays import to_array, to_value
-from ortmatrix.worker.values import Values, read_values, write_values
-from ortmatrix.workloads import model_file
-from ortmatrix.workloads.builtin import built_in
-from ortmatrix.workloads.examples import make_examples
-from ortmatrix.workloads.generated_inputs import generate_inputs, is_setting
-from ortmatrix.workloads.given_inputs import read_expected, read_inputs
+from ortmatrix.worker.messages import DecoderLayout
+from ortmatrix.workloads import companions, model_file
+from ortmatrix.workloads.builtin.models import stored_model
+from ortmatrix.workloads.examples.example import Example, Stored
+from ortmatrix.workloads.examples.sources import Reader, open_examples
+from ortmatrix.workloads.examples.survey import Examples, batch_of, survey
+from ortmatrix.workloads.generated_inputs import is_setting
 from ortmatrix.workloads.graphs import known_shapes
 from ortmatrix.workloads.head import check_encoder
+from ortmatrix.workloads.language import CACHE, decoder_layout, role_of, with_role
 from ortmatrix.workloads.precision import Precision, precision_of
-from ortmatrix.workloads.signature import Input, choose_shapes, named_sizes, optional_inputs, signature_of
+from ortmatrix.workloads.signature import Input, named_sizes, signature_of
+from ortmatrix.workloads.storing import store_arrays
 from ortmatrix.workloads.trainable import LABELS, check_labels, check_trainable
+from ortmatrix.workloads.training_set import make_training_set
 from ortmatrix.workloads.uses import LOSSES
 
 
@@ -38,25 +39,24 @@ class Workload:
     spec: WorkloadSpec
     record: WorkloadRecord
     model: Path
-    inputs: Path
-    labels: Path | None = None
+    inputs: Path  # those of its first example
+    labels: Path | None = None  # to train on
     precision: Precision = field(default_factory=Precision)
-    examples: Path | None = None  # all that fine-tuning uses; the inputs are their first batch
+    first: Example | None = None  # without its arrays
+    reader: Reader | None = None  # for the models that are compared with this one
+    examples: Examples | None = None  # where there are several, or they are prompts
+    decoder: DecoderLayout | None = None  # where it generates
+    end_tokens: tuple[int, ...] = ()
+    predicts_tokens: bool = False
+    training_set: Path | None = None  # all that fine-tuning uses; the inputs are its first batch
     original: Path | None = None  # the user's own file, of which `model` is a copy
     has_links: bool = False
     has_open_sizes: bool = False
     guesses: str = ""  # the generated inputs whose sizes or values may not fit the model
-    expected: Values = field(default_factory=dict)  # the outputs that lie beside the inputs
 
     @property
     def cure_for_blank_outputs(self) -> str:
         return f"give {'other' if self.spec.inputs else 'real'} inputs with --inputs"
-
-
-@functools.cache
-def code_digest() -> str:
-    """What this package makes is cached until its code, or the worker's, changes."""
-    return digest_of(folder_digest(Path(__file__).parent), folder_digest(WORKER_FOLDER))
 
 
 def needs_a_binary(spec: WorkloadSpec) -> bool:
@@ -85,57 +85,65 @@ def prepare_workload(
     }
     if spec.finetune:
         return replace(_for_finetuning(spec, spec.finetune, file, inputs, facts), precision=precision)
-    shared = (
-        _inputs_of(baseline, inputs)
-        if baseline and (baseline.spec.inputs, baseline.spec.shapes) == (spec.inputs, spec.shapes)
-        else None
-    )
-    if baseline and shared:
-        arrays, labels = shared, to_array(read_values(str(baseline.labels))["labels"]) if baseline.labels else None
-        facts |= {"guessed_inputs": baseline.record.guessed_inputs, "inputs_sha256": baseline.record.inputs_sha256}
-    elif spec.inputs:
-        optional = optional_inputs(file.model) if file.model is not None and not spec.train else []
-        arrays, labels = read_inputs(spec.inputs, inputs, optional)
-    else:
-        generated = generate_inputs(inputs, choose_shapes(inputs, file.model, spec.shapes), file.model)
-        arrays, labels, facts["guessed_inputs"] = generated.arrays, None, generated.guessed
-    if file.model is not None:
-        _check_own_labels(file.model, arrays)
-    if spec.train:
-        check_trainable(file.model, labels, named_sizes(inputs, {name: array.shape for name, array in arrays.items()}))
-    shapes = _show_shapes(arrays)
-    facts["notes"] = [f"inputs from {spec.inputs.name}: {shapes}" if spec.inputs else f"generated inputs: {shapes}"]
+    alike = baseline and (baseline.spec.inputs, baseline.spec.shapes) == (spec.inputs, spec.shapes)
+    reader = open_examples(spec, inputs, file, baseline.reader if baseline and alike else None)
+    if baseline and baseline.reader and reader.source is baseline.reader.source:
+        facts["inputs_sha256"] = baseline.record.inputs_sha256
     doubtful = [each.name for each in inputs if each.has_open_sizes or np.dtype(each.dtype).kind in "iu"]
-    expected = read_expected(spec.inputs, file.output_names()) if spec.inputs and spec.inputs.is_dir() else {}
     return replace(
-        _with_inputs(spec, file.path, arrays, labels, facts),
+        _with_examples(spec, file, reader, facts),
         precision=precision,
+        end_tokens=companions.end_tokens(spec.model) if spec.new_tokens else (),
         # A model from the Hub lies in its client's cache, which is no choice of the user's.
         original=None if spec.model.startswith("hf://") else file.original,
         has_links=file.has_links and not spec.model.startswith("hf://"),
         has_open_sizes=any(each.has_open_sizes for each in inputs),
-        guesses="" if spec.inputs else ", ".join(f"'{name}'" for name in facts["guessed_inputs"] or doubtful),
-        expected={name: to_value(array) for name, array in expected.items()},
+        guesses="" if spec.inputs else ", ".join(f"'{name}'" for name in reader.guessed or doubtful),
     )
 
 
-def _inputs_of(baseline: Workload, inputs: list[Input]) -> dict[str, Any] | None:
-    """Floats are converted, as for a float16 copy of a model."""
-    theirs = {name: to_array(value) for name, value in read_values(str(baseline.inputs)).items()}
-
-    def fits(each: Input) -> bool:
-        array, dtype = theirs[each.name], np.dtype(each.dtype)
-        return each.takes(array.shape) and (array.dtype == dtype or array.dtype.kind == dtype.kind == "f")
-
-    if set(theirs) != {each.name for each in inputs} or not all(map(fits, inputs)):
-        return None
-    return {each.name: theirs[each.name].astype(each.dtype) for each in inputs}
-
-
-def _show_shapes(arrays: dict[str, Any]) -> str:
-    return (
-        ", ".join(f"{name} {show_shape(array.shape)}{_show_values(array)}" for name, array in arrays.items()) or "none"
+def _with_examples(spec: WorkloadSpec, file: model_file.ModelFile, reader: Reader, facts: dict[str, Any]) -> Workload:
+    examples = survey(reader, spec.name) if len(reader.source) > 1 or reader.complete else None
+    first = reader.fit(reader.source[0])
+    if file.model is not None and any(node.op_type in LOSSES for node in file.model.graph.node):
+        for number in range(len(reader.source)):
+            _check_own_labels(file.model, reader.source[number])
+    if spec.train:
+        shapes = {name: array.shape for name, array in first.arrays.items()}
+        check_trainable(file.model, first.labels, named_sizes(reader.inputs, shapes))
+    facts = {"guessed_inputs": reader.guessed, "notes": _notes(spec, first, examples, reader.inputs)} | facts
+    if examples:
+        sha256 = digest_of(examples.sha256, spec.new_tokens)
+        facts |= {"inputs_sha256": sha256, "examples": len(examples), "new_tokens": spec.new_tokens}
+    workload = _with_inputs(spec, file.path, first.arrays, first.labels, facts)
+    if examples and examples.batch != workload.record.batch:
+        workload.record.batch = examples.batch
+    return replace(
+        workload,
+        first=first.without_arrays(),
+        reader=reader,
+        examples=examples,
+        decoder=decoder_layout(reader.inputs, file.output_names()) if spec.new_tokens else None,
+        predicts_tokens=bool(with_role(reader.inputs, CACHE)),
     )
+
+
+def _notes(spec: WorkloadSpec, first: Example, examples: Examples | None, inputs: list[Input]) -> list[str]:
+    cache = {each.name for each in inputs if role_of(each) == CACHE and not first.arrays[each.name].size}
+    arrays = {name: array for name, array in first.arrays.items() if name not in cache}
+    many = examples if examples and len(examples) > 1 else None
+    what = f"{len(many):,} {'prompts' if spec.new_tokens else 'examples'}" if many else "inputs"
+    shapes = _show_shapes(arrays, many.shapes if many else None) + (", and an empty cache" if cache else "")
+    notes = [f"{what} from {spec.inputs.name}: {shapes}" if spec.inputs else f"generated {what}: {shapes}"]
+    return notes + (["training takes only the first example"] if many and spec.train else [])
+
+
+def _show_shapes(arrays: dict[str, Any], ranges: Mapping[str, Shape] | None = None) -> str:
+    shown = (
+        f"{name} {show_shape(ranges[name]) if ranges else show_shape(array.shape) + _show_values(array)}"
+        for name, array in arrays.items()
+    )
+    return ", ".join(shown) or "none"
 
 
 def _show_values(array: Any) -> str:
@@ -154,10 +162,8 @@ def _for_finetuning(
         _check_writable(finetune.keep)
     if spec.train:
         check_trainable(file.model, None, {})
-    examples = make_examples(spec, finetune, inputs, file.model)
-    stored = store_values(
-        {name: to_value(array) for name, array in examples.arrays.items()}, f"examples of {spec.name}"
-    )
+    examples = make_training_set(spec, finetune, inputs, file.model)
+    stored = store_arrays(examples.arrays, f"examples of {spec.name}")
     arrays = {name: array for name, array in examples.first().items() if name != LABELS}
     trained = {0: "a new head", None: "a new head and all weights", 1: "a new head and the last layer"}
     facts["notes"] = [
@@ -168,7 +174,7 @@ def _for_finetuning(
     workload = _with_inputs(spec, file.path, arrays, None, facts)
     workload.record.inputs_sha256 = digest_of(workload.record.inputs_sha256, file_digest(stored))
     workload.record.batch = examples.batch
-    return replace(workload, examples=stored)
+    return replace(workload, training_set=stored)
 
 
 def _check_writable(folder: Path) -> None:
@@ -177,21 +183,29 @@ def _check_writable(folder: Path) -> None:
         raise InputError(f"cannot keep files in {folder}", "Set `keep` to a folder that you can write to.")
 
 
-def _check_own_labels(model: onnx.ModelProto, arrays: dict[str, Any]) -> None:
+def _check_own_labels(model: onnx.ModelProto, example: Example) -> None:
     """A model that holds its own loss reads outside its memory on a label that is out of range."""
     for node in model.graph.node:
-        if node.op_type in LOSSES and node.input[1] in arrays:
+        if node.op_type in LOSSES and node.input[1] in example.arrays:
             scores = known_shapes(onnx.shape_inference.infer_shapes(model).graph).get(node.input[0], [])
             ignored = next((each.i for each in node.attribute if each.name == "ignore_index"), None)
-            labels = arrays[node.input[1]]
-            check_labels(labels[labels != ignored], scores[1] if len(scores) > 1 else None, node.input[1])
+            labels = example.arrays[node.input[1]]
+            try:
+                check_labels(labels[labels != ignored], scores[1] if len(scores) > 1 else None, node.input[1])
+            except InputError as error:
+                raise InputError(f"in {example.place}, {error.cause}", error.cure) from error
 
 
 def _built_in(spec: WorkloadSpec) -> Workload:
-    model, arrays, labels = built_in(spec.name)
-    key = spec.name, code_digest()
-    path = cached("models", key, spec.name, lambda folder: onnx.save(model, folder / "model.onnx")) / "model.onnx"
-    return _with_inputs(spec, path, arrays, labels, {"model": BUILT_IN, "model_sha256": file_digest(path)})
+    stored = stored_model(spec.name)
+    facts = {"model": BUILT_IN, "model_sha256": file_digest(stored.path), "new_tokens": spec.new_tokens}
+    workload = _with_inputs(spec, stored.path, stored.inputs, stored.labels, facts)
+    if not spec.new_tokens:
+        return workload
+    workload.record.inputs_sha256 = digest_of(workload.record.inputs_sha256, spec.new_tokens)
+    inputs, outputs = stored.signature
+    prompt = Reader(Stored([Example("its prompt", "its prompt", {})], [workload.inputs]), inputs)
+    return replace(workload, examples=survey(prompt, spec.name), decoder=decoder_layout(inputs, outputs))
 
 
 def _interop(spec: WorkloadSpec) -> Workload:
@@ -204,19 +218,14 @@ def _interop(spec: WorkloadSpec) -> Workload:
 def _with_inputs(
     spec: WorkloadSpec, model: Path, arrays: dict[str, Any], labels: Any, facts: dict[str, Any]
 ) -> Workload:
-    inputs = store_values({name: to_value(array) for name, array in arrays.items()}, f"inputs of {spec.name}")
-    label_file = store_values({"labels": to_value(labels)}, f"labels of {spec.name}") if labels is not None else None
+    inputs = store_arrays(arrays, f"inputs of {spec.name}")
+    label_file = store_arrays({"labels": labels}, f"labels of {spec.name}") if labels is not None else None
     own = {"inputs_sha256": digest_of([file_digest(path) for path in (inputs, label_file) if path])}
     record = WorkloadRecord(
         name=spec.name,
         sizes=spec.sizes,
         shapes={name: list(array.shape) for name, array in arrays.items()},
-        batch=next((array.shape[0] for array in arrays.values() if array.ndim > 1), 1),
+        batch=batch_of(arrays),
         **own | facts,
     )
     return Workload(spec, record, model, inputs, label_file)
-
-
-def store_values(values: dict[str, Any], label: str) -> Path:
-    key = [(name, {**value, "data": bytes_digest(value.get("data", b""))}) for name, value in values.items()]
-    return cached("inputs", key, label, lambda folder: write_values(str(folder / "values"), values)) / "values"

@@ -68,7 +68,7 @@ class Bench:
         monkeypatch.setattr(scheduler, "ProcessSet", self.process_set)
         monkeypatch.setattr(scheduler, "needs", self.needs)
         monkeypatch.setattr(scheduler, "missing_steps", lambda *_: 100)
-        for name in ("scheduler.check", "comparison.compare_answers", "comparison.conclude_answers"):
+        for name in ("scheduler.check", "scheduler.compare_answers", "comparison.conclude_answers"):
             monkeypatch.setattr(f"ortmatrix.measure.{name}", lambda *_: None)
 
     def needs(self, rows, samples, *_):

@@ -16,7 +16,7 @@ def write(path, value):
 def test_any_letter_case_is_read(tmp_path):
     for value, name in enumerate(["Input_0.PB", "INPUT_01.pb", "output_0.PB", "Output_1.pb"]):
         write(tmp_path / name, value)
-    inputs, _ = read_inputs(tmp_path, [Input(name, onnx.TensorProto.FLOAT, [1]) for name in "ab"])
+    inputs, *_ = read_inputs(tmp_path, [Input(name, onnx.TensorProto.FLOAT, [1]) for name in "ab"])
     assert inputs | read_expected(tmp_path, ["y", "z"]) == {"a": 0, "b": 1, "y": 2, "z": 3}
 
 

@@ -15,7 +15,7 @@ from ortmatrix.analysis.history.change_points import find_levels
 from ortmatrix.analysis.result import Result, Summary
 from ortmatrix.records import CellRecord, RunRecord
 from ortmatrix.stats.metrics import METRICS, PEAK
-from ortmatrix.units import SECONDS
+from ortmatrix.units import BYTES
 
 CONFIRMING_NIGHTS = 3
 
@@ -242,7 +242,7 @@ def _metrics(row: Result, key: SeriesKey, point: Point) -> Iterator[tuple[Series
     for name, each in row.metrics.items():
         metric = METRICS[name]
         # Memory does not depend on the runner's speed, so it needs no reference.
-        relative = key.unit == "ratio" and metric.unit is SECONDS
+        relative = key.unit == "ratio" and metric.unit is not BYTES
         absolute = row.own_peak_bytes if metric is PEAK else each.value
         if value := each.reference_ratio if relative else absolute and max(absolute, metric.unit.resolution):
             own = key._replace(unit="ratio" if relative else metric.unit.name, metric=name)

@@ -14,6 +14,7 @@ from ortmatrix.measure.answers.numbers import Difference
 from ortmatrix.measure.answers.outputs import differences
 from ortmatrix.measure.measurement import Measurement
 from ortmatrix.records import Divergence
+from ortmatrix.worker.messages import Job
 from ortmatrix.worker.serve import Requests
 from ortmatrix.worker.values import read_values
 from ortmatrix.workloads.graphs import upstream_of
@@ -38,7 +39,7 @@ def locate_divergence(measurement: Measurement, baseline: Measurement, found: Di
                 launcher.greeting(worker)
                 level = each.job["optimization"] if optimize else 0
                 # The row's cached engines were built for another graph.
-                worker.send(Requests.load, job=each.job | {"model": model, "optimization": level, "engines": {}})
+                worker.send(Requests.load, job=jobs[each] | {"model": model, "optimization": level, "engines": {}})
             for worker in workers:
                 worker.timeout, worker.compile_seconds = max(deadline - time.monotonic(), 1e-3), 0
                 worker.receive()
@@ -49,6 +50,7 @@ def locate_divergence(measurement: Measurement, baseline: Measurement, found: Di
         return differences(ours, {name: theirs.get(name) for name in names}, lambda _: baseline.tolerance(found.output))
 
     try:
+        jobs = {each: _on_the_worst_example(each, measurement, found) for each in sides}
         plain = compare(path, False, [found.output])[found.output]
         found.error_without_optimizations = plain.error
         # Within a quantized model's wide tolerance, they may be nearly as far apart as before.
@@ -71,6 +73,13 @@ def locate_divergence(measurement: Measurement, baseline: Measurement, found: Di
     except StatusError as problem:
         cause = "the time was up; a larger --budget gives it more" if time.monotonic() > deadline else problem.cause
         measurement.row.notes.append(f"the difference could not be traced: {cause}")
+
+
+def _on_the_worst_example(side: Measurement, differing: Measurement, found: Divergence) -> Job:
+    distances = differing.answer.scores.distances
+    if not (side.feeder and distances and found.output in distances.worst):
+        return side.job
+    return side.job | {"inputs": side.feeder.files([distances.worst[found.output].number])[0]}
 
 
 def first_to_differ(

@@ -1,62 +1,56 @@
 """Sets a row's outputs or losses against its baseline's, and against those that the user's test data expects."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
-from ortmatrix.measure.answers.numbers import Difference
-from ortmatrix.measure.answers.outputs import as_those_of, blank_outputs, differences, divergence, largest_error
+from ortmatrix.measure.answers.outputs import divergence, largest_error
+from ortmatrix.measure.answers.scores import Distances
 from ortmatrix.measure.measurement import Measurement
 from ortmatrix.records import Agreement, Divergence
 
-EXPECTED_TOLERANCE = 1e-3  # another program made them
 SMALLEST_FALL = 1e-5  # of the loss; a smaller one may be rounding
 
 
-def compare_with_expected(measurement: Measurement) -> None:
-    row, answer, expected = measurement.row, measurement.answer, measurement.workload.expected
-    if expected := {name: value for name, value in expected.items() if name not in answer.random}:
-        ours = as_those_of(answer.read(), expected) or {}
-        found = differences(ours, expected, lambda name: measurement.tolerance(name).at_least(EXPECTED_TOLERANCE))
-        row.expected_divergence, row.expected_outputs = (
-            divergence(found),
-            agreement(found, blank_outputs(expected, measurement.workload.precision.fixed)),
-        )
-
-
-def agreement(found: Mapping[str, Difference], blank: Mapping[str, str]) -> Agreement | None:
-    return "differ" if divergence(found) else "agree" if found.keys() - blank.keys() else None
-
-
-def compare_answers(measurement: Measurement) -> None:
-    baseline, measurement.answer.differences = measurement.baseline, None
-    if baseline and baseline is not measurement and _has_its_inputs(measurement, baseline):
-        ours, theirs = measurement.answer.read(), baseline.answer.read()
-        paired = ours if measurement.workload is baseline.workload else as_those_of(ours, theirs)
-        if paired is not None:
-            measurement.answer.differences = differences(paired, theirs, baseline.tolerance)
-    conclude_answers(measurement)
-
-
 def conclude_answers(measurement: Measurement) -> None:
-    """From the first steps' differences, and from all that the later steps have shown so far."""
+    """From its scores, and from all that the later steps have shown so far."""
+    row, scores = measurement.row, measurement.answer.scores
+    left_out = _against_baseline(measurement)
+    row.expected_divergence = _divergence(scores.expected, scores.count)
+    row.expected_outputs = "differ" if row.expected_divergence else "agree" if scores.telling_expected else None
+    row.tally, row.accuracy_reason = scores.tally, scores.accuracy_reason
+    if not measurement.scenario.stateful and (measurement.feeder or measurement.workload.spec.inputs):
+        row.examples = scores.figures(left_out, compared=row.outputs is not None)
+    row.generation = scores.generation() if measurement.job.get("decoder") else None
+
+
+def _divergence(distances: Distances, examples: int, left_out: Collection[str] = ()) -> Divergence | None:
+    found = divergence(distances.differences(left_out))
+    if found and examples > 1:
+        found.example = distances.worst[found.output].name
+    return found
+
+
+def _against_baseline(measurement: Measurement) -> Collection[str]:
+    """Gives the outputs that cannot be compared, as they change."""
     row, baseline, ours = measurement.row, measurement.baseline, measurement.answer
     earlier, row.outputs, row.divergence, row.output_error, row.outputs_reason = row.divergence, None, None, None, None
     if baseline is None or baseline is measurement:
         if ours.blank and not ours.names - ours.blank.keys():
             row.notes.append(f"{_told(ours.blank)}; {measurement.workload.cure_for_blank_outputs}")
-        return
-    if ours.differences is None:
-        row.outputs_reason = f"its model has other {'outputs' if _has_its_inputs(measurement, baseline) else 'inputs'}"
-        return
+        return ()
+    if (distances := ours.scores.distances) is None:
+        row.outputs_reason = f"its model has other {'outputs' if measurement.has_inputs_of(baseline) else 'inputs'}"
+        return ()
     theirs = baseline.answer
     changing = dict.fromkeys(theirs.unsteady, "not steady on the baseline")
     changing |= dict.fromkeys([*theirs.random, *ours.random], "random")
-    found = {name: each for name, each in ours.differences.items() if name not in changing}
+    found = distances.differences(changing)
     row.output_error = largest_error(found)
-    row.divergence = divergence(found) or _unsteady_alone(measurement, baseline)
+    row.divergence = _divergence(distances, ours.scores.count, changing) or _unsteady_alone(measurement, baseline)
     row.divergence = row.divergence or (None if changing else unlike_falls(row.losses, baseline.row.losses))
     if earlier and row.divergence and earlier.output == row.divergence.output:
         row.divergence = earlier  # it has been traced
-    row.outputs = "differ" if row.divergence else None if theirs.unsteady else agreement(found, theirs.blank)
+    agree: Agreement | None = "agree" if found.keys() - theirs.blank.keys() and not theirs.unsteady else None
+    row.outputs = "differ" if row.divergence else agree
     # Beside outputs that agree, one that is only a shape or a constant is no news.
     fixed = measurement.workload.precision.fixed if row.outputs else ()
     unseen = {name: how for name, how in (theirs.blank | changing).items() if name not in fixed}
@@ -65,15 +59,12 @@ def conclude_answers(measurement: Measurement) -> None:
             f"; {measurement.workload.cure_for_blank_outputs}" if theirs.blank and not (row.outputs or changing) else ""
         )
         row.outputs_reason = _told(unseen) + cure
+    return changing
 
 
 def _told(outputs: Mapping[str, str]) -> str:
     said = ", ".join(f"'{name}' is {how}" for name, how in list(outputs.items())[:3])
     return said + (f", and so are {len(outputs) - 3} more" if len(outputs) > 3 else "")
-
-
-def _has_its_inputs(measurement: Measurement, baseline: Measurement) -> bool:
-    return measurement.workload.record.inputs_sha256 == baseline.workload.record.inputs_sha256
 
 
 def _unsteady_alone(measurement: Measurement, baseline: Measurement) -> Divergence | None:

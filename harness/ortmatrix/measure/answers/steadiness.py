@@ -21,17 +21,15 @@ def watch(measurement: Measurement, worker: Worker) -> None:
     """From now on, the worker's turns look at their outputs."""
     answer = measurement.answer
     if answer.digests:
-        settled = {*answer.random, *answer.unsteady}
-        digests = {name: digest for name, digest in answer.digests.items() if name not in settled}
-        worker.ask(Requests.watch, digests=digests, path=worker.folder / "unusual")
+        worker.ask(Requests.watch, digests=answer.unsettled(answer.digests), path=worker.folder / "unusual")
 
 
 def check_turn(measurement: Measurement, worker: Worker, reply: Timed) -> None:
     if reply.get("unusual"):
         known = len(measurement.answer.random) + len(measurement.answer.unsteady)
-        first = measurement.answer.read()
-        for number in range(reply["unusual"]):
-            judge(measurement, read_values(str(worker.folder / f"unusual{number}")), first)
+        for number, example in enumerate(reply["unusual"]):
+            later, first = read_values(str(worker.folder / f"unusual{number}")), measurement.answer.read(example)
+            judge(measurement, later, {name: each for name, each in first.items() if name in measurement.answer.names})
         if len(measurement.answer.random) + len(measurement.answer.unsteady) > known:
             watch(measurement, worker)
     elif reply.get("watched"):

@@ -26,7 +26,8 @@ from ortmatrix.targets.settings import OPTIMIZATION_LEVELS
 from ortmatrix.worker.serve import Requests
 from ortmatrix.workloads.artifacts import maker_for, training_artifacts
 from ortmatrix.workloads.model_file import open_model
-from ortmatrix.workloads.workload import code_digest, prepare_workload
+from ortmatrix.workloads.storing import code_digest
+from ortmatrix.workloads.workload import prepare_workload
 
 CONVERTING_SECONDS = 1800
 

@@ -22,7 +22,8 @@ from ortmatrix.worker.messages import Job
 from ortmatrix.worker.serve import Requests
 from ortmatrix.workloads.artifacts import training_artifacts
 from ortmatrix.workloads.probe_models import write_probe_models
-from ortmatrix.workloads.workload import code_digest, prepare_workload
+from ortmatrix.workloads.storing import code_digest
+from ortmatrix.workloads.workload import prepare_workload
 
 ONLY_STRINGS_SHOW = ("strided_tensors",)
 ONLY_PYTHON_EXPOSES = ("gradient_builder", "legacy_trainer")

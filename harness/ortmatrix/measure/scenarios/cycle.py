@@ -15,9 +15,9 @@ from ortmatrix.worker.arrays import to_array, to_value
 from ortmatrix.worker.serve import Requests
 from ortmatrix.worker.values import read_values, write_values
 from ortmatrix.workloads.artifacts import Artifacts
-from ortmatrix.workloads.examples import Batch, Examples
 from ortmatrix.workloads.head import LOGITS
 from ortmatrix.workloads.trainable import LABELS, LOSS, strip_unused_opsets
+from ortmatrix.workloads.training_set import Batch, TrainingSet
 from ortmatrix.workloads.workload import Workload
 
 EXPORT, TRAINED = "inference_model.onnx", "trained_checkpoint"
@@ -30,9 +30,9 @@ class Cycle:
     def __init__(
         self, measurement: Measurement, artifacts: Artifacts, workload: Workload, launcher: Launcher, folder: Path
     ) -> None:
-        assert workload.examples and workload.spec.finetune
+        assert workload.training_set and workload.spec.finetune
         self.measurement, self.artifacts, self.launcher, self.folder = measurement, artifacts, launcher, folder
-        self.examples = Examples.read(workload.examples, workload.record.batch)
+        self.examples = TrainingSet.read(workload.training_set, int(workload.record.batch))
         self.epochs, self.tolerance = workload.spec.finetune.epochs, workload.record.tolerance
         self.input_names = list(read_values(str(artifacts.inputs)))
         nodes = onnx.load(workload.model, load_external_data=False).graph.node

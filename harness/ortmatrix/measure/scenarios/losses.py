@@ -16,7 +16,7 @@ from ortmatrix.worker.serve import Requests
 from ortmatrix.worker.values import Values, write_values
 
 FIRST_LOSSES = 5
-LEARNING_RATE, USERS_LEARNING_RATE = 1e-3, 1e-5  # a trained model needs small steps
+LEARNING_RATE, USERS_LEARNING_RATE = 1e-3, 1e-5  # a trained or a deep model needs small steps
 
 
 class Learning(Scenario):

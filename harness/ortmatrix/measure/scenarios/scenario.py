@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Unpack
 
@@ -9,6 +10,9 @@ from ortmatrix.binaries.dotnet import DOTNET_ENVIRONMENT
 from ortmatrix.compiling.csharp_worker import csharp_worker
 from ortmatrix.launch.launcher import Launch, Launcher, prepare_launch
 from ortmatrix.launch.worker import Worker
+from ortmatrix.measure.answers.numbers import Difference
+from ortmatrix.measure.answers.outputs import differences
+from ortmatrix.measure.feeder import Feeder
 from ortmatrix.measure.files.conversion import Converter
 from ortmatrix.measure.inspected import Inspected
 from ortmatrix.measure.measurement import Measurement
@@ -17,7 +21,8 @@ from ortmatrix.records import Row
 from ortmatrix.system.devices import choose_device
 from ortmatrix.targets.drivers import CSHARP, DRIVERS
 from ortmatrix.targets.providers import Provider
-from ortmatrix.worker.messages import Job
+from ortmatrix.worker.messages import Feed, Job
+from ortmatrix.worker.values import Values
 from ortmatrix.workloads.workload import Workload
 
 CONVERTED = "as a minimal build, it loaded the model in the .ort format"
@@ -31,6 +36,10 @@ class Context:
     cells: dict[str, Inspected]
     workload: Workload
     launcher: Launcher
+
+    @cached_property
+    def feeder(self) -> Feeder | None:
+        return Feeder(self.workload.examples, self.launcher.scratch) if self.workload.examples else None
 
     def launch(self, row: Row) -> Launch:
         cell = self.cells[row.cell]
@@ -62,6 +71,7 @@ class Context:
 class Scenario(ABC):
     answer = "outputs"  # what reports call it
     stateful = False  # each step changes the next, so all rows must take as many
+    traceable = False  # where its answers differ, the first node that does can be looked for
     least_tolerance = 0.0
 
     def needs_c(self, provider: Provider) -> bool:
@@ -87,6 +97,20 @@ class Scenario(ABC):
 
     def check_answer(self, measurement: Measurement, worker: Worker) -> None:  # noqa: B027
         """On its own, before it is held against the baseline's."""
+
+    def note_answer(self, measurement: Measurement, example: int, outputs: Values) -> None:  # noqa: B027
+        """Keeps what its timing needs of an example's outputs."""
+
+    def compare(
+        self, measurement: Measurement, baseline: Measurement, ours: Values, theirs: Values
+    ) -> dict[str, Difference]:
+        """One example's outputs against the baseline's. It may add to the row's scores."""
+        return differences(ours, theirs, baseline.tolerance)
+
+    def feed(self, measurement: Measurement, example: int) -> Feed:
+        """What a timed step needs to know of an example, besides its inputs."""
+        answer = measurement.answer
+        return Feed(number=example, digests=answer.unsettled(answer.kept.get(example, {})))
 
     @abstractmethod
     def warm_up(self, measurement: Measurement, worker: Worker, steps: int) -> None:

@@ -56,7 +56,7 @@ class Training(Learning):
         )
 
     def learning_rate(self, context: Context) -> float:
-        return USERS_LEARNING_RATE if context.workload.spec.model else LEARNING_RATE
+        return LEARNING_RATE if context.workload.spec.is_small else USERS_LEARNING_RATE
 
 
 SCENARIO = Training()

@@ -8,8 +8,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from statistics import median
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,8 +21,16 @@ from ortmatrix.records import OperatorProfile
 from ortmatrix.system.progress import tick
 from ortmatrix.targets.providers import CPU, PROVIDERS
 
-PROFILE_SECONDS, FEWEST_ROUNDS, MOST_ROUNDS = 1.0, 3, 30
+PROFILE_SECONDS, FEWEST_ROUNDS, MOST_ROUNDS, STEPS = 1.0, 3, 30, 2
 MEDIANS_ERROR = 1.86  # times the median deviation, over the root of the count
+
+
+class Calls(NamedTuple):
+    """Those at the end of a profile, where its steps went through examples."""
+
+    steps: int
+    in_a_step: int
+    then: int  # that came after them
 
 
 def profile(group: list[Measurement], launcher: Launcher) -> None:
@@ -47,18 +54,24 @@ def profile(group: list[Measurement], launcher: Launcher) -> None:
         deadline = time.monotonic() + PROFILE_SECONDS * len(measurements)
         for done in range(MOST_ROUNDS):
             if done < FEWEST_ROUNDS or time.monotonic() < deadline:
-                processes.round(dict.fromkeys(doubles, Turn(warm_up=0, samples=2, steps_per_sample=1)))
+                processes.round(dict.fromkeys(doubles, Turn(warm_up=0, samples=STEPS, steps_per_sample=1)))
         processes.finish()
         for measurement, double, folder in zip(measurements, doubles, folders, strict=True):
             with measurement.catching_errors():
-                _record(measurement, double, sorted(folder.glob("profile*.json")))
+                process = processes.processes.get(double)
+                calls = (
+                    Calls(STEPS * len(process.turns), process.new_tokens or 1, not double.answer.digests)
+                    if process and double.feeder
+                    else None
+                )
+                _record(measurement, double, sorted(folder.glob("profile*.json")), calls)
 
 
-def _record(measurement: Measurement, double: Measurement, files: list[Path]) -> None:
+def _record(measurement: Measurement, double: Measurement, files: list[Path], calls: Calls | None) -> None:
     row, on_device = measurement.row, not measurement.provider.is_ort_cpu
     helper = measurement.provider.leaves_rest_to
     with suppress(json.JSONDecodeError):
-        row.profile = read_profile(files, helper and PROVIDERS[helper].ort_name) if double.ok and files else None
+        row.profile = read_profile(files, helper and PROVIDERS[helper].ort_name, calls) if double.ok and files else None
     if row.profile is None:
         cause = f"the profiled run gave no profile{f': {double.row.reason}' if double.row.reason else ''}"
         if on_device:
@@ -73,7 +86,9 @@ def _record(measurement: Measurement, double: Measurement, files: list[Path]) ->
             raise Failed(f"no node ran on {row.provider}: the whole model fell back to {helper if left else 'the CPU'}")
 
 
-def read_profile(files: list[Path], helper: str | None = None) -> dict[str, OperatorProfile]:
+def read_profile(
+    files: list[Path], helper: str | None = None, calls: Calls | None = None
+) -> dict[str, OperatorProfile]:
     """`helper` is the provider that gets the nodes which the row's own leaves."""
     seconds: dict[str, float] = defaultdict(float)
     errors: dict[str, float] = defaultdict(float)
@@ -81,13 +96,12 @@ def read_profile(files: list[Path], helper: str | None = None) -> dict[str, Oper
     for file in files:
         events = _events(file.read_text(errors="replace"))
         steps = _own_times_by_step(events)
-        for op in {op for step in steps for op in step}:
-            # The first step allocates, and the median passes over steps that were interrupted.
-            times = [step.get(op, 0) / 1e6 for step in steps[1:] or steps]
-            seconds[op] += median(times)
-            errors[op] += (
-                MEDIANS_ERROR * float(np.median(np.abs(np.subtract(times, median(times))))) / len(times) ** 0.5
-            )
+        times = {
+            op: np.array([step.get(op, 0) / 1e6 for step in steps]) for op in {op for step in steps for op in step}
+        }
+        for op, own in times.items():
+            value, error = _over_examples(own, sum(times.values()), calls) if calls else _of_like_steps(own)
+            seconds[op], errors[op] = seconds[op] + value, errors[op] + error
         for event in filter(_is_kernel, events):
             nodes[event["args"]["op_name"]][file, event["name"]] = event["args"]["provider"]
     return {
@@ -100,6 +114,20 @@ def read_profile(files: list[Path], helper: str | None = None) -> dict[str, Oper
         )
         for op, placed in nodes.items()
     }
+
+
+def _of_like_steps(times: Any) -> tuple[float, float]:
+    """With its error. The first step allocates, and the median passes over steps that were interrupted."""
+    later = times[1:] if len(times) > 1 else times
+    middle = float(np.median(later))
+    return middle, MEDIANS_ERROR * float(np.median(np.abs(later - middle))) / len(later) ** 0.5
+
+
+def _over_examples(times: Any, totals: Any, calls: Calls) -> tuple[float, float]:
+    """The mean, and its error. Both sides have the same examples, so what an example's size explains is no noise."""
+    own, whole = (each[: -calls.then or None][-calls.steps * calls.in_a_step :] for each in (times, totals))
+    unexplained = own - whole * own.sum() / (whole.sum() or 1)
+    return float(own.mean()) * calls.in_a_step, float(unexplained.std()) / len(own) ** 0.5 * calls.in_a_step
 
 
 def _events(text: str) -> Any:

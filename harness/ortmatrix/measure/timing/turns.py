@@ -5,7 +5,8 @@ import random
 import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 from ortmatrix.launch.worker import Worker
 from ortmatrix.measure.answers import steadiness
@@ -23,7 +24,7 @@ TURN_SECONDS = 0.005
 SAMPLE_SECONDS = 1e-4  # shorter steps are timed several at once: reading the clock would show
 COLD_CACHE_SECONDS = 0.01  # a shorter step feels that the last turn was another's
 LONG_STEP_SECONDS = 0.03  # the machine changes within a longer step, so whole steps are too coarse for turns
-SINGLE_STEPS = 12
+SINGLE_STEPS, MOST_EXAMPLES = 12, 32  # in a turn
 LONGER_WARM_UP = 0.2  # the share of rounds that have one, so that no stall can keep time with the untimed steps
 UNLIKE = 4  # steps that differ by this factor get turns of their own
 SHARED_CORES = "another run of ortmatrix was measuring on the same cores"
@@ -42,9 +43,14 @@ class Turn:
         threads = max(measurement.row.threads for measurement in measurements)
         # A pool's thread may wait a whole time slice for its core, and the turn has to outlast that.
         seconds = TURN_SECONDS * min(threads, 2)
-        steps_per_sample = math.ceil(SAMPLE_SECONDS / max(steps))
+        has_examples = any(each.feeder for each in measurements)
+        steps_per_sample = 1 if has_examples else math.ceil(SAMPLE_SECONDS / max(steps))
         warm_up = int(min(steps) < COLD_CACHE_SECONDS and max(steps) < 10 * COLD_CACHE_SECONDS)
         samples = max(1, round(seconds / (max(steps) * steps_per_sample)) - warm_up)
+        if has_examples and all(waits_count(each.row.provider, each.row.threads) for each in measurements):
+            # No step of theirs is the best of several, so they gain most from a turn that is long enough to share.
+            samples = math.ceil(2 * LONG_STEP_SECONDS / max(steps)) if _can_share(steps, MOST_EXAMPLES) else samples
+        samples = min(samples, MOST_EXAMPLES) if has_examples else samples
         return cls(warm_up, samples, steps_per_sample, SINGLE_STEPS if steps_per_sample > 1 else 0)
 
 
@@ -52,10 +58,15 @@ Turns = Mapping[Measurement, Turn]
 Start = Callable[[list[Measurement], ExitStack], Workers]
 
 
+def _can_share(seconds: list[float], times: int = 1) -> bool:
+    """Whether such turns can run at once on one core. Where one is far slower, the others would only linger."""
+    return len(seconds) > 1 and min(seconds) * times >= LONG_STEP_SECONDS and min(seconds) >= max(seconds) / 2
+
+
 def fit_turns(measurements: list[Measurement]) -> Turns:
-    """The same for all, so that trained weights stay alike. But one short step beside a long one would run cold."""
+    """The same for all, so that weights and examples stay alike. Else a short step beside a long one would run cold."""
     steps = [measurement.step_seconds for measurement in measurements]
-    if measurements[0].scenario.stateful or max(steps) < UNLIKE * min(steps):
+    if any(each.scenario.stateful or each.feeder for each in measurements) or max(steps) < UNLIKE * min(steps):
         return dict.fromkeys(measurements, Turn.fit(measurements))
     return {measurement: Turn.fit([measurement]) for measurement in measurements}
 
@@ -70,6 +81,7 @@ class ProcessSet:
         self.workers = start(self.shuffled(), stack)
         self.processes: dict[Measurement, Process] = {}
         self.interleaved = self.has_threads = False
+        self.position = min(each.position for each in measurements)
         lone_threads = all(waits_count(each.row.provider, each.row.threads) for each in measurements)
         self.can_interleave = lone_threads and not machine.binding_quota(1)
         shuffled = self.shuffler.sample(machine.cores(), len(machine.cores()))
@@ -101,6 +113,10 @@ class ProcessSet:
             gpu.add(measurement, worker.pid)
         steadiness.check_turn(measurement, worker, first)
         measurement.scenario.warm_up(measurement, worker, max(each.cold_steps for each in self.measurements) - 1)
+        if feeder := measurement.feeder:  # so that every process has the memory that a long one would
+            worker.ask(
+                Requests.turn, **vars(Turn(0, 1, 1)), feeds=[{"inputs": feeder.files([feeder.examples.largest])[0]}]
+            )
         self.processes[measurement] = Process.of(
             measurement.row.variant,
             cpu_quota=machine.binding_quota(measurement.row.threads),
@@ -110,6 +126,8 @@ class ProcessSet:
             first_step_wait_seconds=first["waited"] / 1e9,
             peak_memory_bytes=0,
             turns=[],
+            examples=len(feeder.examples) if feeder else 1,
+            new_tokens=measurement.workload.record.new_tokens or 0 if "decoder" in measurement.job else 0,
         )
         self._silence(worker, first)
 
@@ -121,10 +139,8 @@ class ProcessSet:
 
     def take_turns(self, turns: Turns, seconds: float, steps: float = 0, most_seconds: float = 0) -> float:
         """At least one round, and `steps` timed ones if they fit into `most_seconds`. Gives the last round's length."""
-        begun, lengths = time.monotonic(), [measurement.step_seconds for measurement in self.shuffled()]
-        # Where one is far slower, the others would only linger.
-        alike_and_long = len(lengths) > 1 and min(lengths) >= max(LONG_STEP_SECONDS, max(lengths) / 2)
-        take_round = self.interleaved_round if alike_and_long and self.can_interleave else self.round
+        begun, lengths = time.monotonic(), [each.step_seconds * turns[each].samples for each in self.shuffled()]
+        take_round = self.interleaved_round if self.can_interleave and _can_share(lengths) else self.round
         while True:
             started = time.monotonic()
             take_round(turns)
@@ -141,11 +157,12 @@ class ProcessSet:
     def round(self, turns: Turns) -> None:
         if self.shuffler.random() < LONGER_WARM_UP:
             turns = {each: replace(turn, warm_up=2 * turn.warm_up) for each, turn in turns.items()}
+        requests = self._requests(turns)
         for measurement in self.shuffled():
             with measurement.catching_errors():
                 worker = self.workers[measurement]
                 worker.resume()
-                reply = worker.ask(Requests.turn, **vars(turns[measurement]))
+                reply = worker.ask(Requests.turn, **requests[measurement])
                 steadiness.check_turn(measurement, worker, reply)
                 self._silence(worker, reply)
                 self._keep(measurement, turns[measurement], reply)
@@ -154,11 +171,11 @@ class ProcessSet:
 
     def interleaved_round(self, turns: Turns) -> None:
         """All step at once on their one core. The kernel gives the turns, and says how long each one waited."""
-        self.interleaved = True
+        self.interleaved, requests = True, self._requests(turns)
         for measurement in self.shuffled():
             with measurement.catching_errors():
                 self.workers[measurement].resume()
-                self.workers[measurement].send(Requests.turn, linger=True, **vars(turns[measurement]))
+                self.workers[measurement].send(Requests.turn, linger=True, **requests[measurement])
         replies: dict[Measurement, Timed] = {}
         for measurement in self.shuffled():
             with measurement.catching_errors():
@@ -170,6 +187,22 @@ class ProcessSet:
                 self.workers[measurement].pause()
                 self._keep(measurement, turns[measurement], replies[measurement])
 
+    def _requests(self, turns: Turns) -> dict[Measurement, dict[str, Any]]:
+        """For one round. All get the same examples, and warm up on those before them, as none repeats in production."""
+        requests, start = {each: asdict(turn) for each, turn in turns.items()}, self.position
+        for each in (each for each in self.shuffled() if each.feeder):
+            self.position = start + turns[each].samples
+            each.position = max(each.position, self.position)
+            numbers = each.fed.examples.order.take(
+                range(start - turns[each].warm_up, self.position), mode="wrap"
+            ).tolist()
+            with each.catching_errors():
+                pairs = zip(numbers, each.fed.files(numbers), strict=True)
+                requests[each]["feeds"] = [
+                    each.scenario.feed(each, number) | {"inputs": file} for number, file in pairs
+                ]
+        return requests
+
     def _keep(self, measurement: Measurement, turn: Turn, reply: Timed) -> None:
         process = self.processes[measurement]
         process.steps_per_sample = turn.steps_per_sample
@@ -178,6 +211,8 @@ class ProcessSet:
         process.own_waits += reply.get("own_waits", 0)
         process.single_steps += reply.get("single_steps", [])
         process.step_waits += reply.get("step_waits", [])
+        process.first_tokens += reply.get("first_tokens", [])
+        process.first_token_waits += reply.get("first_token_waits", [])
         if "cpu" in reply:
             latest, mean = reply["cpu"] / 1e9 / (turn.samples * turn.steps_per_sample), process.cpu_seconds or 0
             process.cpu_seconds = mean + (latest - mean) / len(process.turns)

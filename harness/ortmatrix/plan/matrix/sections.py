@@ -172,9 +172,13 @@ class WorkloadSection(Section):
     model: Text | None = None
     """An .onnx or .ort file, or hf://OWNER/NAME/FILE."""
     inputs: Text | None = None
-    """Without this they are generated."""
-    shapes: dict[str, Annotated[list[tuple[int, ...]], BeforeValidator(sweeps.shapes)]] = {}
-    """The sizes of generated inputs or dimensions, such as {input_ids: 1x128}, or {batch: [1, 8]} for both."""
+    """One example, a folder of them, or a file of texts. Without this they are generated."""
+    tokenizer: Text | None = None
+    """For a file of texts: a tokenizer.json, or hf://OWNER/NAME. By default the one beside the model."""
+    shapes: dict[str, Annotated[list[Any], BeforeValidator(sweeps.shapes)]] = {}
+    """Of generated inputs or dimensions: {input_ids: 1x128}, {batch: [1, 8]} for both, or {length: 5..256}."""
+    new_tokens: Annotated[int, BeforeValidator(spelling.token_count)] | None = None
+    """How many tokens the mode generate makes for each prompt. By default 32."""
     train: bool = False
     finetune: FinetuneSection | None = None
 
@@ -185,7 +189,7 @@ class WorkloadSection(Section):
     @model_validator(mode="after")
     def _model_or_built_in(self) -> "WorkloadSection":
         if self.model is None:
-            if self.inputs or self.shapes or self.finetune or not self.name:
+            if self.inputs or self.tokenizer or self.shapes or self.finetune or not self.name:
                 raise ValueError("this workload has no model", "Add `model: PATH`.")
             self.name = spelling.choose(self.name, [*spelling.BUILT_IN_WORKLOADS, INTEROP_WORKLOAD], "workload")
         return self
@@ -265,16 +269,20 @@ class IncludeSection(Section):
         return self
 
 
+def _built_in(names: list[str]) -> list[WorkloadSection]:
+    return [WorkloadSection(name=name) for name in names]
+
+
 class Matrix(Section):
     versions: Annotated[list[Version], Names] = []
     """Releases of ONNX Runtime."""
     flavors: Annotated[list[FlavorName], Names] = ["inference", "training", "training-apis"]
     providers: Annotated[list[ProviderName], Names] = ["cpu", "cuda", "rocm", "migraphx"]
     """Those that are compiled in. Others come through `include`."""
-    workloads: Annotated[list[WorkloadSection], Names] = [
-        WorkloadSection(name=name) for name in spelling.BUILT_IN_WORKLOADS
-    ]
-    """mlp, cnn, transformer, or models of your own."""
+    workloads: Annotated[list[WorkloadSection], Names] = _built_in(spelling.SMALL_WORKLOADS)
+    """mlp, cnn, transformer, resnet50, bert, decoder, or models of your own."""
+    gpu_workloads: Annotated[list[WorkloadSection], Names] = _built_in(spelling.FULL_SIZE_WORKLOADS)
+    """Further ones for the cells that are timed on a GPU. Beside `workloads` of your own, there are none by default."""
     modes: Annotated[list[Annotated[str, Choice(spelling.MODES, "mode")]], Names] = ["inference", "training"]
     drivers: Annotated[list[Annotated[str, Choice(spelling.DRIVERS, "driver")]], Names] = []
     """By default Python where a cell has it, else C."""

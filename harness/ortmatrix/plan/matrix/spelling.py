@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from ortmatrix.errors import suggest
 from ortmatrix.stats import metrics
@@ -11,9 +12,12 @@ from ortmatrix.targets.providers import PROVIDERS, SUFFIX, short_name
 
 MODES = list(drivers.MODES)
 DRIVERS = drivers.DRIVER_CHOICES
-GATES = ["slower", "differ", "bigger", "features", "skipped", "inconclusive", "unchecked", *metrics.GATES]
+GATES = ["slower", "differ", "bigger", "features", "skipped", "inconclusive", "unchecked", metrics.ACCURACY]
+GATES += [each for each in metrics.GATES if each not in GATES]
 SYMPTOMS = ["fails", "differs", "slower", "load", "memory", "bigger"]
-BUILT_IN_WORKLOADS = ["mlp", "cnn", "transformer"]
+SMALL_WORKLOADS, FULL_SIZE_WORKLOADS = ["mlp", "cnn", "transformer"], ["resnet50", "bert", "decoder"]
+BUILT_IN_WORKLOADS = [*SMALL_WORKLOADS, *FULL_SIZE_WORKLOADS]
+MOST_NEW_TOKENS = 4096
 
 _SYNONYMS = {
     "c#": "csharp",
@@ -21,9 +25,21 @@ _SYNONYMS = {
     "trainingapi": "trainingapis",
     "differs": "differ",
     "p99": "tail",
+    "generation": "generate",
     **dict.fromkeys(("aarch64", "arm64", "linuxarm64"), "linuxaarch64"),
     **dict.fromkeys(("x8664", "amd64", "linuxamd64", "linuxx64"), "linuxx8664"),
 }
+
+
+@dataclass(frozen=True)
+class Span:
+    """Sizes from the one to the other, both included."""
+
+    low: int
+    high: int
+
+    def __str__(self) -> str:
+        return f"{self.low}..{self.high}"
 
 
 def _bare(name: str) -> str:
@@ -78,6 +94,14 @@ def thread_count(typed: str) -> int:
     return int(typed)
 
 
+def token_count(typed: object) -> int:
+    if not re.fullmatch("[0-9]{1,9}", text := str(typed).strip()) or not 2 <= int(text) <= MOST_NEW_TOKENS:
+        raise ValueError(
+            f"'{typed}' is not a number of new tokens", f"Give a whole number from 2 to {MOST_NEW_TOKENS}."
+        )
+    return int(text)
+
+
 def python_version(typed: object) -> str:
     found = re.fullmatch(r"(?:python|py|cp)?\s*3\.?(\d{1,2})(?:\.\d+)?", str(typed).strip(), re.I)
     if not found:
@@ -85,12 +109,22 @@ def python_version(typed: object) -> str:
     return f"3.{found[1]}"
 
 
-def shape(typed: object) -> tuple[int, ...]:
+def shape(typed: object) -> tuple[int | Span, ...]:
     text = "x".join(map(str, typed)) if isinstance(typed, list | tuple) else str(typed)
-    sizes = [size for size in re.split(r"[xX×*,\s]+", text.strip("[]() ").removesuffix("scalar")) if size]
-    if not all(re.fullmatch("[0-9]{1,10}", size) for size in sizes):
-        raise ValueError(f"'{text}' is not a shape", "Write whole numbers joined by x, like 1x128.")
-    return tuple(map(int, sizes))
+    bare = re.sub(r"\s*(\.{2,3}|…)\s*", "..", text.strip("[]() ").removesuffix("scalar"))
+    sizes = [size for size in re.split(r"[xX×*,\s]+", bare) if size]
+    if not all(re.fullmatch(r"[0-9]{1,10}(\.\.[0-9]{1,10})?", size) for size in sizes):
+        raise ValueError(
+            f"'{text}' is not a shape", "Write whole numbers joined by x, like 1x128, or a range: 1x5..256."
+        )
+    return tuple(map(_size, sizes))
+
+
+def _size(typed: str) -> int | Span:
+    low, high = int(typed.partition("..")[0]), int(typed.rpartition("..")[2])
+    if low > high:
+        raise ValueError(f"the range {typed} runs backwards", f"Write {high}..{low}.")
+    return low if low == high else Span(low, high)
 
 
 def amount(typed: str, units: dict[str, float], example: str) -> float:

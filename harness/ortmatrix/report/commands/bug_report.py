@@ -26,7 +26,7 @@ from ortmatrix.units import listed
 HIDDEN = "PATH"
 # Each takes a number, a word of ours or a compiled cell's id.
 _HARMLESS = {"--budget", "--threshold", "--tolerance", "--timeout", "--max-memory", "--tf32", "--software-gpu"}
-_HARMLESS |= {"--python", "--provider", "--driver", "--mode", "--train", "--only"}
+_HARMLESS |= {"--python", "--provider", "--driver", "--mode", "--train", "--only", "--new-tokens"}
 _WORD_WITH_A_SLASH = re.compile(r"""[^\s'"(\[]*/[^\s'"]*[^\s'")\].,:;]""")
 
 
@@ -61,6 +61,8 @@ def _files(spec: WorkloadSpec, plan: Plan, source: str | None) -> Iterator[tuple
         yield "--model", spec.model, "model.ort" if spec.model.lower().endswith(".ort") else "model.onnx"
     if spec.inputs:
         yield "--inputs", str(spec.inputs), "inputs" + ("" if spec.inputs.is_dir() else spec.inputs.suffix)
+    if spec.tokenizer:
+        yield "--tokenizer", spec.tokenizer, "tokenizer.json"
     if source:
         yield "--source", source, source if f"{source.removesuffix('.git')}.git" == REPOSITORY else "source"
     if source and (plan.matrix_file or Path("matrix.yaml").exists()):

@@ -19,7 +19,7 @@ from ortmatrix.analysis.result import Result
 from ortmatrix.records import CellRecord
 from ortmatrix.report.dashboard.drawing import COLOURS
 from ortmatrix.report.tables.contents import SIZE_KINDS
-from ortmatrix.units import listed, show_bytes, show_change, show_seconds
+from ortmatrix.units import UNITS, listed, show_bytes, show_change
 
 WIDTH, LINE_HEIGHT, CHARACTER_WIDTH = 8.0, 0.26, 0.072  # inches
 LONGEST_LABEL, MOST_RATIOS, MOST_MARKERS, MOST_NAMED_BREAKS = 72, 24, 60, 4
@@ -173,7 +173,7 @@ def history(title: str, series: Series, beside: list[Series]) -> Figure:
             axes.axvline(day, color=COLOURS["soft"], linestyle=":", linewidth=1)
             axes.text(day, 1.01, f"new {listed(what)}", transform=axes.get_xaxis_transform(), ha="right", fontsize=8)
     axes.set_ylim(*_shared_limits(series, beside))
-    labels = {"ratio": "{:.2f}×".format, "seconds": show_seconds, "bytes": show_bytes}[series.key.unit]
+    labels = "{:.2f}×".format if series.key.unit == "ratio" else UNITS[series.key.unit].show
     axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: labels(float(value))))
     locator = dates.AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]

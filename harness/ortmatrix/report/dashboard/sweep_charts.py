@@ -26,7 +26,7 @@ class Point:
     place: dict[str, str]  # its value of each setting and size
     row: Result
     seconds: float
-    batch: int
+    batch: float
     rank: str  # "best" or "tied" among the rows that it took turns with
 
     @property

@@ -8,7 +8,7 @@ import pandas as pd
 from ortmatrix.analysis.batch import Batch, Run
 from ortmatrix.analysis.gates import judge
 from ortmatrix.analysis.result import Result
-from ortmatrix.records import CellRecord
+from ortmatrix.records import CellRecord, ExampleFigures
 from ortmatrix.stats.latency import Latency
 from ortmatrix.stats.metrics import METRICS
 from ortmatrix.targets.flavors import FEATURES
@@ -21,6 +21,7 @@ _RESULT_FIELDS = """
 _CELL_FIELDS = ["flavor", "version", "origin", "sha256"]
 _SIZE_FIELDS = ["runtime_bytes", "library_bytes", "package_bytes", "installed_bytes"]
 _METRIC_PARTS = ["value", "ratio", "low", "high", "verdict"]
+_ACCURACY_PARTS = ["value", "baseline", "low", "high", "verdict"]
 COLUMNS = [
     *_RESULT_FIELDS.split(),
     *("interval_low", "interval_high"),
@@ -32,9 +33,14 @@ COLUMNS = [
     *("output_error", "expected_outputs", *Latency.model_fields),
     *(f"{name}_{part}" for name in METRICS if not METRICS[name].optional for part in _METRIC_PARTS),
     *("steady", "outputs_reason", "gates"),
-    *(f"{name}_{part}" for name in METRICS if METRICS[name].optional for part in _METRIC_PARTS),
+    *(f"gpu_memory_{part}" for part in _METRIC_PARTS),
     *("gpu_throttled", "gpu_shared", "uncached_load_seconds"),
+    *(f"examples_{name}" for name in ExampleFigures.model_fields),
+    *(f"accuracy_{part}" for part in _ACCURACY_PARTS),
+    *("same_text", "first_differing_token"),
 ]
+# A new metric's come last, so that no column moves.
+COLUMNS += [column for name in METRICS for part in _METRIC_PARTS if (column := f"{name}_{part}") not in COLUMNS]
 
 
 _DUMPED = set(COLUMNS) & set(Result.model_fields)
@@ -79,9 +85,18 @@ def _of_row(row: Result) -> dict[str, Any]:
         row.model_dump(include=_DUMPED)
         | device
         | metrics
+        | _of_examples(row)
         | dict(row.latency or ())
         | {"interval_low": low, "interval_high": high}
     )
+
+
+def _of_examples(row: Result) -> dict[str, Any]:
+    line = {f"examples_{name}": figure for name, figure in row.examples or ()} | dict(row.generation or ())
+    if found := row.accuracy:
+        figures = found.value, found.baseline, *(found.interval or (None, None)), found.verdict
+        line |= {f"accuracy_{part}": figure for part, figure in zip(_ACCURACY_PARTS, figures, strict=True)}
+    return line
 
 
 def _of_cell(cell: CellRecord) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from ortmatrix.analysis.result import Result
 from ortmatrix.report.headline import concluded
 from ortmatrix.report.tables.speed import show_verdict
 from ortmatrix.stats.metrics import METRICS
-from ortmatrix.units import SECONDS, show_ratio
+from ortmatrix.units import RATE, SECONDS, show_ratio
 
 
 def _timed(batch: Batch) -> Iterator[tuple[str, Run, Result, float]]:
@@ -94,10 +94,12 @@ def _metric_entries(name: str, row: Result) -> Iterator[dict[str, Any]]:
         unit, scale = ("ms", 1e3) if METRICS[metric].unit is SECONDS else (METRICS[metric].unit.name, 1)
         change = f": {show_ratio(each.ratio, each.interval)}" if each.verdict != "baseline" else ""
         if each.value is not None:
+            # This tool takes smaller as better, so a rate is given as the time for one.
+            unit, value = ("ms", 1e3 / each.value) if METRICS[metric].unit is RATE else (unit, each.value * scale)
             yield {
                 "name": f"{name}/{metric}",
                 "unit": unit,
-                "value": each.value * scale,
+                "value": value,
                 "extra": each.verdict + change,
             }
 

@@ -16,9 +16,10 @@ class Finding(NamedTuple):
 
 ALERTS: list[Finder] = [
     *(answers.not_steady, gaps.cannot_follow, gaps.failures, gaps.interruptions, contents.broken_promises),
-    *(answers.differences, answers.not_as_expected, answers.not_compared, speed.regressions),
+    *(answers.differences, answers.not_as_expected, answers.not_compared, answers.lost_accuracy, speed.regressions),
 ]
 FACTS: list[Finder] = [
+    *(answers.other_texts, answers.no_accuracy),
     *(answers.partly_compared, speed.random_work, speed.disturbed_gpus, speed.improvements, speed.best_settings),
     *(answers.other_models, speed.the_rest, speed.unsettled, contents.sizes, contents.features, answers.on_the_cpu),
     *(speed.guessed_inputs, gaps.unused_providers, gaps.untimed),

@@ -19,6 +19,8 @@ def differences(summary: Summary) -> Iterator[str]:
         if not (found := row.divergence) or not row.has_wrong_outputs or row.unsteadiness:
             continue
         text = f"{names.subject(row)} and {names.baseline(row)} differ on {names.task(row)}: {found}."
+        if row.examples and row.examples.count > 1 and (said := names.over_examples(row)):
+            text += f" In all, {said}."
         if found.other_outputs:
             text += f" Also {'; '.join(f'{name!r}, {detail}' for name, detail in found.other_outputs.items())}."
         if found.first_node:
@@ -28,6 +30,28 @@ def differences(summary: Summary) -> Iterator[str]:
         elif error := found.error_without_optimizations:
             text += f" With graph optimizations off they are still {error:.2g} of the scale apart."
         yield text
+
+
+def other_texts(summary: Summary) -> Iterator[str]:
+    """Those that rounding explains."""
+    for row in (row for row in summary.own_rows if row.generation and row.outputs == "differ" and row.axis != "model"):
+        if not row.has_wrong_outputs:
+            yield f"{names.claim(row, 'beside')}: {names.outputs_apart(row)}. Their logits agree up to there."
+
+
+def lost_accuracy(summary: Summary) -> Iterator[str]:
+    for row in summary.own_rows:
+        if row.accuracy and row.accuracy.verdict == "worse":
+            yield f"{names.claim(row, 'is less accurate than')}: {names.accuracy(row.accuracy)}."
+
+
+def no_accuracy(summary: Summary) -> Iterator[str]:
+    """Labels that are there to train on need not be classes."""
+    trained = {row.workload for row in summary.results if MODES[row.mode].trains}
+    reasons = {row.workload: row.accuracy_reason for row in summary.results if row.accuracy_reason}
+    return (
+        f"The accuracy of {name} is not judged: {reason}." for name, reason in reasons.items() if name not in trained
+    )
 
 
 def not_as_expected(summary: Summary) -> Iterator[str]:
@@ -49,7 +73,8 @@ def partly_compared(summary: Summary) -> Iterator[str]:
 def other_models(summary: Summary) -> Iterator[str]:
     for row in (row for row in summary.own_rows if row.status == "ok" and row.axis == "model"):
         if sizes := file_sizes(row, summary):
-            yield f"{names.claim(row, 'beside')}: {sizes}; {names.outputs_apart(row)}."
+            accuracy = f"; {names.accuracy(row.accuracy)}" if row.accuracy else ""
+            yield f"{names.claim(row, 'beside')}: {sizes}; {names.outputs_apart(row)}{accuracy}."
 
 
 def file_sizes(row: Result, summary: Summary) -> str | None:

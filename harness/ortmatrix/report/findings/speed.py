@@ -103,6 +103,13 @@ def unsettled(summary: Summary) -> Iterator[str]:
         yield f"{count} not settled. {names.how_to_settle(rows)}"
 
 
+def partly_timed(summary: Summary) -> Iterator[str]:
+    shares = {row.workload: row.examples for row in summary.results if row.examples and row.examples.timed}
+    said = [f"{each.timed:,} of {each.count:,} for {name}" for name, each in shares.items() if each.timed != each.count]
+    if said:
+        yield f"All examples were checked, and some were timed: {listed(said, 2)}."
+
+
 def random_work(summary: Summary) -> Iterator[str]:
     return map(names.random_work, dict.fromkeys(row.workload for row in summary.results if row.random_work))
 

@@ -13,8 +13,10 @@ from ortmatrix.plan.sweeps import show_shape
 from ortmatrix.plan.workloads import FinetuneSpec, WorkloadSpec
 from ortmatrix.worker.arrays import to_array
 from ortmatrix.worker.values import STRING, read_values
+from ortmatrix.workloads.examples.files import Files, examples_in
+from ortmatrix.workloads.examples.generated import draw_shapes
+from ortmatrix.workloads.examples.texts import holds_texts
 from ortmatrix.workloads.generated_inputs import generate_inputs
-from ortmatrix.workloads.given_inputs import read_inputs
 from ortmatrix.workloads.signature import Input, choose_shapes
 from ortmatrix.workloads.trainable import LABELS, check_labels
 
@@ -26,7 +28,7 @@ Batch = dict[str, Any]  # an array for each input, and the labels
 
 
 @dataclass(frozen=True)
-class Examples:
+class TrainingSet:
     """Shuffled already. The last ones are held out, in whole batches."""
 
     arrays: Batch
@@ -63,11 +65,15 @@ class Examples:
         return [{name: array[places] for name, array in self.arrays.items()} for places in whole]
 
 
-def make_examples(spec: WorkloadSpec, finetune: FinetuneSpec, inputs: list[Input], model: onnx.ModelProto) -> Examples:
+def make_training_set(
+    spec: WorkloadSpec, finetune: FinetuneSpec, inputs: list[Input], model: onnx.ModelProto
+) -> TrainingSet:
     for each in inputs:
         if each.shape == [] or each.type == STRING:
             cause = f"the input '{each.name}' is {'text' if each.type == STRING else 'a scalar'}"
             raise InputError(cause, "Fine-tuning needs inputs of numbers, whose first axis is the batch.")
+    if spec.inputs and (holds_texts(spec.inputs) or examples_in(spec.inputs)[1:]):
+        raise InputError(f"fine-tuning does not take {spec.inputs}", "Put all its examples into one .npz file.")
     if not inputs:
         raise InputError("the model has no inputs", "Name an encoder.")
     fixed = next((each.shape[0] for each in inputs if each.shape and isinstance(each.shape[0], int)), None)
@@ -80,17 +86,25 @@ def make_examples(spec: WorkloadSpec, finetune: FinetuneSpec, inputs: list[Input
             cause = f"{spec.inputs} has {len(arrays[LABELS])} examples, too few to train on a batch and hold one out"
             raise InputError(cause, f"Give at least {2 * batch}.")
     else:
-        shapes = choose_shapes(inputs, model, spec.shapes)
+        shapes = choose_shapes(inputs, model, _without_ranges(spec))
         asked = shapes[inputs[0].name][0]
         batch = fixed or finetune.batch or (asked if asked > 1 or inputs[0].name in spec.shapes else BATCH)
         arrays = _generated(inputs, shapes, model, batch, finetune.classes or CLASSES)
     order = np.random.RandomState(0).permutation(len(arrays[LABELS]))
-    return Examples({name: array[order] for name, array in arrays.items()}, batch)
+    return TrainingSet({name: array[order] for name, array in arrays.items()}, batch)
+
+
+def _without_ranges(spec: WorkloadSpec) -> dict[str, tuple[int, ...]]:
+    shapes, *others = draw_shapes(spec.shapes)
+    if others:
+        raise InputError("fine-tuning takes no range of sizes", "Give one size with --shape.")
+    return shapes
 
 
 def _own(path: Path, inputs: list[Input], classes: int | None) -> Batch:
     any_number = [replace(each, shape=each.shape and [None, *each.shape[1:]]) for each in inputs]
-    arrays, labels = read_inputs(path, any_number)
+    example = Files(path, any_number, (), [])[0]
+    arrays, labels = example.arrays, example.labels
     if labels is None or labels.dtype.kind not in "iu" or labels.ndim != 1:
         found = "no labels" if labels is None else f"labels of {labels.dtype.name}, {show_shape(labels.shape)}"
         raise InputError(f"{path} has {found}", "Give it an array 'labels' with one class number for each example.")
