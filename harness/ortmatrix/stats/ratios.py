@@ -40,6 +40,8 @@ def step_ratios(ours: Sets, theirs: Sets, comparisons: int) -> StepRatios | None
 
 def _weights(pairs: list[tuple[Digest, Digest]]) -> list[list[float]]:
     """The more time a neighbour added to a round, the further its ratio may be off. Both sides count alike."""
+    if any(a.interleaved for a, _ in pairs):  # whatever disturbed one side then disturbed the other as much
+        return []
     levels = [(a.turns + b.turns) / 2 for a, b in pairs]
     every = np.sort(np.concatenate(levels or [[0]]))
     quiet = every[int(len(every) * QUIETEST_SHARE)]

@@ -26,6 +26,7 @@ class Digest(NamedTuple):
     readings: dict[Read, Sequence[float]]  # for the metrics
     latencies: list[float]  # seconds, with the waits that were not of our making
     examples: int = 1  # that its steps go through. With several, no step is the best: each turn's mean counts.
+    interleaved: bool = False  # its steps ran at once with the other side's
 
 
 Sets = dict[int, Digest]  # of one row, by the number of the set
@@ -84,6 +85,7 @@ def digest(process: Process) -> Digest:
         readings={read: _listed(read(process)) for read in reads},
         latencies=single_steps(process, with_waits=not process.interleaved),
         examples=process.examples,
+        interleaved=bool(process.interleaved),
     )
 
 

@@ -57,6 +57,8 @@ def test_calm_rounds_decide_although_most_were_disturbed():
     )
     unweighted = estimate([ours[at].turns - theirs[at].turns for at in ours], 1)
     assert (step_ratios(ours, theirs, 1).best.verdict(0.5), unweighted.verdict(0.5)) == ("slower", "inconclusive")
+    at_once = ({at: each._replace(interleaved=True) for at, each in side.items()} for side in (ours, theirs))
+    assert step_ratios(*at_once, 1).best == unweighted
 
 
 @pytest.mark.parametrize(("mean", "spread", "reported"), [(1.5, 0.02, 1.5), (1.03, 0.02, 1), (1.1, 0.2, 1)])
