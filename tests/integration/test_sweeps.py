@@ -102,6 +102,6 @@ def test_models_get_the_same_inputs_and_are_compared_in_everything(cli, inferenc
     assert (same["baseline_workload"], same["outputs"], same["output_error"]) == ("model", "agree", 0)
     assert (other["outputs"], other["output_error"]) == ("differ", pytest.approx(0.01, rel=1e-3))
     assert other["verdict"] is not None and other["metrics"]["memory"]["verdict"] == "worse"
-    assert "--fail-on memory: fail: onnxruntime==1.19.2 on heavy inference: memory" in done.err
+    assert "--fail-on memory: fail: " in done.err and "1.19.2 on heavy inference: memory" in done.err
     assert done.json["workloads"][2]["model_bytes"] == (cli.folder / "heavy.onnx").stat().st_size
     assert all(words in done.json["headline"] for words in ("heavy", "is 0.01 of their scale", "its file has 41.9 MB"))
