@@ -4,10 +4,9 @@ import uuid
 from collections.abc import Sequence
 from pathlib import Path
 
-from ortmatrix.worker.arrays import to_value
-from ortmatrix.worker.values import write_values
 from ortmatrix.workloads.examples.example import Example
 from ortmatrix.workloads.examples.survey import Examples
+from ortmatrix.workloads.storing import write_arrays
 
 
 class Feeder:
@@ -25,8 +24,6 @@ class Feeder:
             (self.folder / str(number)).unlink()
         for number in set(numbers) - self.written.keys():
             example = self.examples[number]
-            write_values(
-                str(self.folder / str(number)), {name: to_value(each) for name, each in example.arrays.items()}
-            )
+            write_arrays(self.folder / str(number), example.arrays)
             self.written[number] = example.without_arrays()
         return [self.folder / str(number) for number in numbers]

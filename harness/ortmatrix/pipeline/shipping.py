@@ -162,14 +162,5 @@ def _portable(value: Any) -> Any:
 def _workload(spec: WorkloadSpec) -> str | dict[str, Any]:
     shapes = {name: show_shape(shape) for name, shape in spec.shapes.items()}
     keys = {"name": spec.family, "model": spec.model, "inputs": spec.inputs and str(spec.inputs), "shapes": shapes}
-    return (
-        {
-            key: value
-            for key, value in (
-                keys | {"tokenizer": spec.tokenizer, "new_tokens": spec.new_tokens, "train": spec.train}
-            ).items()
-            if value
-        }
-        if spec.model
-        else spec.name
-    )
+    more = {"tokenizer": spec.tokenizer, "new_tokens": spec.new_tokens, "train": spec.train}
+    return {key: value for key, value in (keys | more).items() if value} if spec.model else spec.name

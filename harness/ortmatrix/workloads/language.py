@@ -76,11 +76,12 @@ def from_tokens(given: dict[str, Any], inputs: list[Input], head_size: Callable[
     made[POSITIONS] = np.maximum(made[MASK].cumsum(-1) - 1, 0)
 
     def array(each: Input) -> Any:
-        if role_of(each) == CACHE:
+        role = str(role_of(each))
+        if role == CACHE:
             return np.zeros(_empty_cache(each, head_size))
-        if role_of(each) == SWITCH:
+        if role == SWITCH:
             return np.zeros([1] * len(each.shape or []))
-        return made[str(role_of(each))][0] if each.shape and len(each.shape) == 1 else made[str(role_of(each))]
+        return made[role][0] if each.shape and len(each.shape) == 1 else made[role]
 
     return {each.name: array(each).astype(each.dtype) for each in inputs}
 

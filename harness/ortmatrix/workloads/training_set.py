@@ -11,13 +11,13 @@ import onnx
 from ortmatrix.errors import InputError
 from ortmatrix.plan.sweeps import show_shape
 from ortmatrix.plan.workloads import FinetuneSpec, WorkloadSpec
-from ortmatrix.worker.arrays import to_array
-from ortmatrix.worker.values import STRING, read_values
+from ortmatrix.worker.values import STRING
 from ortmatrix.workloads.examples.files import Files, examples_in
 from ortmatrix.workloads.examples.generated import draw_shapes
 from ortmatrix.workloads.examples.texts import holds_texts
 from ortmatrix.workloads.generated_inputs import generate_inputs
 from ortmatrix.workloads.signature import Input, choose_shapes
+from ortmatrix.workloads.storing import read_arrays
 from ortmatrix.workloads.trainable import LABELS, check_labels
 
 BATCH, CLASSES, GENERATED_BATCHES = 8, 2, 10
@@ -36,7 +36,7 @@ class TrainingSet:
 
     @classmethod
     def read(cls, path: Path, batch: int) -> Self:
-        return cls({name: to_array(value) for name, value in read_values(str(path)).items()}, batch)
+        return cls(read_arrays(path), batch)
 
     def __len__(self) -> int:
         return len(self.arrays[LABELS])

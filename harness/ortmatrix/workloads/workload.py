@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -19,11 +20,11 @@ from ortmatrix.system.shipped import WORKER_FOLDER
 from ortmatrix.worker.messages import DecoderLayout
 from ortmatrix.workloads import companions, model_file
 from ortmatrix.workloads.builtin.models import stored_model
-from ortmatrix.workloads.examples.example import Example, Stored
+from ortmatrix.workloads.examples.example import Example, Source, Stored
 from ortmatrix.workloads.examples.sources import Reader, open_examples
 from ortmatrix.workloads.examples.survey import Examples, batch_of, survey
 from ortmatrix.workloads.generated_inputs import is_setting
-from ortmatrix.workloads.graphs import known_shapes
+from ortmatrix.workloads.graphs import attribute, known_shapes
 from ortmatrix.workloads.head import check_encoder
 from ortmatrix.workloads.language import CACHE, decoder_layout, role_of, with_role
 from ortmatrix.workloads.precision import Precision, precision_of
@@ -105,9 +106,8 @@ def prepare_workload(
 def _with_examples(spec: WorkloadSpec, file: model_file.ModelFile, reader: Reader, facts: dict[str, Any]) -> Workload:
     examples = survey(reader, spec.name) if len(reader.source) > 1 or reader.complete else None
     first = reader.fit(reader.source[0])
-    if file.model is not None and any(node.op_type in LOSSES for node in file.model.graph.node):
-        for number in range(len(reader.source)):
-            _check_own_labels(file.model, reader.source[number])
+    if file.model is not None:
+        _check_own_labels(file.model, reader.source)
     if spec.train:
         shapes = {name: array.shape for name, array in first.arrays.items()}
         check_trainable(file.model, first.labels, named_sizes(reader.inputs, shapes))
@@ -129,11 +129,11 @@ def _with_examples(spec: WorkloadSpec, file: model_file.ModelFile, reader: Reade
 
 
 def _notes(spec: WorkloadSpec, first: Example, examples: Examples | None, inputs: list[Input]) -> list[str]:
-    cache = {each.name for each in inputs if role_of(each) == CACHE and not first.arrays[each.name].size}
-    arrays = {name: array for name, array in first.arrays.items() if name not in cache}
+    empty = {each.name for each in inputs if role_of(each) == CACHE and not first.arrays[each.name].size}
+    arrays = {name: array for name, array in first.arrays.items() if name not in empty}
     many = examples if examples and len(examples) > 1 else None
     what = f"{len(many):,} {'prompts' if spec.new_tokens else 'examples'}" if many else "inputs"
-    shapes = _show_shapes(arrays, many.shapes if many else None) + (", and an empty cache" if cache else "")
+    shapes = _show_shapes(arrays, many.shapes if many else None) + (", and an empty cache" if empty else "")
     notes = [f"{what} from {spec.inputs.name}: {shapes}" if spec.inputs else f"generated {what}: {shapes}"]
     return notes + (["training takes only the first example"] if many and spec.train else [])
 
@@ -183,15 +183,17 @@ def _check_writable(folder: Path) -> None:
         raise InputError(f"cannot keep files in {folder}", "Set `keep` to a folder that you can write to.")
 
 
-def _check_own_labels(model: onnx.ModelProto, example: Example) -> None:
+def _check_own_labels(model: onnx.ModelProto, source: Source) -> None:
     """A model that holds its own loss reads outside its memory on a label that is out of range."""
-    for node in model.graph.node:
-        if node.op_type in LOSSES and node.input[1] in example.arrays:
-            scores = known_shapes(onnx.shape_inference.infer_shapes(model).graph).get(node.input[0], [])
-            ignored = next((each.i for each in node.attribute if each.name == "ignore_index"), None)
-            labels = example.arrays[node.input[1]]
+    if not (losses := [node for node in model.graph.node if node.op_type in LOSSES]):
+        return
+    shapes = cache(lambda: known_shapes(onnx.shape_inference.infer_shapes(model).graph))
+    for example in (source[number] for number in range(len(source))):
+        for node in (node for node in losses if node.input[1] in example.arrays):
+            labels, scores = example.arrays[node.input[1]], shapes().get(node.input[0], [])
+            counted = labels[labels != attribute(node, "ignore_index", None)]
             try:
-                check_labels(labels[labels != ignored], scores[1] if len(scores) > 1 else None, node.input[1])
+                check_labels(counted, scores[1] if len(scores) > 1 else None, node.input[1])
             except InputError as error:
                 raise InputError(f"in {example.place}, {error.cause}", error.cure) from error
 

@@ -31,9 +31,9 @@ def _divergence(distances: Distances, examples: int, left_out: Collection[str] =
 
 def _against_baseline(measurement: Measurement) -> Collection[str]:
     """Gives the outputs that cannot be compared, as they change."""
-    row, baseline, ours = measurement.row, measurement.baseline, measurement.answer
+    row, baseline, ours = measurement.row, measurement.other_side, measurement.answer
     earlier, row.outputs, row.divergence, row.output_error, row.outputs_reason = row.divergence, None, None, None, None
-    if baseline is None or baseline is measurement:
+    if baseline is None:
         if ours.blank and not ours.names - ours.blank.keys():
             row.notes.append(f"{_told(ours.blank)}; {measurement.workload.cure_for_blank_outputs}")
         return ()

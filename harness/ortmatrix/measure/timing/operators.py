@@ -99,8 +99,9 @@ def read_profile(
         times = {
             op: np.array([step.get(op, 0) / 1e6 for step in steps]) for op in {op for step in steps for op in step}
         }
+        totals = sum(times.values())
         for op, own in times.items():
-            value, error = _over_examples(own, sum(times.values()), calls) if calls else _of_like_steps(own)
+            value, error = _over_examples(own, totals, calls) if calls else _of_like_steps(own)
             seconds[op], errors[op] = seconds[op] + value, errors[op] + error
         for event in filter(_is_kernel, events):
             nodes[event["args"]["op_name"]][file, event["name"]] = event["args"]["provider"]

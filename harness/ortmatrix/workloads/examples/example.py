@@ -5,8 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol
 
-from ortmatrix.worker.arrays import to_array
-from ortmatrix.worker.values import read_values
+from ortmatrix.workloads.storing import read_arrays
 
 Arrays = dict[str, Any]
 
@@ -40,5 +39,4 @@ class Stored:
         return len(self.files)
 
     def __getitem__(self, number: int) -> Example:
-        arrays = {name: to_array(value) for name, value in read_values(str(self.files[number])).items()}
-        return replace(self.examples[number], arrays=arrays)
+        return replace(self.examples[number], arrays=read_arrays(self.files[number]))

@@ -10,13 +10,11 @@ from ortmatrix.plan.sweeps import Shape, show_shape
 from ortmatrix.plan.workloads import WorkloadSpec
 from ortmatrix.system.cache import cached
 from ortmatrix.system.progress import counting
-from ortmatrix.worker.arrays import to_value
-from ortmatrix.worker.values import write_values
 from ortmatrix.workloads.examples.example import Example, Stored
 from ortmatrix.workloads.generated_inputs import generate_inputs
 from ortmatrix.workloads.model_file import ModelFile
 from ortmatrix.workloads.signature import Input, choose_shapes
-from ortmatrix.workloads.storing import code_digest
+from ortmatrix.workloads.storing import code_digest, write_arrays
 
 DRAWN = 100
 GUESSED = "guessed"
@@ -46,7 +44,7 @@ def generate_examples(spec: WorkloadSpec, inputs: list[Input], file: ModelFile) 
         guessed: list[str] = []
         for number in counting(len(drawn), f"{spec.name}: generating inputs"):
             generated = generate_inputs(inputs, choose_shapes(inputs, file.model, drawn[number]), file.model, number)
-            write_values(str(folder / str(number)), {name: to_value(each) for name, each in generated.arrays.items()})
+            write_arrays(folder / str(number), generated.arrays)
             guessed += generated.guessed
         (folder / GUESSED).write_text("\n".join(dict.fromkeys(guessed)), "utf-8")
 
