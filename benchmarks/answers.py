@@ -13,7 +13,8 @@ import onnx
 from onnx import TensorProto, numpy_helper
 
 from common import Targets, ortmatrix
-from ortmatrix.workloads.builtin.models import WRITERS, built_in
+from ortmatrix.plan.matrix.spelling import SMALL_WORKLOADS
+from ortmatrix.workloads.builtin.models import built_in
 from ortmatrix.workloads.graphs import GraphWriter
 
 RELEASES = ("1.19.2", "1.21.0", "1.23.2", "1.26.0", "latest")
@@ -40,7 +41,7 @@ def in_float16(name: str, folder: Path) -> Path:
 
 def rounding_only(folder: Path) -> Iterator[tuple[str, str | None]]:
     halves = [in_float16(name, folder) for name in ("mlp", "transformer")]
-    for model in (*WRITERS, f"{MINILM}/model.onnx", f"{MINILM}/model_quantized.onnx", *halves):
+    for model in (*SMALL_WORKLOADS, f"{MINILM}/model.onnx", f"{MINILM}/model_quantized.onnx", *halves):
         levels = ([release, "--set", "optimization=none,all"] for release in (RELEASES[0], RELEASES[-1]))
         for sides in (RELEASES, *levels):
             for row in ortmatrix("compare", *sides, "--model", model, *QUICK, cwd=folder).json["results"][1:]:
