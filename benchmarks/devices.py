@@ -13,7 +13,7 @@ from onnx import helper, numpy_helper
 
 from common import Targets, ortmatrix
 from ortmatrix.binaries.obtain import obtain
-from ortmatrix.binaries.plugins import obtain_plugin
+from ortmatrix.binaries.plugins import PLUGIN, obtain_library
 from ortmatrix.system.devices import choose_device
 from ortmatrix.targets.providers import PROVIDERS
 
@@ -49,7 +49,7 @@ def plain_loop(model: Path) -> float:
     assert WEBGPU.package and WEBGPU.plugin
     device = choose_device(WEBGPU.hardware, allow_software=True)
     python = obtain(WEBGPU.package, "3.11").python
-    plugin = obtain_plugin(WEBGPU.plugin, "3.11", for_container=False).path
+    plugin = obtain_library(PLUGIN, WEBGPU.plugin, "3.11", for_container=False).path
     printed = subprocess.check_output(
         list(map(str, [python, "-I", "-c", PLAIN_LOOP, plugin, WEBGPU.ort_name, model])),
         env=os.environ | device.environment | {"ORT_DISABLE_TELEMETRY": "1"},
