@@ -19,6 +19,7 @@ from pathlib import Path
 from linking import TARGET, copy_libraries, needed_libraries, unresolved
 from patches import apply_patches, keeping_times
 from reading import files_read, includes_by_object, ninja, unlinked
+from static import link_statically
 
 RECIPE, WORK, OUT = Path(__file__).parent, Path("/work"), Path("/out")
 TREE, MAPS, OUTCOMES, LAUNCHERS = WORK / "src", WORK / "maps", WORK / "outcomes", WORK / "bin"
@@ -147,6 +148,8 @@ def collect(built: Path) -> None:
         # A provider is linked as a module, of which the linker does not ask that its symbols resolve.
         if missing := unresolved(library):
             raise SystemExit(f"error: {library.name} could not be loaded: it lacks {', '.join(missing[:20])}")
+    if os.environ.get("LINK") == "static":
+        link_statically(built, (TREE / "VERSION_NUMBER").read_text().strip(), OUT / "lib")
     for wheel in built.glob("dist/*.whl"):
         shutil.copyfile(wheel, OUT / wheel.name)
         zipfile.ZipFile(wheel).extractall(OUT / "site")

@@ -124,6 +124,7 @@ class Build(BaseModel):
     base_image: str
     machine: str | None = None  # the processor that it is for, and the one that its image runs on
     image_machine: str | None = None
+    glibc: str | None = None  # the old one that it was built against, and that its workers run on
     base_digest: str | None = None
     compiler: str | None = None  # such as clang-19 or gcc
     image: str | None = None

@@ -70,9 +70,10 @@ def site_packages(python: Path) -> Path:
     return next(python.parents[1].glob("lib/python*/site-packages"))
 
 
-def conda_prefix(packages: Sequence[str], label: str) -> Path:
-    """A folder with these programs from conda-forge."""
-    path = entry_path("conda", list(packages))
+def conda_prefix(packages: Sequence[str], label: str, platform: str | None = None) -> Path:
+    """A folder with these programs from conda-forge, for this machine unless a platform is named."""
+    packages = [*packages, *([f"--platform={platform}", "--no-pyc"] if platform else [])]
+    path = entry_path("conda", packages)
 
     def make(folder: Path) -> None:
         if not shutil.which("micromamba"):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ortmatrix.binaries.archives import unpack
 from ortmatrix.binaries.downloads import download_wheel
+from ortmatrix.binaries.environments import conda_prefix
 from ortmatrix.compiling import network
 from ortmatrix.compiling.base_image import base_image, image_digest
 from ortmatrix.compiling.diagnosis import diagnose
@@ -21,7 +22,8 @@ from ortmatrix.system.index import ca_bundle
 from ortmatrix.system.progress import say, tick
 from ortmatrix.system.secrets import redact
 from ortmatrix.system.shipped import shipped
-from ortmatrix.targets.platforms import MACHINES
+from ortmatrix.targets.debian_toolkits import SYSTEM_SOURCES
+from ortmatrix.targets.platforms import MACHINES, old_system_packages
 
 # Any fixed time: a file that looks new makes ninja compile everything that includes it.
 CONTEXT_TIME = 1_700_000_000
@@ -53,7 +55,21 @@ def cell_image(recipe: Recipe, scratch: Path) -> Image:
     if debian and debian.cudnn:
         context |= _cudnn_files(debian.cudnn)
         content["cudnn"] = debian.cudnn
-    return Image(make_image(dockerfile, arguments, context, content, scratch), image_digest(base))
+    name = make_image(dockerfile, arguments, context, content, scratch)
+    if recipe.compiles_system_sources:
+        name = _with_layer(name, "sources", {"SOURCES": " ".join(SYSTEM_SOURCES)}, {}, scratch)
+    if glibc := recipe.options.glibc:
+        packages, platform = old_system_packages(recipe.machine, glibc), MACHINES[recipe.machine].conda
+        old_system = {"old-system": conda_prefix(packages, f"glibc {glibc}", platform)}
+        name = _with_layer(name, "glibc", {"MACHINE": recipe.machine}, old_system, scratch)
+    return Image(name, image_digest(base))
+
+
+def _with_layer(image: str, layer: str, arguments: dict[str, str], folders: dict[str, Path], scratch: Path) -> str:
+    """`folders` are entries of the cache, whose paths stand for their content."""
+    script = shipped("containers") / "toolkits" / f"{layer}.sh"
+    context, content = {f"toolkits/{script.name}": script, **folders}, [file_digest(script), *folders.values()]
+    return make_image(f"{layer}.Dockerfile", {"BASE": image, **arguments}, context, content, scratch)
 
 
 def _require_room(recipe: Recipe) -> None:

@@ -81,7 +81,8 @@ def prepare_launch(
     if binary.is_foreign and not binary.image:
         raise Skipped("it was built for another processor", "Measure it on a machine of its own kind.")
     compiles = compiles_first(binary, provider)  # which refuses before any library is fetched
-    python_in_image = "emulated-python" if binary.is_foreign else "python3"
+    on_old_glibc = binary.build and binary.build.glibc
+    python_in_image = "old-python" if on_old_glibc else "emulated-python" if binary.is_foreign else "python3"
     beside = [binary.dependencies] if binary.dependencies else []
     hello: Hello = {"driver": driver, "site": binary.site, "runtime": binary.as_loaded(binary.library or binary.main)}
     return Launch(

@@ -16,6 +16,16 @@ SYSTEM_DEFINES = [
     f"FETCHCONTENT_SOURCE_DIR_UTF8_RANGE={_SHIMS}/utf8_range",
     "FETCHCONTENT_SOURCE_DIR_TENSORBOARD=/work/tensorboard",
 ]
+# By source package, CMake's name for each library that is compiled along where Debian's own would not do.
+SYSTEM_SOURCES = {
+    "abseil": "ABSEIL_CPP",
+    "cpuinfo": "PYTORCH_CPUINFO",
+    "flatbuffers": "FLATBUFFERS",
+    "onnx": "ONNX",
+    "protobuf": "PROTOBUF",
+    "re2": "RE2",
+}
+SYSTEM_SOURCE_DEFINES = [f"FETCHCONTENT_SOURCE_DIR_{name}=/opt/sources/{each}" for each, name in SYSTEM_SOURCES.items()]
 # A minimal build compiles one file of onnx itself. Debian's Python package has it.
 SYSTEM_MINIMAL_DEFINES = ["FETCHCONTENT_SOURCE_DIR_ONNX=/work/onnx"]
 

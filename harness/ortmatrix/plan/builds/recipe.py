@@ -21,6 +21,7 @@ from ortmatrix.targets.debian_toolkits import (
     SYSTEM_ENVIRONMENT,
     SYSTEM_FLAGS,
     SYSTEM_MINIMAL_DEFINES,
+    SYSTEM_SOURCE_DEFINES,
     DebianLibrary,
     DebianToolkit,
 )
@@ -44,6 +45,8 @@ from ortmatrix.targets.toolkits import (
 
 MINIMAL_FLAGS = ["--disable_exceptions", "--disable_rtti"]
 CROSS_DEFINE = "CMAKE_TOOLCHAIN_FILE=/opt/recipe/cross.cmake"
+GLIBC_DEFINE = "CMAKE_TOOLCHAIN_FILE=/opt/recipe/glibc.cmake"
+NO_ZLIB = "protobuf_WITH_ZLIB=OFF"  # ORT does not use it, and the image's would be one more library to need
 OPERATOR_LIST = "operators.config"
 PCH_DEFINE = "CMAKE_PROJECT_onnxruntime_INCLUDE=/opt/recipe/pch/pch.cmake"
 
@@ -114,9 +117,19 @@ class Recipe:
         return self.machine != platform.machine()
 
     @property
+    def is_self_contained(self) -> bool:
+        """It needs no library but glibc."""
+        return bool(self.options.glibc) or self.options.link == "static"
+
+    @property
+    def compiles_system_sources(self) -> bool:
+        return self.options.dependencies == "system" and self.is_self_contained
+
+    @property
     def makes_wheel(self) -> bool:
-        """A small build is for shipping as a library, and a wheel can be packed only where it runs."""
-        return FLAVORS[self.flavor].makes_wheel and not (self.models or self.is_minimal or self.is_cross)
+        """Builds for shipping are libraries: a wheel would be for the image's own Python and processor."""
+        for_shipping = self.models or self.is_minimal or self.is_cross or self.is_self_contained
+        return FLAVORS[self.flavor].makes_wheel and not for_shipping
 
     @property
     def mounts(self) -> dict[Path, str]:
@@ -201,7 +214,7 @@ class Recipe:
     def digest(self) -> str:
         """Of all that decides what is built, but for the content of the source and of the files."""
         flags = replace(self, operator_list=None).flags()  # the list follows from the models' content
-        image = self.base_image, self.packages, self.machine
+        image = self.base_image, self.packages, self.machine, *filter(None, [self.options.glibc])
         return digest_of(str(self.source), flags, self.environment(), self.patches(), image)
 
     @property
@@ -255,7 +268,7 @@ class Recipe:
             *(word for flag in switches for word in flag.split("=")),
             *(["--build_wheel"] if self.makes_wheel else []),
             *self._known(COMMON_FLAGS),
-            *(["--use_full_protobuf"] if system and not self.is_minimal else []),
+            *(["--use_full_protobuf"] if system and not (self.is_minimal or self.is_self_contained) else []),
             *(SYSTEM_FLAGS if system else []),
             *self._small_flags(),
             *self._own_flags_and_defines()[0],
@@ -304,9 +317,12 @@ class Recipe:
     def _defines(self) -> list[str]:
         defines = self._known(COMMON_DEFINES)
         if self.options.dependencies == "system":
-            defines += SYSTEM_DEFINES + (SYSTEM_MINIMAL_DEFINES if self.is_minimal else [])
-        if self.is_cross:
-            defines.append(CROSS_DEFINE)
+            minimal = SYSTEM_MINIMAL_DEFINES if self.is_minimal else []
+            defines += SYSTEM_DEFINES + (SYSTEM_SOURCE_DEFINES if self.is_self_contained else minimal)
+        if self.is_self_contained:
+            defines.append(NO_ZLIB)
+        if self.options.glibc or self.is_cross:
+            defines.append(GLIBC_DEFINE if self.options.glibc else CROSS_DEFINE)
         if debian := self.debian_toolkit:
             defines += [define for name in self.built_providers for define in debian.defines.get(name, ())]
         if library := self._debian_library:
@@ -321,7 +337,10 @@ class Recipe:
         return defines + self._own_flags_and_defines()[1]
 
     def environment(self) -> dict[str, str]:
-        environment = dict(SYSTEM_ENVIRONMENT) if self.options.dependencies == "system" else {}
+        debians = self.options.dependencies == "system" and not self.is_self_contained
+        environment = dict(SYSTEM_ENVIRONMENT) if debians else {}
+        if self.options.link == "static":
+            environment["LINK"] = "static"
         if self.options.compiler or self.falls_back:
             environment |= {"CC": self.compiler, "CXX": self.compiler.replace("clang", "clang++").replace("gcc", "g++")}
         if not self.options.share_objects:
@@ -346,6 +365,7 @@ class Recipe:
             dependencies=self.options.dependencies,
             base_image=self.base_image,
             compiler=self.compiler,
+            glibc=self.options.glibc,
             machine=self.machine,
             image_machine=platform.machine(),
         )

@@ -28,7 +28,7 @@ from ortmatrix.plan.matrix import spelling
 from ortmatrix.plan.matrix.yaml_file import Document, Location, read_yaml
 from ortmatrix.plan.pairs import AXES
 from ortmatrix.targets.flavors import FLAVORS
-from ortmatrix.targets.platforms import PLATFORMS
+from ortmatrix.targets.platforms import GLIBCS, PLATFORMS
 from ortmatrix.targets.providers import PROVIDERS
 from ortmatrix.targets.settings import SettingValue
 from ortmatrix.targets.toolkits import BUILT_PROVIDERS
@@ -213,6 +213,10 @@ class BuildSection(Section):
     base_image: Text | None = None
     packages: Annotated[list[Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9+.=:~-]*$")]], Names] = []
     """More apt packages for the image."""
+    glibc: Annotated[str, Choice(GLIBCS, "glibc")] | None = None
+    """The oldest glibc that the result must load on."""
+    link: Annotated[str, Choice(["shared", "static"], "way to link")] = "shared"
+    """static gives one libonnxruntime.a with its dependencies inside, and a pkg-config file."""
     precompiled_headers: bool | None = None
     share_objects: bool = True
     """Whether objects that other cells compiled are used."""
