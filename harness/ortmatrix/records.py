@@ -7,8 +7,9 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import AwareDatetime, BaseModel, Field, PositiveInt, model_validator
 
+from ortmatrix.targets.drivers import INFERENCE
 from ortmatrix.targets.providers import short_name, split_providers, waits_count
-from ortmatrix.targets.settings import SettingValue, busy_threads
+from ortmatrix.targets.settings import SettingValue, busy_threads, describes_traffic
 
 FORMAT = 1
 BUILT_IN = "built-in"  # in place of a model's name
@@ -34,6 +35,8 @@ class Machine(BaseModel):
 class Settings(BaseModel):
     budget: float = 8.0
     full_budget: bool = False  # no row stops when it is decided
+    soak: float = 0.0  # seconds for each row
+    p99_limit: float | None = None  # that `tune` was given
     awaited: list[str] = []  # the conditions of --fail-on, whose metrics must be decided too
     allow_unchecked: bool = False
     threshold: float = 2.0
@@ -332,6 +335,24 @@ class RowKey(BaseModel):
         """All that can work at once."""
         return busy_threads(self.settings)
 
+    @property
+    def serves(self) -> bool:
+        """It is timed in windows of requests, and not step by step."""
+        return self.mode == INFERENCE.name and describes_traffic(self.settings)
+
+    @property
+    def callers(self) -> int:
+        return int(self.settings.get("callers", 1))
+
+    @property
+    def rate(self) -> float:
+        """0 where its requests come back to back."""
+        return float(self.settings.get("rate", 0))
+
+    @property
+    def cpus(self) -> float | None:
+        return float(self.settings["cpus"]) if "cpus" in self.settings else None
+
 
 class Device(BaseModel):
     name: str
@@ -349,6 +370,15 @@ class Clock(BaseModel):
     @property
     def agrees(self) -> bool:
         return self.wall_seconds <= self.step_seconds * 1.15
+
+
+class SoakSamples(BaseModel):
+    """Of one process that was kept working."""
+
+    seconds: float
+    requests: list[int]  # how many it had served at each reading
+    held_bytes: list[int]
+    ageing: list[list[float]]  # in each round beside each new process: the logarithm of its time over that one's
 
 
 class Row(RowKey):
@@ -387,6 +417,7 @@ class Row(RowKey):
     profile: dict[str, OperatorProfile] | None = None
     checked_on: Literal["cpu", "emulator"] | None = None  # where a build that cannot be timed here ran instead
     outputs_on_cpu: Agreement | None = None  # of a GPU build that is not timed, with a CPU cell's
+    soak_samples: SoakSamples | None = None
     ended_by: Ending | None = None
     checks: dict[str, str] = {}  # what else was shown to work, with the evidence
     notes: list[str] = []
@@ -439,6 +470,17 @@ class PlanRecord(BaseModel):
     rows: list[Row]
 
 
+class Serving(BaseModel):
+    """What one process served in its windows. Each turn is then a window, and its single steps are latencies."""
+
+    count: int = 0
+    seconds: float = 0.0  # that they took back to back, or over which they arrived
+    behind_seconds: float = 0.0  # how far its row then lagged behind the arrivals
+    back_to_back_seconds: float = 0.0  # for each request
+    driver_seconds: float = 0.0  # for each request
+    examples: int = 0
+
+
 class Process(RowKey):
     workload: str = ""
     mode: str = ""
@@ -463,12 +505,14 @@ class Process(RowKey):
     cpu_seconds: float | None = None  # of all threads, for one step
     memory_bytes: int | None = None  # resident, and allocated: what the session added to the process
     reserved_bytes: int | None = None
+    held_bytes: int | None = None  # what was still resident after the last step
+    serving: Serving | None = None
     gpu_memory_bytes: int | None = None  # all that the process holds there after its steps
 
     @property
     def waits_are_others(self) -> bool:
         """Whether its steps would have been shorter by their waits, had other processes left its core alone."""
-        return waits_count(self.provider, self.threads) and not self.cpu_quota
+        return waits_count(self.provider, self.threads) and not self.cpu_quota and not self.serving
 
 
 class SetRecord(BaseModel):

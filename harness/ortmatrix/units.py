@@ -53,6 +53,10 @@ RATE = Unit("per second", lambda rate: MISSING if rate is None else f"{show_rate
 UNITS = {each.name: each for each in (SECONDS, BYTES, RATE)}
 
 
+def show_cores(cores: float) -> str:
+    return f"{cores:.{int(cores < 100) + int(cores < 10)}f}"
+
+
 def show_cosine(cosine: float) -> str:
     """Rounded down, so that only equal directions read as 1."""
     return f"{math.floor(cosine * 1e4 + 1e-6) / 1e4:g}"

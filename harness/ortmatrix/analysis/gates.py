@@ -1,5 +1,6 @@
 """What --fail-on looks for. Each condition says what fails it, what it could not look at, and what it saw."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from ortmatrix.stats import accuracy
 from ortmatrix.stats.estimate import Interval
 from ortmatrix.stats.metrics import ACCURACY, GATES, METRICS, TAIL, Metric
 from ortmatrix.targets.drivers import INFERENCE, MODES
-from ortmatrix.units import BYTES, SECONDS, listed, plural, show_ratio
+from ortmatrix.units import BYTES, SECONDS, listed, plural, show_bytes, show_ratio
 
 MOST_CASES = 3
 UNCHECKED = "unchecked"
@@ -85,6 +86,8 @@ def _ratio(row: Result, metric: Metric | None, summary: Summary) -> Case:
     takes_steps = not metric or metric.name != "load"
     if found.verdict == "worse":
         return Case("fail", _figures(row, metric), metric.as_cost(found.ratio or 1) if metric else found.ratio or 1)
+    if row.is_overloaded and (not metric or metric is TAIL):
+        return Case("unchecked", _about(row, f"it {names.overload(row)}"))
     if takes_steps and row.missed_example:
         return Case("unchecked", _about(row, row.missed_example))
     if takes_steps and row.random_work:
@@ -102,6 +105,8 @@ def _ratio(row: Result, metric: Metric | None, summary: Summary) -> Case:
 
 def _figures(row: Result, metric: Metric | None) -> str:
     found, what = row.judged(metric.name if metric else None), metric.title if metric else "time"
+    if row.is_overloaded and not metric:
+        return _about(row, f"it {names.overload(row)}")
     if found.interval is None:
         return _about(row, "too few steps for a p99; raise --budget" if metric is TAIL else f"no ratio of its {what}")
     text = _about(row, f"{what} {show_ratio(found.ratio, found.interval)}")
@@ -167,6 +172,34 @@ def _metrics_of(gate: str) -> list[Metric | None]:
     return [each for each in METRICS.values() if each.gate == gate]
 
 
+def _soaked(summary: Summary) -> list[Result]:
+    """What an earlier binary did wrong fails no later one."""
+    earlier = {row.baseline_variant for row in summary.results if row.axis == "binary"}
+    return [row for row in summary.own_rows if row.status == "ok" and row.variant not in earlier]
+
+
+def _slower(summary: Summary) -> Iterator[Case]:
+    yield from _ratios([None, *_metrics_of("slower")], summary)
+    for row in (row for row in _soaked(summary) if row.soak and row.soak.slows_down):
+        yield Case("fail", _about(row, f"it {names.ageing(row)}"), math.inf)
+
+
+def _growth(summary: Summary) -> Iterator[Case]:
+    for row in _soaked(summary):
+        if not row.soak:
+            yield Case("unchecked", _about(row, "it was not soaked; add --soak 30"))
+        elif row.soak.memory == "leaks":
+            yield Case("fail", _about(row, f"it leaks {names.growth(row.soak)}"), row.soak.growth or 0)
+        elif row.soak.memory == "not settled" or not row.soak.interval:
+            yield Case(
+                "unchecked", _about(row, f"its growth is not settled, at {names.growth(row.soak)}; raise --soak")
+            )
+        else:
+            most = max(row.soak.interval[1], 0)
+            yield Case("pass", f"at most {show_bytes(most)} in 1,000 requests", most)
+    yield from (Case("unchecked", _status(each)) for each in _not_run(summary))
+
+
 def _bigger(summary: Summary) -> Iterator[Case]:
     for change in summary.size_changes:
         ours, theirs, amount = change.cell.id, change.baseline.id, BYTES.show_times(change.ratio)
@@ -216,9 +249,10 @@ CONDITIONS = {
     "inconclusive": Condition(_inconclusive, lambda count: f"{plural(count, 'verdict')}, all settled"),
     UNCHECKED: Condition(_unchecked, lambda count: "nothing was left unchecked"),
     ACCURACY: Condition(_accuracy, needs="two rows that ran on examples with labels"),
-    **{gate: Condition(partial(_ratios, _metrics_of(gate))) for gate in GATES},
-    "slower": Condition(partial(_ratios, [None, *_metrics_of("slower")])),
+    "slower": Condition(_slower),
+    "growth": Condition(_growth, needs="a row that was soaked"),
 }
+CONDITIONS |= {gate: Condition(partial(_ratios, _metrics_of(gate))) for gate in GATES if gate not in CONDITIONS}
 
 
 def judge(summary: Summary, conditions: Iterable[str]) -> list[GateResult]:

@@ -6,9 +6,21 @@ from ortmatrix.analysis.history.series import SeriesKey
 from ortmatrix.analysis.result import Accuracy, Result
 from ortmatrix.records import WorkloadRecord
 from ortmatrix.stats.metrics import FIRST_TOKEN, METRICS, TOKEN_RATE
+from ortmatrix.stats.soak import Soak
 from ortmatrix.targets.drivers import PYTHON
 from ortmatrix.targets.providers import CPU
-from ortmatrix.units import UNITS, listed, show_cosine, show_points, show_rate, show_seconds, show_share
+from ortmatrix.units import (
+    UNITS,
+    listed,
+    show_bytes,
+    show_cores,
+    show_cosine,
+    show_points,
+    show_rate,
+    show_ratio,
+    show_seconds,
+    show_share,
+)
 
 LONGEST_ADVISED_SECONDS = 300
 
@@ -30,6 +42,10 @@ def subject(row: Result) -> str:
     """What was timed: the cell, and whatever else sets it apart from the cell's other rows."""
     own = settings(row)
     return without_settings(row) + (f" with {own}" if own else "")
+
+
+def at_any_rate(row: Result) -> str:
+    return without_settings(row) + (f" with {choice(row)}" if choice(row) else "")
 
 
 def short(row: Result) -> str:
@@ -76,6 +92,11 @@ def claim(row: Result, relation: str) -> str:
 
 def settings(row: Result) -> str:
     return " ".join(row.distinct_settings)
+
+
+def choice(row: Result) -> str:
+    """Its settings, but for the rate, which nobody chooses."""
+    return " ".join(each for each in row.distinct_settings if not each.startswith("rate="))
 
 
 def task(row: Result) -> str:
@@ -171,6 +192,30 @@ def more_labels(found: Accuracy) -> str:
 def generation(row: Result) -> str | None:
     rate, first = row.judged(TOKEN_RATE.name).shown, row.judged(FIRST_TOKEN.name).shown
     return f"{show_rate(rate)} tokens a second, the first after {show_seconds(first)}" if rate and first else None
+
+
+def overload(row: Result) -> str:
+    return f"cannot hold {show_rate(row.rate)} requests a second, and answers {show_rate(row.shown_requests)}"
+
+
+def service(row: Result) -> str:
+    """Of a row that keeps up."""
+    assert row.traffic and row.latency
+    percentiles = [f", with a {name} of {show_seconds(value)}" for name, value in row.latency if value]
+    rate, cores = show_rate(row.shown_requests), show_cores(row.traffic.cores_used)
+    return f"{'holds' if row.rate else 'answers'} {rate} requests a second on {cores} cores{''.join(percentiles[-1:])}"
+
+
+def growth(found: Soak) -> str:
+    if not found.interval:
+        return f"too few requests ({found.requests:,})"
+    return f"{show_bytes(found.growth)} ({' to '.join(map(show_bytes, found.interval))}) in 1,000 requests"
+
+
+def ageing(row: Result) -> str:
+    assert row.soak
+    ratio = show_ratio(row.soak.time_ratio, row.soak.time_interval)
+    return f"slows down: after {row.soak.requests:,} requests, its time is {ratio} against a new process's"
 
 
 def guessed_inputs(workload: WorkloadRecord) -> str:

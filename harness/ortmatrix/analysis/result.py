@@ -8,10 +8,12 @@ from pydantic import BaseModel, Field, computed_field, model_validator
 
 from ortmatrix.analysis.contents.sizes import SizeChange, size_changes
 from ortmatrix.analysis.speed.operators import OperatorChange
-from ortmatrix.records import FORMAT, CellRecord, Row, RowKey, RunRecord, Settings, WorkloadRecord
+from ortmatrix.records import FORMAT, CellRecord, Row, RowKey, RunRecord, Settings, SoakSamples, WorkloadRecord
 from ortmatrix.stats.estimate import Verdict
 from ortmatrix.stats.latency import Latency
 from ortmatrix.stats.metrics import METRICS
+from ortmatrix.stats.soak import Soak
+from ortmatrix.stats.traffic import Traffic
 from ortmatrix.units import BYTES
 
 MetricVerdict = Literal["baseline", "same", "worse", "better", "inconclusive"]
@@ -67,6 +69,9 @@ class Result(Row):
     latency: Latency | None = None
     metrics: dict[str, MetricResult] = {}
     accuracy: Accuracy | None = None
+    traffic: Traffic | None = None
+    soak: Soak | None = None
+    soak_samples: SoakSamples | None = Field(None, exclude=True)
     set_seconds: list[float] = []  # the step time in each set of fresh processes
     noise: float | None = None  # how much those sets disagree: about the ratio or, without one, the time
     time_ratio: float | None = None
@@ -108,14 +113,27 @@ class Result(Row):
 
     def changed_metrics(self, verdict: MetricVerdict) -> list[str]:
         """Those with this verdict, but for those that only repeat the step's."""
-        names = (name for name, each in self.metrics.items() if each.verdict == verdict)
+        names = (name for name, each in self.metrics.items() if each.verdict == verdict and each.ratio)
         return [name for name in names if not (METRICS[name].follows_step and self.judged(None).verdict == verdict)]
 
     @property
     def shown_rate(self) -> float | None:
         """Samples a second, by `shown_seconds`."""
+        if self.rate:
+            return self.samples_per_second
         samples = (self.samples_per_second or 0) * (self.seconds_per_step or 0)
         return samples / self.shown_seconds if samples and self.shown_seconds else None
+
+    @property
+    def shown_requests(self) -> float | None:
+        """A second, by `shown_seconds`."""
+        if self.traffic and not self.rate and self.shown_seconds:
+            return 1 / self.shown_seconds
+        return self.traffic.requests_per_second if self.traffic else None
+
+    @property
+    def is_overloaded(self) -> bool:
+        return bool(self.traffic and self.traffic.overloaded)
 
     @property
     def distinct_settings(self) -> list[str]:

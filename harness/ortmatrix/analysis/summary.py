@@ -7,16 +7,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from ortmatrix.analysis.accuracy import add_accuracies
-from ortmatrix.analysis.result import METRIC_VERDICTS, MetricResult, Result, Summary
+from ortmatrix.analysis.result import METRIC_VERDICTS, MetricResult, MetricVerdict, Result, Summary
 from ortmatrix.analysis.speed.operators import operator_changes
 from ortmatrix.records import Row, Settings, Variant
 from ortmatrix.stats.estimate import verdict_on
 from ortmatrix.stats.latency import Latency
-from ortmatrix.stats.metrics import FIRST_TOKEN, METRICS, PEAK, STEP_CONFOUND, TOKEN_RATE, Metric
+from ortmatrix.stats.metrics import FIRST_TOKEN, GROWTH, HELD, METRICS, PEAK, RATIOS, STEP_CONFOUND, TOKEN_RATE, Metric
 from ortmatrix.stats.ratios import metric_ratio, metric_threshold, metric_value, step_ratios
-from ortmatrix.stats.samples import Samples, Sets, step_seconds, timed_steps
+from ortmatrix.stats.samples import Samples, Sets, step_seconds, timed_examples
+from ortmatrix.stats.soak import judge_soak
+from ortmatrix.stats.traffic import Traffic, traffic_of
 from ortmatrix.store.reader import StoredRun
-from ortmatrix.units import BYTES
+from ortmatrix.units import BYTES, show_seconds
 
 UNFINISHED = {
     "status": "skipped",
@@ -24,6 +26,8 @@ UNFINISHED = {
     "unfinished": True,
 }
 DAMAGED = {"status": "failed", "reason": "its stored samples are damaged or missing"}
+DRIVER_SHARE = 0.05  # of a request's time
+GROWTH_VERDICTS: dict[str, MetricVerdict] = {"leaks": "worse", "not settled": "inconclusive"}
 
 
 def summarize(run: StoredRun) -> Summary:
@@ -43,6 +47,7 @@ def summarize(run: StoredRun) -> Summary:
                 results[variant] = figures.result(row, rows)
     _mark_those_that_cannot_follow(planned, results, run)
     add_accuracies(results.values(), run.header.settings)
+    _add_soaks(list(results.values()))
     for result in results.values():
         baseline = results.get(result.baseline_variant or result.variant, result)
         if len({result.surroundings, baseline.surroundings} - {None}) > 1:
@@ -58,6 +63,26 @@ def summarize(run: StoredRun) -> Summary:
         settings=run.header.settings,
         folder=run.folder,
     )
+
+
+def _add_traffic(result: Result, traffic: Traffic, batch: float | None) -> None:
+    result.traffic, result.samples_per_second = traffic, batch and batch * traffic.requests_per_second
+    if traffic.overloaded:  # its queue would grow for as long as it ran
+        result.seconds_per_step = result.latency = None
+    elif result.latency and traffic.driver_seconds > DRIVER_SHARE * (result.latency.p50 or math.inf):
+        cost = f"{show_seconds(traffic.driver_seconds)} of each request"
+        said = f"waking a caller takes {cost}" if result.rate else f"the driver's loop takes {cost}"
+        cure = "; --driver c, with a C compiler at hand, has a faster one" * (not result.rate)
+        result.notes = [*result.notes, said + cure]
+
+
+def _add_soaks(results: list[Result]) -> None:
+    soaked = [(row, row.soak_samples) for row in results if row.soak_samples]
+    for row, samples in soaked:
+        found = row.soak = judge_soak(samples, len(soaked))
+        growth = None if found.growth is None else round(found.growth)
+        verdict = GROWTH_VERDICTS.get(found.memory, "same")
+        row.metrics[GROWTH.name] = MetricResult(value=growth, interval=found.interval, verdict=verdict)
 
 
 def _mark_those_that_cannot_follow(planned: list[Row], results: dict[Variant, Result], run: StoredRun) -> None:
@@ -82,7 +107,7 @@ def _withhold_what_surroundings_explain(result: Result, baseline: Result) -> Non
         result.verdict, result.confounded = "inconclusive", True
     for name, ours in result.metrics.items():
         change = abs((ours.ratio or 1) - 1) * (baseline.judged(name).value or 0)
-        if ours.verdict in ("worse", "better") and change <= METRICS[name].confound:
+        if ours.ratio and ours.verdict in ("worse", "better") and change <= METRICS[name].confound:
             ours.verdict, ours.confounded = "inconclusive", True
     if result.confounded or any(each.confounded for each in result.metrics.values()):
         surroundings = f"it ran under {result.surroundings} and its baseline under {baseline.surroundings}"
@@ -118,8 +143,8 @@ class _Figures:
         pinned = self.samples.of(reference) if reference else None
         if reference and (ratios := step_ratios(sets, pinned or {}, self.comparisons)):
             result.reference, result.reference_ratio = reference.cell, ratios.reported(self.settings.threshold).ratio
-        for name, metric in METRICS.items():
-            if metric in (FIRST_TOKEN, TOKEN_RATE) and not row.generation:
+        for name, metric in RATIOS.items():
+            if (metric in (FIRST_TOKEN, TOKEN_RATE) and not row.generation) or (metric is HELD and not row.serves):
                 continue
             result.metrics[name] = metric_result(
                 metric, sets, self.samples.of(baseline), pinned, self.comparisons, self.settings
@@ -130,9 +155,11 @@ class _Figures:
         result.peak_memory_bytes = round(result.metrics[PEAK.name].value or 0)
         result.own_peak_bytes = round(metric_value(PEAK, sets, PEAK.comparable) or 0) or None
         if row.examples:
-            result.examples = row.examples.model_copy(update={"timed": min(timed_steps(sets), row.examples.count)})
+            result.examples = row.examples.model_copy(update={"timed": min(timed_examples(sets), row.examples.count)})
         if result.missed_example and result.verdict:
             result.verdict, result.notes = "inconclusive", [*result.notes, result.missed_example]
+        if traffic := traffic_of(sets):
+            _add_traffic(result, traffic, workload.batch if workload else None)
         if row.generation:
             rate, first = (result.metrics[each.name].value for each in (TOKEN_RATE, FIRST_TOKEN))
             result.generation = row.generation.model_copy(

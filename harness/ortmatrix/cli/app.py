@@ -8,7 +8,7 @@ from typing import Any
 
 import typer
 
-from ortmatrix.cli import bisecting, doctor, fleet, housekeeping, init, measuring, planning, results, shrinking
+from ortmatrix.cli import bisecting, doctor, fleet, housekeeping, init, measuring, planning, results, shrinking, tuning
 from ortmatrix.cli.command import StrictCommand
 from ortmatrix.cli.console import complain, show_progress
 from ortmatrix.cli.options import arguments
@@ -29,6 +29,7 @@ COMMANDS: tuple[Any, ...] = (
     planning.build,
     measuring.inspect,
     measuring.compare,
+    tuning.tune,
     bisecting.bisect,
     shrinking.shrink,
     fleet.slurm,

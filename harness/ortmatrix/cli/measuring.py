@@ -68,7 +68,7 @@ def run(
         if own
         else pipeline.run(plan, options)
     )
-    pointer = f"Every table: {_report_command(common, '--format', 'text')}"
+    pointer = f"Every table: {report_command(common, '--format', 'text')}"
     shown = f"Dashboard: {common.results / 'index.html'}. " * dashboard
     _report(summary, common, shown + pointer, draws=dashboard)
 
@@ -81,7 +81,7 @@ def compare(ctx: typer.Context, binaries: Binaries, common: Common, measuring: M
 
     summary = pipeline.run(plan, run_options(ctx, common, storing))
     assert summary.run
-    draws = _report_command(common, "--run", summary.run.id)
+    draws = report_command(common, "--run", summary.run.id)
     _report(summary, common, f"Its dashboard, or with --format text every table: {draws}")
 
 
@@ -109,7 +109,7 @@ def run_options(ctx: typer.Context, common: Common, storing: Storing) -> "RunOpt
     )
 
 
-def _report_command(common: Common, *more: str) -> str:
+def report_command(common: Common, *more: str) -> str:
     results = [] if common.results == Common.results else ["--results", str(common.results)]
     # Under nox, `ortmatrix` itself is not on the user's PATH.
     program = os.path.relpath(sys.argv[0]) if os.environ.get("NOX_CURRENT_SESSION") == "matrix" else "ortmatrix"

@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -18,9 +19,9 @@ from ortmatrix.plan.pairs import AXES
 from ortmatrix.plan.plan import Options
 from ortmatrix.plan.workloads import NEW_TOKENS
 from ortmatrix.records import Settings
-from ortmatrix.stats.metrics import ACCURACY, ACCURACY_THRESHOLD, METRICS
+from ortmatrix.stats.metrics import ACCURACY, ACCURACY_THRESHOLD, RATIOS
 from ortmatrix.system.secrets import withhold
-from ortmatrix.targets.settings import SETTINGS, SettingValue
+from ortmatrix.targets.settings import SETTINGS, THREADS, SettingValue
 
 Parsed = TypeVar("Parsed")
 DEFAULTS = Settings()
@@ -67,7 +68,7 @@ class Common:
             "--threshold",
             "[NAME=]PERCENT",
             f"The difference that is too small to matter: {DEFAULTS.threshold:g} for the step, "
-            f"{', '.join(f'{each.default_threshold:g} for {name}' for name, each in METRICS.items())}, "
+            f"{', '.join(f'{each.default_threshold:g} for {name}' for name, each in RATIOS.items())}, "
             f"{ACCURACY_THRESHOLD:g} point for accuracy.",
         ),
     ] = None
@@ -129,7 +130,7 @@ class Measuring:
     ] = None
     settings: Annotated[
         list[str] | None,
-        _many("--set", "NAME=V[,V...]", f"{', '.join(SETTINGS)}, a session config key or provider.KEY."),
+        _many("--set", "NAME=V[,V...]", f"{', '.join(SETTINGS)}, a session config key, provider.KEY or run.KEY."),
     ] = None
     custom_ops: Annotated[
         list[str] | None, _many("--custom-ops", "SOURCE", "A custom operator library, or a package that brings one.")
@@ -143,6 +144,9 @@ class Measuring:
     full_budget: Annotated[
         bool, Option("--full-budget", help="Go on when a row is decided, for the most exact ratio.")
     ] = False
+    soak: Annotated[
+        str | None, Option(metavar="SECONDS", help="Keep one process of each row working, to find leaks and decay.")
+    ] = None
     across: Annotated[
         str | None,
         Option(metavar="AXIS", help=f"What is compared: {', '.join(AXES)}. [default: the first with several values]"),
@@ -171,7 +175,7 @@ def parse(option: str, typed: str, parser: Callable[[str], Parsed]) -> Parsed:
         raise InputError(f"{option}: {error.args[0]}", *error.args[1:]) from error
 
 
-def _positive(option: str, typed: str, parser: Callable[[str], float], most: float) -> float:
+def positive(option: str, typed: str, parser: Callable[[str], float], most: float) -> float:
     value = parse(option, typed, parser)
     if not 0 < value <= most:
         raise InputError(f"{option}: '{typed}' is out of range", f"Give more than 0 and at most {most:,.0f}.")
@@ -216,7 +220,7 @@ def _sweep(measuring: Measuring) -> dict[str, list[SettingValue]]:
         name, _, values = text.partition("=")
         return sweeps.setting(name, values)
 
-    threads = [parse("--threads", each, spelling.thread_count) for each in _split(measuring.threads)]
+    threads = [parse("--threads", each, partial(spelling.number_of, THREADS)) for each in _split(measuring.threads)]
     others = [parse("--set", each, setting) for each in measuring.settings or []]
     return sweeps.gathered([*([("threads", threads)] if threads else []), *others])
 
@@ -226,7 +230,7 @@ def _thresholds(typed: list[str]) -> dict[str, float]:
     # A comma before a name starts the next one. Any other is a decimal comma.
     for each in (part for text in typed for part in re.split(r"[,;]\s*(?=[A-Za-z])", text)):
         name, _, number = each.rpartition("=")
-        name = choice("--threshold", name or "step", ["step", *METRICS, ACCURACY], "metric")
+        name = choice("--threshold", name or "step", ["step", *RATIOS, ACCURACY], "metric")
         percent = parse("--threshold", number, spelling.percent)
         if found.setdefault(name, percent) != percent:
             raise InputError(f"two values of --threshold for the {name} contradict each other", "Keep one.")
@@ -245,22 +249,24 @@ def plan_options(common: Common, measuring: Measuring | None = None, source: Fro
         "--python": common.python,
         "--tolerance": measuring.tolerance,
         "--max-memory": memory,
+        "--soak": measuring.soak,
     }
     for option in (option for option, text in texts.items() if text == ""):
         raise InputError(f"{option} is empty", "Check the variable that was meant to hold it.")
     settings = Settings(
-        budget=_positive("--budget", measuring.budget, spelling.seconds, week),
+        budget=positive("--budget", measuring.budget, spelling.seconds, week),
         full_budget=measuring.full_budget,
+        soak=positive("--soak", measuring.soak, spelling.seconds, week) if measuring.soak else 0,
         awaited=common.gates(),
         allow_unchecked=common.allow_unchecked,
-        timeout=_positive("--timeout", common.timeout, spelling.seconds, week),
+        timeout=positive("--timeout", common.timeout, spelling.seconds, week),
         threshold=thresholds.pop("step", DEFAULTS.threshold),
         thresholds=thresholds,
         tolerance=parse("--tolerance", measuring.tolerance, spelling.tolerance) if measuring.tolerance else None,
         operators=measuring.operators,
         tf32=measuring.tf32,
         software_gpu=measuring.software_gpu,
-        max_memory_bytes=int(_positive("--max-memory", memory, spelling.byte_size, 1e15)) if memory else None,
+        max_memory_bytes=int(positive("--max-memory", memory, spelling.byte_size, 1e15)) if memory else None,
     )
     return Options(
         matrix=source.matrix,

@@ -13,7 +13,7 @@ from ortmatrix.binaries.binary import Binary
 from ortmatrix.binaries.cuda import cuda_library_folders
 from ortmatrix.binaries.device_fit import compiles_first
 from ortmatrix.errors import Skipped
-from ortmatrix.launch.supervisors import GPU_CODE, SupervisorLink, in_image, on_this_machine
+from ortmatrix.launch.supervisors import GPU_CODE, SupervisorLink, in_image, on_this_machine, within_quota
 from ortmatrix.launch.worker import Worker
 from ortmatrix.records import Settings
 from ortmatrix.system import gpus, machine
@@ -29,6 +29,7 @@ from ortmatrix.targets.settings import (
     config_entries,
     inter_threads,
     provider_options,
+    run_options,
 )
 from ortmatrix.worker.messages import Greeting, Hello, Job, ProviderJob
 from ortmatrix.worker.serve import Requests
@@ -60,6 +61,7 @@ class Launch:
     forks: bool = False  # whether its workers may be copies of one that has not loaded the runtime yet
     digests: Mapping[Path, str] = field(default_factory=dict)  # that the binary's files must keep
     compile_seconds: float = 0  # that its workers may need for code for the GPU, as they load or first step
+    cpus: float | None = None  # their quota
 
 
 def default_driver(binary: Binary) -> str:
@@ -122,7 +124,7 @@ def _hook() -> Path:
 class Launcher:
     def __init__(self, scratch: Path, settings: Settings) -> None:
         self.scratch, self.settings = scratch, settings
-        self.supervisors: dict[tuple[str | None, str], SupervisorLink] = {}
+        self.supervisors: dict[object, SupervisorLink] = {}
         self.numbers = itertools.count()
 
     def job(
@@ -133,9 +135,12 @@ class Launcher:
         threads = int(settings.get("threads", 1))
 
         def how_to_start(each: Provider, chosen: Mapping[str, str]) -> ProviderJob:
-            defaults = {name: text.replace("{threads}", str(threads)) for name, text in each.options.items()}
             c_api = {"name": each.c_name, "function": each.c_function, "options": each.c_options}
-            return {"provider": each.ort_name, "provider_options": {**defaults, **chosen}, "c_api": c_api}
+            return {
+                "provider": each.ort_name,
+                "provider_options": {**each.started_with(threads), **chosen},
+                "c_api": c_api,
+            }
 
         job: Job = {
             "rest": how_to_start(PROVIDERS[provider.leaves_rest_to], {}) if provider.leaves_rest_to else None,
@@ -148,6 +153,8 @@ class Launcher:
             "arena": settings.get("arena") != "off",
             "memory_pattern": settings.get("memory_pattern") != "off",
             "config": config_entries(settings),
+            "run_options": run_options(settings),
+            "sessions": int(settings.get("sessions", 1)),
         }
         return {**job, **how_to_start(provider, provider_options(settings)), **more}
 
@@ -162,12 +169,15 @@ class Launcher:
             shutil.rmtree(folder, ignore_errors=True)
 
     def supervisor(self, launch: Launch) -> SupervisorLink:
-        image, hardware = launch.image, launch.hardware.name
-        key = (image, hardware if image else "")
+        """Workers with one quota share it, as only one of them runs at a time."""
+        image, hardware, cpus = launch.image, launch.hardware.name, launch.cpus
+        key = (image, cpus, hardware if image or cpus else "")
         if key not in self.supervisors or not self.supervisors[key].alive:
             self.supervisors[key] = (
-                in_image(self.scratch, image, hardware, launch.supervisors_python)
+                in_image(self.scratch, image, hardware, launch.supervisors_python, cpus)
                 if image
+                else within_quota(self.scratch, hardware, cpus)
+                if cpus
                 else on_this_machine(self.scratch)
             )
         return self.supervisors[key]

@@ -9,10 +9,11 @@ from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
-from ortmatrix.errors import CutOff, Failed
+from ortmatrix.errors import CutOff, Failed, PrerequisiteError, Skipped
 from ortmatrix.launch.channel import Channel, Message
 from ortmatrix.system.cache import cache_folder, cache_root
 from ortmatrix.system.gpus import VULKAN_VARIABLES
+from ortmatrix.system.quota import PERIOD_MICROSECONDS, make_cgroup, quota_microseconds
 from ortmatrix.system.shipped import WORKER_FOLDER
 
 SUPERVISOR = str(WORKER_FOLDER / "supervisor.py")
@@ -30,6 +31,9 @@ HOST_VARIABLES = (
 )
 # NVIDIA's images would refuse most drivers of an earlier minor CUDA. The binary's own needs have been checked.
 CONTAINER_ENVIRONMENT = {"NVIDIA_DISABLE_REQUIRE": "1"}
+# Of this machine's folders, a container has its own of the first, and needs only a little of them.
+NOT_LENT = ("boot", "dev", "etc", "lost+found", "proc", "run", "sbin", "sys", "var")
+ALSO_LENT = ("/etc/ld.so.cache", "/etc/alternatives", "/var/home")
 
 
 class SupervisorLink:
@@ -78,7 +82,7 @@ def allowed_environment(names: Sequence[str]) -> dict[str, str]:
     return {name: os.environ[name] for name in names if name in os.environ}
 
 
-def on_this_machine(scratch: Path) -> SupervisorLink:
+def on_this_machine(scratch: Path, cgroup: Path | None = None) -> SupervisorLink:
     def start(address: str) -> Callable[[], None]:
         process = subprocess.Popen(
             [sys.executable, "-I", "-S", SUPERVISOR, address],
@@ -96,13 +100,44 @@ def on_this_machine(scratch: Path) -> SupervisorLink:
             process.kill()
             process.wait()
 
+        if cgroup:  # it starts no worker before it is asked to
+            (cgroup / "cgroup.procs").write_text(str(process.pid))
         return clean_up
 
     return SupervisorLink(scratch, start, "the process that supervises the workers was killed")
 
 
-def in_image(scratch: Path, image: str, hardware: str, python: str) -> SupervisorLink:
+def within_quota(scratch: Path, hardware: str, cpus: float) -> SupervisorLink:
+    """In a cgroup or, where this user may make none, in a container that sees this machine's own programs."""
+    with suppress(OSError):
+        return on_this_machine(scratch, make_cgroup(cpus, scratch))
+    cause = f"a quota of cpus={cpus:g} needs a cgroup, which cannot be made here"
+    elsewhere = f"leave cpus out and start ortmatrix with `systemd-run --user --scope -p CPUQuota={cpus:.0%}`"
+    if hardware != "cpu":
+        raise Skipped(cause, f"Use a docker:// binary, or {elsewhere}.")
     from ortmatrix.system import engine
+
+    try:
+        image = engine.empty_image()
+    except PrerequisiteError as error:
+        raise Skipped(f"{cause}, or a container, and {error.cause}", f"{error.cure} Or {elsewhere}.") from error
+    folders = [path for path in Path("/").iterdir() if path.name not in NOT_LENT and path.is_dir()]
+    lent = [*folders, *filter(Path.exists, map(Path, ALSO_LENT))]
+    return in_image(scratch, image, hardware, sys.executable, cpus, lent, HOST_VARIABLES)
+
+
+def in_image(
+    scratch: Path,
+    image: str,
+    hardware: str,
+    python: str,
+    cpus: float | None,
+    lent: Sequence[Path] = (),
+    variables: Sequence[str] = GPU_VARIABLES,
+) -> SupervisorLink:
+    from ortmatrix.system import engine
+
+    quota = {"cpu_period": PERIOD_MICROSECONDS, "cpu_quota": quota_microseconds(cpus)} if cpus else {}
 
     def start(address: str) -> Callable[[], None]:
         container = engine.start_container(
@@ -110,12 +145,12 @@ def in_image(scratch: Path, image: str, hardware: str, python: str) -> Superviso
             [python, "-I", "-S", SUPERVISOR, address],
             scratch,
             # The same paths inside as outside, so that requests need no translation.
-            read_only={path: path for path in (cache_root(), WORKER_FOLDER)},
+            read_only={path: path for path in (*lent, cache_root(), WORKER_FOLDER)},
             writable={path: path for path in (scratch, *([cache_folder(GPU_CODE)] if hardware != "cpu" else []))},
             working_dir=str(scratch),
-            environment=allowed_environment(GPU_VARIABLES) | CONTAINER_ENVIRONMENT,
+            environment=allowed_environment(variables) | CONTAINER_ENVIRONMENT,
             auto_remove=True,
-            **engine.gpu_access(hardware),
+            **engine.gpu_access(hardware) | quota,
         )
         return lambda: engine.remove_container(container)
 

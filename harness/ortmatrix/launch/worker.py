@@ -21,7 +21,7 @@ Arguments = ParamSpec("Arguments")
 Reply = TypeVar("Reply")
 Request = Callable[Concatenate[Requests, Arguments], Reply]
 
-_STEPS = (Requests.turn, Requests.outputs, Requests.clock)
+_STEPS = (Requests.turn, Requests.window, Requests.outputs, Requests.clock)
 _DOING: dict[object, str] = {
     **dict.fromkeys([Requests.preload, Requests.fork, Requests.hello], "starting"),
     **dict.fromkeys(_STEPS, "taking a step"),

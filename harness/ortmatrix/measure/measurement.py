@@ -11,6 +11,7 @@ from ortmatrix.measure.answers.answer import Answer
 from ortmatrix.measure.answers.numbers import Tolerance
 from ortmatrix.measure.feeder import Feeder
 from ortmatrix.records import Row
+from ortmatrix.system import machine
 from ortmatrix.targets.drivers import driver_beneath
 from ortmatrix.targets.providers import Provider, provider_named
 from ortmatrix.worker.messages import Job
@@ -46,6 +47,7 @@ class Measurement:
     error: StatusError | None = None  # that ended it
     stopped_on: str | None = None  # the example that it then had
     position: int = 0  # how far its timing has come in the order of the examples
+    behind: int = 0  # nanoseconds that it lags behind its arrivals, from one window and process to the next
 
     @property
     def log(self) -> str:
@@ -76,9 +78,21 @@ class Measurement:
         return provider_named(self.row.provider)
 
     @property
+    def quota(self) -> float | None:
+        """In cores, where that is less than its threads can use."""
+        row = self.row
+        threads = row.callers + (row.threads - 1) * int(row.settings.get("sessions", 1))
+        return machine.binding_quota(threads, row.cpus)
+
+    @property
     def can_be_profiled(self) -> bool:
         """A C# row's operators are those of its C row, and PyTorch has none of ORT's to compare."""
         return not driver_beneath(self.row.mode, self.row.driver)
+
+    @property
+    def can_be_soaked(self) -> bool:
+        """In C# and PyTorch, the growth would not be ORT's."""
+        return self.can_be_profiled and not self.reference
 
     def tolerance(self, output: str) -> Tolerance:
         precision = self.workload.precision

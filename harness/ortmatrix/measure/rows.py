@@ -82,7 +82,7 @@ class RowPlanner:
             return stopped(row, problem)
         if row.threads > len(machine.cores()):
             row.notes.append(f"{row.threads} threads share this machine's {len(machine.cores())} cores")
-        if quota := machine.binding_quota(row.threads):
+        if quota := machine.binding_quota(row.threads * row.callers):
             row.notes.append(f"a CPU quota of {quota:g} cores holds it back, and its step is what it can keep up")
         row.notes += unheld_keys(row, cell)
         return row

@@ -16,6 +16,8 @@ from ortmatrix.measure.timing.groups import compared_within, in_groups, with_bas
 from ortmatrix.measure.timing.operators import profile
 from ortmatrix.measure.timing.starts import Templates
 from ortmatrix.measure.timing.turns import TURN_SECONDS, ProcessSet, fit_turns
+from ortmatrix.measure.traffic.soak import soak
+from ortmatrix.measure.traffic.windows import WindowSet
 from ortmatrix.plan.pairs import LONE_SHARE
 from ortmatrix.records import ComparisonRecord, SetRecord
 from ortmatrix.stats.stopping import FEWEST_SETS, Need, missing_steps, needs
@@ -55,6 +57,9 @@ class Scheduler:
             if not comparison.lost_a_baseline:  # else its rows start again with another, and still get a verdict
                 break
         comparison.seconds = time.monotonic() - started
+        for each in (each for each in comparison.alive() if self.launcher.settings.soak and each.can_be_soaked):
+            with each.catching_errors():
+                soak(each, self.launcher)
         self._close(comparison)
         self._trace_differences(comparison)
         if any(each.row.has_baseline for each in comparison.measurements):  # a lone row has no budget to share
@@ -126,7 +131,7 @@ class Scheduler:
                 else max(missing_steps(comparison.samples.of(each.row), self.launcher.settings) for each in rows)
             )
             with ExitStack() as stack:
-                processes = ProcessSet(rows, templates.start_workers, stack)
+                processes = (WindowSet if rows[0].row.serves else ProcessSet)(rows, templates.start_workers, stack)
                 overhead = time.monotonic() - started + closing
                 window = set_length(started - begun, left, overhead, sets_left)
                 round_seconds = processes.take_turns(turns, window, steps / sets_left, left / sets_left - overhead)

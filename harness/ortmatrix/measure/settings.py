@@ -11,8 +11,15 @@ from ortmatrix.errors import Unsupported
 from ortmatrix.measure.inspected import Inspected
 from ortmatrix.plan.sweeps import RowSettings
 from ortmatrix.records import Row
-from ortmatrix.targets.drivers import DRIVERS, MODES, C
-from ortmatrix.targets.settings import PROVIDER_PREFIX, SPINNING_KEYS, config_entries, provider_options
+from ortmatrix.targets.drivers import DRIVERS, INFERENCE, MODES, C
+from ortmatrix.targets.settings import (
+    OF_REQUESTS,
+    PROVIDER_PREFIX,
+    SPINNING_KEYS,
+    config_entries,
+    provider_options,
+    run_options,
+)
 
 NEARLY = 0.93  # session.save_model_format and session.load_model_format are 0.88 alike
 _holds = functools.cache(holds_text)
@@ -21,6 +28,10 @@ _holds = functools.cache(holds_text)
 def refuse_settings(row: Row, cell: Inspected, sweep: Sequence[RowSettings]) -> None:
     assert cell.binary
     provider, options = cell.provider(row.provider), provider_options(row.settings)
+    if row.mode != INFERENCE.name and (of_requests := [name for name in row.settings if name in OF_REQUESTS]):
+        raise Unsupported(f"the {row.mode} mode has no requests, and so does not take {of_requests[0]}")
+    if run_options(row.settings) and MODES[row.mode].trains:
+        raise Unsupported(f"the {row.mode} mode takes no run options")
     asked = [f"the setting {name}" for name in row.settings if name != "threads"]
     asked += ["custom operators"] if cell.binary.custom_ops else []
     if asked and not MODES[row.mode].takes_settings:
@@ -37,6 +48,8 @@ def refuse_settings(row: Row, cell: Inspected, sweep: Sequence[RowSettings]) -> 
     # Values of a key that does nothing would be called alike.
     for key in (key for key in config_entries(row.settings) if len({dict(each).get(key) for each in sweep}) > 1):
         _refuse_misspelt(key, cell.binary.main)
+    for key in run_options(row.settings):
+        _refuse_misspelt(key, cell.binary.main)
 
 
 @functools.cache
@@ -52,6 +65,6 @@ def unheld_keys(row: Row, cell: Inspected) -> list[str]:
     """A warning for each key that none of the row's files spells out."""
     assert cell.binary
     files = [cell.binary.main, *filter(None, [cell.binary.provider_libraries.get(row.provider)])]
-    keys = [*config_entries(row.settings), *provider_options(row.settings)]
+    keys = [*config_entries(row.settings), *provider_options(row.settings), *run_options(row.settings)]
     unheld = [key for key in keys if not any(_holds(file, key + "\0") for file in files)]
     return [f"this binary does not hold the key {key}, and may ignore it" for key in unheld]

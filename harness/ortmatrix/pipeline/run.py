@@ -17,6 +17,7 @@ from ortmatrix.launch.launcher import Launcher
 from ortmatrix.measure.cpu_check import check_on_cpu
 from ortmatrix.measure.rows import RowPlanner
 from ortmatrix.measure.scheduler import Scheduler
+from ortmatrix.measure.traffic.drivers import rows_past_the_lock
 from ortmatrix.pipeline.compiles import compile_cells, require_engine_for
 from ortmatrix.pipeline.inspection import inspect_cell, refuse_unknown_providers
 from ortmatrix.pipeline.planning import planned_effort
@@ -99,7 +100,7 @@ def _measure(
     latest = {record.identity: record for record in read_run(writer.folder).comparisons}
     finished = {identity for identity, record in latest.items() if not _cut_short(record.rows)}
     tasks = [
-        (workloads, planner.rows([each.spec.name for each in workloads], mode))
+        (workloads, rows_past_the_lock(planner, workloads, mode, launcher))
         for specs, mode in planner.plan.tasks
         if (workloads := [ready[spec.name] for spec in specs if spec.name in ready])
     ]
@@ -129,7 +130,7 @@ def _measure(
 def _announce(plan: Plan, comparisons: list[list[Row]], count: int, announced: Effort) -> None:
     """What only the probed binaries could tell."""
     pairs = ({row.variant: row.baseline_variant for row in rows if row.status == "ok"} for rows in comparisons)
-    if (effort := effort_of(pairs, plan.settings.budget)) != announced:
+    if (effort := effort_of(pairs, plan.settings)) != announced:
         tick(f"With these binaries: {effort_line(effort)}")
     if not count and plan.across == "provider":
         warn("--across provider has no two rows to compare.")

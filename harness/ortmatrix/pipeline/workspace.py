@@ -8,6 +8,7 @@ from pathlib import Path
 from ortmatrix.launch.launcher import Launcher
 from ortmatrix.records import Settings
 from ortmatrix.system import machine
+from ortmatrix.system.quota import remove_cgroups_of
 from ortmatrix.system.scratch import USED_CONTAINERS, census, scratch_folder
 
 
@@ -20,13 +21,14 @@ def workspace(settings: Settings) -> Iterator[Launcher]:
             with closing(Launcher(scratch, settings)) as launcher:
                 yield launcher
         finally:
+            remove_cgroups_of(scratch)
             _remove_containers(scratch)
 
 
 def clear_leftovers() -> None:
-    """A command that was killed leaves its scratch folder, and perhaps a container that is still compiling."""
+    """A command that was killed leaves its scratch folder, and perhaps a cgroup, or a container that is compiling."""
     for scratch in census()[1]:
-        if _remove_containers(scratch):
+        if remove_cgroups_of(scratch) & _remove_containers(scratch):
             shutil.rmtree(scratch, ignore_errors=True)
 
 

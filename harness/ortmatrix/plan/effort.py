@@ -8,7 +8,8 @@ from ortmatrix.plan.cells import Cell
 from ortmatrix.plan.pairs import LONE_SHARE
 from ortmatrix.plan.plan import Plan
 from ortmatrix.plan.rows import list_rows
-from ortmatrix.records import Variant
+from ortmatrix.plan.sweeps import rate_of
+from ortmatrix.records import Settings, Variant
 from ortmatrix.system.devices import has_hardware
 from ortmatrix.targets.drivers import MODES, PYTHON
 from ortmatrix.targets.flavors import FLAVORS
@@ -22,13 +23,14 @@ class Effort(NamedTuple):
     seconds: float  # of measuring; installing and compiling come on top
 
 
-def effort_of(comparisons: Iterable[Mapping[Variant, Variant | None]], budget: float) -> Effort:
+def effort_of(comparisons: Iterable[Mapping[Variant, Variant | None]], settings: Settings) -> Effort:
     """Each comparison gives the baseline of each of its rows."""
     rows, shares = 0, 0.0
     for baselines in filter(None, comparisons):
         rows += len(baselines)
-        shares += sum(baseline not in (None, row) for row, baseline in baselines.items()) or LONE_SHARE
-    return Effort(rows, max(shares * budget, rows * STARTS_SECONDS))
+        compared = sum(baseline not in (None, row) for row, baseline in baselines.items())
+        shares += compared or LONE_SHARE * len({rate_of(row.settings) for row in baselines})
+    return Effort(rows, max(shares * settings.budget, rows * STARTS_SECONDS) + rows * settings.soak)
 
 
 def likely_effort(plan: Plan, cells: Sequence[Cell]) -> Effort:
@@ -44,7 +46,7 @@ def likely_effort(plan: Plan, cells: Sequence[Cell]) -> Effort:
         list_rows(plan, providers, [each.name for each in specs], mode, lambda *_: PYTHON.name, runs)
         for specs, mode in plan.tasks
     )
-    return effort_of((plan.pairing.baselines(list(filter(runs, rows))) for rows in comparisons), plan.settings.budget)
+    return effort_of((plan.pairing.baselines(list(filter(runs, rows))) for rows in comparisons), plan.settings)
 
 
 def _may_train(cell: Cell) -> bool:

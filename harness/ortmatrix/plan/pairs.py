@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 
-from ortmatrix.plan.sweeps import without_provider_options
+from ortmatrix.plan.sweeps import rate_of, without_provider_options
 from ortmatrix.records import Variant
 from ortmatrix.targets.drivers import driver_beneath
 from ortmatrix.targets.providers import CPU
@@ -27,8 +27,11 @@ class Pairing:
         rows, axis = _Rows(variants), AXES[self.across]
         named = _Rows([variant for variant in variants if variant.cell == self.named])
         plain = _Rows([variant for variant in variants if not driver_beneath(variant.mode, variant.driver)])
+        at_each_rate = {each._replace(settings=rate_of(each.settings)): each for each in reversed(variants)}
 
         def first_on_axis(variant: Variant) -> Variant:
+            if self.across == "settings":
+                return at_each_rate[variant._replace(settings=rate_of(variant.settings))]
             first = rows.first_like(variant, axis) or variant
             if self.across == "provider":  # the CPU's rows have no provider options
                 on_cpu = variant._replace(provider=CPU.name, settings=without_provider_options(variant.settings))

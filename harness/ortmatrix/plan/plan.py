@@ -13,7 +13,7 @@ from ortmatrix.plan.cells import Cell, Expansion, given_cells, matches, may_join
 from ortmatrix.plan.matrix.sections import Matrix, WorkloadSection, load_matrix
 from ortmatrix.plan.matrix.yaml_file import Document
 from ortmatrix.plan.pairs import Pairing
-from ortmatrix.plan.sweeps import RowSettings, sweep_of
+from ortmatrix.plan.sweeps import RowSettings, rate_of, sweep_of
 from ortmatrix.plan.workloads import (
     AskedShapes,
     InputNames,
@@ -233,9 +233,9 @@ def _axis(
         "binary": sum(not cell.reference for cell in cells),
         "provider": len(options.providers),
         "model": models if options.models else 1,  # a matrix's workloads are not meant to be compared
-        "settings": len(sweep),
+        "settings": len(sweep) // len({*map(rate_of, sweep)}),
     }
-    if asked == "settings" and len(sweep) == 1:
+    if asked == "settings" and counts["settings"] == 1:
         raise InputError("--across settings has only one value to compare", "Give several, as in --threads 1,2.")
     if asked == "model" and models == 1:
         raise InputError("--across model has only one model to compare", "Give --model for two files.")

@@ -11,7 +11,18 @@ from ortmatrix.errors import InputError, suggest
 from ortmatrix.plan.matrix import spelling
 from ortmatrix.system.progress import warn
 from ortmatrix.targets.providers import CPU
-from ortmatrix.targets.settings import PROVIDER_PREFIX, SETTINGS, SPINNING_KEYS, SWITCH, SettingValue
+from ortmatrix.targets.settings import (
+    PROVIDER_PREFIX,
+    RUN_KEYS,
+    RUN_PREFIX,
+    SETTINGS,
+    SPINNING_KEYS,
+    SWITCH,
+    THREADS,
+    Amount,
+    SettingValue,
+    busy_threads,
+)
 
 MAX_COMBINATIONS = 256
 Value = TypeVar("Value")
@@ -32,11 +43,15 @@ _OTHER_SWITCHES = {"true": "on", "yes": "on", "1": "on", "false": "off", "no": "
 
 def setting_name(typed: str) -> str:
     name = typed.strip()
+    if name in RUN_KEYS:
+        raise ValueError(f"{name} is a run option, which a session would ignore", f"Write {RUN_PREFIX}{name}.")
+    if name.lower().startswith(f"{RUN_PREFIX}session."):
+        raise ValueError(f"{name[4:]} is a session's key, which a run would ignore", f"Leave out '{name[:4]}'.")
     if re.fullmatch(r"[\w-]+(\.[\w-]+)+", name) and len(name) <= 128:  # ORT's limit
-        return re.sub(rf"(?i)^{re.escape(PROVIDER_PREFIX)}", PROVIDER_PREFIX, name)
+        return re.sub(r"(?i)^(provider|run)\.", lambda prefix: prefix[0].lower(), name)
     plain = name.lower().replace("-", "_")
     if (plain := _OTHER_NAMES.get(plain, plain)) not in SETTINGS:
-        cure = f"{suggest(name, SETTINGS)} A session config key has a dot, as has {PROVIDER_PREFIX}KEY."
+        cure = f"{suggest(name, SETTINGS)} A session config key has a dot, as have provider.KEY and run.KEY."
         raise ValueError(f"unknown setting '{typed}'", cure)
     return plain
 
@@ -45,12 +60,12 @@ def setting_value(name: str, typed: object) -> SettingValue:
     text = str(typed).strip()
     if not isinstance(typed, str) or not text or not text.isprintable():
         raise ValueError(f"the setting {name} lacks a value", f"Write it like {name}=VALUE, with commas for several.")
-    if name not in SETTINGS:
+    if (kind := SETTINGS.get(name)) is None:
         return text
-    if not SETTINGS[name]:
-        return spelling.thread_count(text)
-    text = _OTHER_SWITCHES.get(text.lower(), text) if SETTINGS[name] == SWITCH else text
-    return spelling.choose(text, SETTINGS[name], f"value of {name}")
+    if isinstance(kind, Amount):
+        return spelling.number_of(kind, text)
+    text = _OTHER_SWITCHES.get(text.lower(), text) if kind == SWITCH else text
+    return spelling.choose(text, kind, f"value of {name}")
 
 
 def setting(name: str, typed: object) -> tuple[str, list[SettingValue]]:
@@ -83,7 +98,16 @@ def sweep_of(values: Mapping[str, Sequence[SettingValue]]) -> list[RowSettings]:
     if "spinning" in values and (keys := set(SPINNING_KEYS) & set(values)):
         raise InputError(f"the settings spinning and {min(keys)} set the same thing", "Keep one.")
     names = [*(name for name in SETTINGS if name in values), *sorted(set(values) - set(SETTINGS))]
-    return [tuple(each.items()) for each in combinations({name: values[name] for name in names}, "settings")]
+    found = combinations({name: values[name] for name in names}, "settings")
+    if (threads := max(int(each.get("sessions", 1)) * busy_threads(each) for each in found)) > 2 * THREADS.most:
+        cause = f"each session has threads of its own, which makes {threads:,}, over the limit of {2 * THREADS.most:,}"
+        raise InputError(cause, "Give fewer sessions or threads.")
+    return [tuple(each.items()) for each in found]
+
+
+def rate_of(settings: RowSettings) -> RowSettings:
+    """A rate is what a row is asked to do, as a size is. So rows are compared only at one rate."""
+    return tuple(each for each in settings if each[0] == "rate")
 
 
 def without_provider_options(settings: RowSettings) -> RowSettings:

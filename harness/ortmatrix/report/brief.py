@@ -8,13 +8,15 @@ from ortmatrix.analysis.contents.kernels import short_names
 from ortmatrix.analysis.contents.sizes import SizeChange, largest_parts
 from ortmatrix.analysis.result import Result, Summary
 from ortmatrix.analysis.speed.sweeps import sweeps
-from ortmatrix.report.findings import ALERTS, Finder, Finding, answers, contents, gaps, speed
+from ortmatrix.report.findings import ALERTS, Finder, Finding, answers, contents, gaps, speed, traffic
 from ortmatrix.report.sections import Block, Sentences
 from ortmatrix.report.tables import changes, examples, kernels
 from ortmatrix.report.tables.contents import binaries, changed_kernels, splits
 from ortmatrix.report.tables.matrix import matrix_table, to_compile
 from ortmatrix.report.tables.speed import operators, profile, show_verdict
 from ortmatrix.report.tables.table import Table
+from ortmatrix.report.tables.traffic import soaks
+from ortmatrix.report.tables.traffic import traffic as traffic_table
 from ortmatrix.units import listed, plural, show_bytes, show_change, show_seconds
 
 ADVICE: list[Finder] = [
@@ -25,6 +27,8 @@ ADVICE: list[Finder] = [
     gaps.notes,
     speed.unsettled,
     speed.partly_timed,
+    traffic.short_soaks,
+    traffic.lone_caller,
     to_compile,
 ]
 GAPS: list[Finder] = [gaps.untimed, gaps.unused_providers]
@@ -47,7 +51,7 @@ def brief(summary: Summary) -> list[tuple[int, Block]]:
     pressing = (
         text
         for finder in ALERTS
-        if finder not in (speed.regressions, answers.lost_accuracy)
+        if finder not in (speed.regressions, answers.lost_accuracy, traffic.overloaded)
         for text in finder(summary)
     )
     alerts = [Finding(text, True) for text in pressing if text != summary.headline]
@@ -56,7 +60,8 @@ def brief(summary: Summary) -> list[tuple[int, Block]]:
         tables = [(1, binaries(summary)), (2, kernels.model_gaps(summary.cells))]
     else:
         grid = [(1, matrix_table(summary))] if len(summary.cells) > 2 and summary.compares_binaries else []
-        tables = [*grid, *((1, each) for each in changes.rows_to_show(summary))]
+        tables = [*grid, (1, traffic_table(summary, brief=True)), (1, soaks(summary, brief=True))]
+        tables += [(1, each) for each in changes.rows_to_show(summary)]
         tables += [(2, examples.examples(summary, brief=True)), (1, examples.generation(summary))]
         tables += [(0, each) for each in _operators(summary)]  # they were asked for
     return [
@@ -77,7 +82,8 @@ def _operators(summary: Summary) -> Iterator[Table]:
 
 
 def _unchanged(summary: Summary) -> Iterator[str]:
-    timed = [row for row in summary.results if row.seconds_per_step and not changes.shows_every_row(summary)]
+    stepped = [row for row in summary.results if row.seconds_per_step and not row.traffic]
+    timed = [] if changes.shows_every_row(summary) else stepped
     unchanged = [row for row in timed if row.is_compared and not changes.step_changed(row)]
     bounded = [row for row in unchanged if row.verdict != "same"]
     baselines = {row.baseline_variant for row in timed if row.has_baseline}

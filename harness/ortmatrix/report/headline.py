@@ -11,9 +11,19 @@ from ortmatrix.analysis.result import MetricVerdict, Result, Summary
 from ortmatrix.analysis.speed.operators import likely_cause
 from ortmatrix.analysis.speed.overall import Overall, overall, overall_results
 from ortmatrix.analysis.speed.sweeps import Sweep, sweeps
-from ortmatrix.report.findings import Finder, answers, contents, gaps, speed
+from ortmatrix.report.findings import Finder, answers, contents, gaps, speed, traffic
 from ortmatrix.stats.metrics import METRICS
-from ortmatrix.units import listed, plural, show_bound, show_bytes, show_interval, show_known, show_seconds, show_times
+from ortmatrix.units import (
+    listed,
+    plural,
+    show_bound,
+    show_bytes,
+    show_interval,
+    show_known,
+    show_rate,
+    show_seconds,
+    show_times,
+)
 
 MOST_SWEEPS_NAMED, MOST_METRICS_NAMED = 2, 3
 AnySummary = TypeVar("AnySummary", bound=Summary)
@@ -31,6 +41,7 @@ def headline(summary: Summary) -> str:
     swept = sweeps(summary)
     # What comes before any time, the most pressing first.
     leading: list[Finder] = [answers.not_steady, *(() if swept else (gaps.cannot_follow, answers.not_as_expected))]
+    leading += [traffic.leaks, traffic.ageing]
     leading += [] if pairs else [gaps.failures, speed.random_work]
     leading += [contents.sizes] if summary.only_inspected else []
     for text in (text for finder in leading for text in finder(summary)):
@@ -41,6 +52,12 @@ def headline(summary: Summary) -> str:
         clauses = _of_pairs(pairs, summary)
     else:
         clauses = [_of_one_binary(summary) if summary.only_inspected else _of_lone_rows(summary)]
+    overloads = traffic.overloads(summary)
+    clauses = [
+        *filter(None, clauses),
+        *overloads[:1],
+        *[f"{plural(len(overloads) - 1, 'more row')} cannot either"] * bool(overloads[1:]),
+    ]
     if guessed := [each.name for each in summary.workloads if each.guessed_inputs]:
         clauses.append(f"the inputs that steer {listed(guessed, 2)} are guesses, so give yours with --inputs")
     failed = {
@@ -201,9 +218,10 @@ def _sized(row: Result, summary: Summary) -> str:
     workload = summary.workload_of(row.workload)
     models, modes = {each.model_sha256 for each in summary.workloads}, {each.mode for each in summary.results}
     one_task = len(models) == 1 and len(modes) == 1
+    rate = f" at {show_rate(row.rate)} requests a second" if row.rate else ""
     if workload and workload.sizes and one_task:
-        return " ".join(f"{name}={size}" for name, size in workload.sizes.items())
-    return _places([row])
+        return " ".join(f"{name}={size}" for name, size in workload.sizes.items()) + rate
+    return _places([row]) + rate
 
 
 def _most_samples(rows: list[Result], summary: Summary) -> list[str]:
@@ -220,6 +238,9 @@ def _most_samples(rows: list[Result], summary: Summary) -> list[str]:
 
 def _of_lone_rows(summary: Summary) -> str:
     timed = [row for row in summary.results if row.seconds_per_step]
+    if served := [row for row in summary.results if row.traffic]:
+        held = max((row for row in served if not row.is_overloaded), key=lambda row: row.rate, default=None)
+        return f"On {names.task(held)}, {names.at_any_rate(held)} {names.service(held)}" if held else ""
     if not timed:
         reasons = [each.reason for each in summary.outcomes if each.reason and each.status != "unsupported"]
         reasons += [each.reason for each in summary.outcomes if each.reason]

@@ -31,6 +31,7 @@ _NOT_FOR_BISECT = {
     "--source",
     "--symptom",
     "--full-budget",
+    "--soak",
     "--reduced",
 }
 _SYMPTOMS = {"": "slower", "load": "load", "memory": "memory", "reserved": "memory"}  # by metric

@@ -9,7 +9,7 @@ from ortmatrix.analysis.batch import Batch
 from ortmatrix.analysis.result import Summary
 from ortmatrix.report.findings import Finding
 from ortmatrix.report.questions import Answer
-from ortmatrix.report.tables import contents, examples, kernels
+from ortmatrix.report.tables import contents, examples, kernels, traffic
 from ortmatrix.report.tables.matrix import matrix_table
 from ortmatrix.report.tables.speed import timings
 from ortmatrix.report.tables.table import Table, state
@@ -102,6 +102,8 @@ SECTIONS = [
     Section("findings", lambda report: [Sentences("Findings", report.findings)]),
     Section("model", lambda report: [kernels.model_gaps(report.summary.cells)]),
     Section("speed", _speed),
+    Section("traffic", lambda report: [traffic.traffic(report.summary)]),
+    Section("soak", lambda report: [traffic.soaks(report.summary)]),
     Section("examples", lambda report: [examples.examples(report.summary)]),
     Section("generation", lambda report: [examples.generation(report.summary)]),
     Section("features", _features, about_binaries=True),

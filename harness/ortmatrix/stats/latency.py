@@ -33,7 +33,7 @@ def single_steps(process: Process, with_waits: bool = False) -> list[float]:
     """In seconds. The waits are those in which another process had the core."""
     if process.interleaved is None:  # stored by a release that did not say whose fault the waits were
         return []
-    one_by_one = process.steps_per_sample == 1
+    one_by_one = process.steps_per_sample == 1 and not process.serving
     steps = [each for turn in process.turns for each in turn] if one_by_one else process.single_steps
     waits = process.step_waits or process.waits
     if with_waits or not process.waits_are_others or len(waits) != len(steps):

@@ -146,6 +146,18 @@ _ENTRIES = (
         suspicious=1,
         optional=True,
     ),
+    HELD := Metric(
+        "held",
+        "held memory",
+        BYTES,
+        lambda each: each.held_bytes if each.serving else None,
+        gate="memory",
+        confound=4e6,
+        optional=True,
+    ),
+    # It is no ratio: soak.py judges it.
+    GROWTH := Metric("growth", "growth in 1,000 requests", BYTES, lambda each: None, gate="growth", optional=True),
 )
 METRICS = {each.name: each for each in _ENTRIES}
+RATIOS = {name: each for name, each in METRICS.items() if each is not GROWTH}
 GATES = list(dict.fromkeys(each.gate for each in _ENTRIES if each.gate))

@@ -8,8 +8,9 @@ import numpy as np
 
 from ortmatrix.records import Settings
 from ortmatrix.stats.estimate import Estimate, estimate
-from ortmatrix.stats.metrics import METRICS, PEAK, Metric, Read
+from ortmatrix.stats.metrics import METRICS, PEAK, TAIL, Metric, Read
 from ortmatrix.stats.samples import Digest, Sets
+from ortmatrix.stats.traffic import is_overloaded
 
 QUIETEST_SHARE = 0.05  # of the rounds: these have the full weight
 HALVING_DELAY = 0.05  # a round that took so much longer has half of it
@@ -29,7 +30,14 @@ class StepRatios(NamedTuple):
 
 def step_ratios(ours: Sets, theirs: Sets, comparisons: int) -> StepRatios | None:
     pairs = [(ours[at], theirs[at]) for at in ours if at in theirs and len(ours[at].turns) == len(theirs[at].turns)]
-
+    if is_overloaded(ours) or is_overloaded(theirs):  # it has no latency, so what both can keep up is compared
+        paces = [
+            (a.serving.back_to_back_seconds, b.serving.back_to_back_seconds)
+            for a, b in pairs
+            if a.serving and b.serving
+        ]
+        capacities = estimate([math.log(a / b) for a, b in paces], comparisons)
+        return StepRatios(capacities, capacities) if capacities else None
     if any(each.examples > 1 for pair in pairs for each in pair):
         totals = estimate(_parts_of_the_totals_ratio(pairs), comparisons, trimmed_share=0)
         return StepRatios(totals, totals) if totals else None
@@ -40,7 +48,8 @@ def step_ratios(ours: Sets, theirs: Sets, comparisons: int) -> StepRatios | None
 
 def _weights(pairs: list[tuple[Digest, Digest]]) -> list[list[float]]:
     """The more time a neighbour added to a round, the further its ratio may be off. Both sides count alike."""
-    if any(a.interleaved for a, _ in pairs):  # whatever disturbed one side then disturbed the other as much
+    # Interleaved steps were disturbed alike. And with a rate, a long round is only a busy one.
+    if any(a.interleaved or a.rate for a, _ in pairs):
         return []
     levels = [(a.turns + b.turns) / 2 for a, b in pairs]
     every = np.sort(np.concatenate(levels or [[0]]))
@@ -64,7 +73,7 @@ def readings(sets: Sets, read: Read) -> list[float]:
 
 
 def metric_value(metric: Metric, sets: Sets, read: Read | None = None) -> float | None:
-    values = readings(sets, read or metric.read)
+    values = [] if metric is TAIL and is_overloaded(sets) else readings(sets, read or metric.read)
     return metric.statistic(values) if len(values) >= metric.fewest else None
 
 
@@ -75,6 +84,8 @@ def metric_threshold(metric: Metric, baseline: Sets, settings: Settings) -> floa
 def metric_ratio(metric: Metric, ours: Sets, theirs: Sets | None, comparisons: int) -> Estimate | None:
     """Against nothing, it estimates the value itself. All the metrics' intervals of a run hold together."""
     read, other = metric.comparable or metric.read, theirs or ours
+    if metric is TAIL and (is_overloaded(ours) or is_overloaded(theirs)):
+        return None
     shared = [at for at in ours if at in other and ours[at].readings[read] and other[at].readings[read]]
     sides = [readings({at: side[at] for at in shared}, read) for side in (ours, other)]
     batches = min(len(shared), *(len(values) // metric.fewest for values in sides))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ortmatrix.records import Process, RowKey, SetRecord, Variant
+from ortmatrix.records import Process, RowKey, Serving, SetRecord, Variant
 from ortmatrix.stats.latency import single_steps
 from ortmatrix.stats.metrics import METRICS, Read
 from ortmatrix.targets.providers import provider_named
@@ -27,6 +27,9 @@ class Digest(NamedTuple):
     latencies: list[float]  # seconds, with the waits that were not of our making
     examples: int = 1  # that its steps go through. With several, no step is the best: each turn's mean counts.
     interleaved: bool = False  # its steps ran at once with the other side's
+    serving: Serving | None = None  # where its turns are windows of requests
+    rate: float = 0.0
+    cpu_seconds: float = 0.0
 
 
 Sets = dict[int, Digest]  # of one row, by the number of the set
@@ -50,15 +53,19 @@ class Samples:
 
 
 def step_seconds(sets: Sets) -> float:
-    """In the median set or, since sets have other examples, over all of them."""
+    """In the median set or, since sets have other examples and arrivals, over all of them."""
     seconds = [math.exp(each.undisturbed) for each in sets.values()]
-    if any(each.examples > 1 for each in sets.values()):
+    if any(each.examples > 1 or each.serving for each in sets.values()):
         return fmean(seconds, [len(each.turns) for each in sets.values()])
     return median(seconds)
 
 
 def timed_steps(sets: Sets) -> int:
     return sum(len(each.latencies) for each in sets.values())
+
+
+def timed_examples(sets: Sets) -> int:
+    return sum(each.serving.examples if each.serving else len(each.latencies) for each in sets.values())
 
 
 def digest(process: Process) -> Digest:
@@ -68,12 +75,14 @@ def digest(process: Process) -> Digest:
     # A pool works on while its caller waits. That evens out between two sides, but would flatter the quietest turns.
     alone = own if process.threads == 1 else timed
     turns, quiet, mean = own[best], alone[best], float(alone.mean())
-    if process.examples > 1:
+    if process.examples > 1 or process.serving:
         turns, quiet = own.mean(axis=1), np.array([mean])
     elif process.cpu_quota or process.own_waits > OWN_WAITS_SHARE * mean * alone.size:
         turns = quiet = np.full(len(timed), mean)  # its best steps only dodged what a user meets
     scale = 1e-9 / (process.steps_per_sample or 1)
-    if process.cpu_quota:  # steps run at full speed and then all stop, so what can be kept up is slower
+    if (
+        process.cpu_quota and not process.serving
+    ):  # steps run at full speed and then all stop, so what can be kept up is slower
         cores = min(process.threads, (process.cpu_seconds or math.inf) / (mean * scale))
         scale *= max(cores / process.cpu_quota, 1)
     quietest = sorted(np.log(quiet * scale).tolist())[: max(1, int(len(quiet) * QUIET_SHARE))]
@@ -86,6 +95,9 @@ def digest(process: Process) -> Digest:
         latencies=single_steps(process, with_waits=not process.interleaved),
         examples=process.examples,
         interleaved=bool(process.interleaved),
+        serving=process.serving,
+        rate=process.rate,
+        cpu_seconds=process.cpu_seconds or 0,
     )
 
 

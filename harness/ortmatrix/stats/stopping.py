@@ -10,9 +10,10 @@ from ortmatrix.records import Row, Settings, Variant
 from ortmatrix.stats.estimate import RISK, Estimate, estimate, half_width, quotient, verdict_on
 from ortmatrix.stats.metrics import METRICS, TAIL, Metric
 from ortmatrix.stats.ratios import metric_ratio, metric_threshold, metric_value, readings, step_ratios
-from ortmatrix.stats.samples import Samples, Sets, timed_steps
+from ortmatrix.stats.samples import Samples, Sets, timed_examples, timed_steps
 
 FEWEST_SETS = 3
+FEWEST_REQUESTS = 1000  # of a row that serves, whose p99 is part of the answer
 INTERIM_RISK = 0.08  # over the number of sets to the power of 1.5
 # The widest reach of a decided row's interval. To stop on the verdict alone would favour ratios that read high.
 REACH_IN_THRESHOLDS, REACH_IN_DIFFERENCES = 1.5, 0.2
@@ -43,7 +44,7 @@ def needs(rows: Sequence[Row], samples: Samples, settings: Settings, comparisons
 
 
 def need(ours: Sets, theirs: Sets | None, settings: Settings, comparisons: int) -> Need:
-    if len(ours) < FEWEST_SETS:
+    if len(ours) < FEWEST_SETS or any(each.serving and timed_steps(ours) < FEWEST_REQUESTS for each in ours.values()):
         return Need.MORE_SETS
     if theirs is None:
         found = estimate([each.undisturbed for each in ours.values()], 1)
@@ -56,7 +57,8 @@ def need(ours: Sets, theirs: Sets | None, settings: Settings, comparisons: int) 
             is_decided(step, threshold)
             and not (may_stall and step.verdict(threshold) == "same")
             and (
-                step.verdict(threshold) == "slower" or all(timed_steps(ours) >= each.examples for each in ours.values())
+                step.verdict(threshold) == "slower"
+                or all(timed_examples(ours) >= each.examples for each in ours.values())
             )
             and not any(_is_in_doubt(each, ours, theirs, step, settings, comparisons) for each in METRICS.values())
         )

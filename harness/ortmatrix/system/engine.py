@@ -17,6 +17,7 @@ from ortmatrix.system.progress import say
 from ortmatrix.system.scratch import USED_CONTAINERS
 
 OWNER_LABEL = "ortmatrix.owner"
+EMPTY_IMAGE = "ortmatrix-empty:1"
 STOPPED_CURE = "Check that the Docker engine is running."
 ENGINE_ERRORS = (docker.errors.DockerException, requests.RequestException, urllib3.exceptions.HTTPError)
 
@@ -62,6 +63,14 @@ def pull(name: str, cure: str = "Pull or load it yourself.") -> Any:
             return client().images.pull(name)
         except docker.errors.APIError as error:
             raise Skipped(f"the image {name} could not be pulled: {error.explanation}", cure) from error
+
+
+def empty_image() -> str:
+    """For a container that brings all its files along."""
+    if not find_image(EMPTY_IMAGE):
+        with talking("make an empty image"):
+            client().api.import_image_from_data(bytes(1024), *EMPTY_IMAGE.split(":"))  # a tar file with no member
+    return EMPTY_IMAGE
 
 
 def gpu_access(hardware: str) -> dict[str, Any]:

@@ -28,6 +28,11 @@ def cores() -> list[int]:
     return sorted(os.sched_getaffinity(0)) if sys.platform == "linux" else list(range(os.cpu_count() or 1))
 
 
+def physical_cores() -> int:
+    """ORT starts so many threads by default, whatever the quota."""
+    return psutil.cpu_count(logical=False) or len(cores())
+
+
 @functools.cache
 def cpu_quota(groups: Path = Path("/proc/self/cgroup"), mounts: Path = Path("/sys/fs/cgroup")) -> float | None:
     """The cores' worth of time that the tightest cgroup around this process grants it."""
@@ -42,9 +47,9 @@ def cpu_quota(groups: Path = Path("/proc/self/cgroup"), mounts: Path = Path("/sy
     return min(quotas, default=None)
 
 
-def binding_quota(threads: int) -> float | None:
-    """The quota, where so many threads could use more."""
-    quota = cpu_quota()
+def binding_quota(threads: int, own: float | None = None) -> float | None:
+    """This process's quota or a row's own, where so many threads could use more."""
+    quota = min(filter(None, [cpu_quota(), own]), default=None)
     return quota if quota and quota < min(threads, len(cores())) else None
 
 

@@ -42,6 +42,9 @@ class Provider:
     def name(self) -> str:
         return short_name(self.ort_name)
 
+    def started_with(self, threads: int) -> dict[str, str]:
+        return {name: text.replace("{threads}", str(threads)) for name, text in self.options.items()}
+
     @property
     def is_ort_cpu(self) -> bool:
         """Any other provider may fall back to this one, and has threads or a device of its own."""

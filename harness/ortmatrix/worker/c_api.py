@@ -28,7 +28,7 @@ API = {
     "GetAvailableProviders": 125, "GetStringTensorElementLength": 127,
     "GetStringTensorElement": 128, "AddSessionConfigEntry": 130, "RunWithBinding": 133, "CreateIoBinding": 134,
     "BindInput": 136, "BindOutputToDevice": 138, "GetBoundOutputValues": 140, "ClearBoundInputs": 141,
-    "ClearBoundOutputs": 142, "AddInitializer": 150,
+    "ClearBoundOutputs": 142, "AddInitializer": 150, "AddRunConfigEntry": 165,
     "SessionOptionsAppendExecutionProvider_TensorRT_V2": 170, "CreateTensorRTProviderOptions": 171,
     "UpdateTensorRTProviderOptions": 172, "HasValue": 192,
     "SynchronizeBoundInputs": 202, "SynchronizeBoundOutputs": 203,

@@ -37,6 +37,13 @@ def session_options(api: Api, job: Job) -> c_void_p:
     return options
 
 
+def run_options(api: Api, job: Job) -> c_void_p:
+    options = api.make("CreateRunOptions")
+    for key, value in job["run_options"].items():
+        api.call("AddRunConfigEntry", options, key, value)
+    return options
+
+
 def _append_provider(api: Api, options: c_void_p, job: ProviderJob) -> None:
     """Unlike Python's, this API reports a provider that cannot start, and never falls back."""
     provider, how, given = job["provider"], job["c_api"], job["provider_options"]
@@ -76,6 +83,8 @@ class Fetches:
             self.release(c_void_p(value))
             self.array[index] = None
 
+    __del__ = clear
+
     def read(self, copy: bool = True) -> Values:
         return {name: self.api.from_ort(c_void_p(value), copy) for name, value in zip(self.names, self.array)}
 
@@ -83,8 +92,8 @@ class Fetches:
 class Binding:
     """Says where each input lies, and where each output is to be left."""
 
-    def __init__(self, api: Api, session: c_void_p) -> None:
-        self.api, self.options, self.own = api, api.make("CreateRunOptions"), api.make("CreateIoBinding", session)
+    def __init__(self, api: Api, session: c_void_p, options: c_void_p) -> None:
+        self.api, self.options, self.own = api, options, api.make("CreateIoBinding", session)
         run, synchronize = api.function("RunWithBinding"), api.function("SynchronizeBoundOutputs")
         self.run: Callable[[], None] = lambda: api.check(run(session, self.options, self.own) or synchronize(self.own))
 
@@ -111,25 +120,47 @@ def _device_memory(api: Api, job: Job) -> c_void_p:
     return api.make("CreateMemoryInfo", memory["c"], DEVICE_ALLOCATOR, 0, 0) if memory else api.host_memory
 
 
+class CRequest:
+    """The arguments of a run, but for its outputs."""
+
+    def __init__(self, session: CSession, inputs: Values) -> None:
+        self.api, self.run, self.outputs, self.inputs = session.api, session.ort_run, session.fetches.names, inputs
+        self.feeds: dict[str, c_void_p] = {}
+        self.feeds.update((name, self.api.to_ort(value)) for name, value in inputs.items())
+        feeds = texts(list(self.feeds)), pointers(list(self.feeds.values())), c_size_t(len(self.feeds))
+        self.arguments = session.session, session.options, *feeds, texts(self.outputs), session.fetches.count
+
+    def new_outputs(self) -> Fetches:
+        return Fetches(self.api, self.outputs)
+
+    def __call__(self) -> Fetches:
+        outputs = self.new_outputs()
+        self.api.check(self.run(*self.arguments, outputs.array))
+        return outputs
+
+    def __del__(self) -> None:
+        self.api.release(self.feeds.values())
+
+
 class CSession:
     def __init__(self, api: Api, job: Job, inputs: Values) -> None:
-        self.api, self.ort_run = api, api.function("Run")
+        self.api, self.ort_run, self.options = api, api.function("Run"), run_options(api, job)
         self.session = api.make("CreateSession", api.environment, job["model"], session_options(api, job))
         self.fetches = Fetches(api, api.names("SessionGetOutput", self.session))
         # Inputs and outputs stay on the device, so that no copy is timed.
-        self.binding = Binding(api, self.session) if job["device_memory"] and not job.get("fetch") else None
+        stay = job["device_memory"] and not job.get("fetch")
+        self.binding = Binding(api, self.session, self.options) if stay else None
         self.step, self.device = self.binding.run if self.binding else self.fetching_step, _device_memory(api, job)
-        self.feeds: dict[str, c_void_p] = {}
         self.feed(inputs)
 
+    def request(self, inputs: Values) -> CRequest:
+        return CRequest(self, inputs)
+
     def feed(self, inputs: Values) -> None:
-        self.api.release(self.feeds.values())
-        self.inputs, self.feeds = inputs, {name: self.api.to_ort(value) for name, value in inputs.items()}
-        feeds = texts(list(self.feeds)), pointers(list(self.feeds.values())), c_size_t(len(self.feeds))
-        fetches = texts(self.fetches.names), self.fetches.count, self.fetches.array
-        self.arguments = self.session, None, *feeds, *fetches
+        self.fed = self.request(inputs)
+        self.arguments = *self.fed.arguments, self.fetches.array
         if self.binding:
-            self.binding.bind(self.feeds, dict.fromkeys(self.fetches.names, self.device))
+            self.binding.bind(self.fed.feeds, dict.fromkeys(self.fetches.names, self.device))
 
     def fetching_step(self) -> None:
         self.fetches.clear()
@@ -139,10 +170,11 @@ class CSession:
         self.fetching_step()
         return self.fetches.read()
 
-    def read(self, result: None) -> Values:
-        return self.fetches.read(copy=False)
+    def read(self, result: Fetches | None) -> Values:
+        return (result or self.fetches).read(copy=False)
 
     def close(self) -> None:
+        self.fetches.clear()
         self.api.function("ReleaseSession")(self.session)
 
 
@@ -150,7 +182,7 @@ class CDecoder:
     def __init__(self, api: Api, job: Job) -> None:
         self.api, self.layout = api, job["decoder"]
         self.session = api.make("CreateSession", api.environment, job["model"], session_options(api, job))
-        self.binding, cache = Binding(api, self.session), self.layout["cache"]
+        self.binding, cache = Binding(api, self.session, run_options(api, job)), self.layout["cache"]
         self.places = {
             self.layout["logits"]: api.host_memory,
             **dict.fromkeys(cache.values(), _device_memory(api, job)),

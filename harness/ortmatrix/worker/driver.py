@@ -40,6 +40,9 @@ class InferenceSession(Session, Protocol):
     def feed(self, inputs: Values) -> None:
         """The inputs of the steps from now on. This may replace `step`."""
 
+    def request(self, inputs: Values) -> Callable[[], Any]:
+        """A fetching step on these inputs, which any thread may take. `read` understands what it returns."""
+
 
 class Decoder(Protocol):
     """A session that hands its cache from one call to the next, and leaves it on its device."""

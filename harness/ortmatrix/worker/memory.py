@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
+import gc
 import os
 import re
 from collections import defaultdict
+
+PR_SET_THP_DISABLE = 41
 
 
 def _status() -> dict[str, int]:
@@ -19,6 +23,18 @@ def _mapped_from(folder: str) -> int:
     with open("/proc/self/smaps", errors="replace") as file:
         found = re.findall(rf"(?s) {re.escape(folder)}/.*?\nRss:\s*(\d+)", file.read())
     return sum(map(int, found)) * 1024
+
+
+def use_small_pages() -> None:
+    ctypes.CDLL(None).prctl(PR_SET_THP_DISABLE, *map(ctypes.c_ulong, (1, 0, 0, 0)))
+
+
+def held_bytes() -> int:
+    """All that the process has written to, counted page by page. What malloc could give back is given back first."""
+    gc.collect()
+    getattr(ctypes.CDLL(None), "malloc_trim", bool)(0)
+    with open("/proc/self/smaps", "rb") as file:
+        return sum(int(line.split()[1]) for line in file if line.startswith((b"Anonymous:", b"Swap:"))) * 1024
 
 
 class MemoryWatch:
@@ -46,5 +62,6 @@ class MemoryWatch:
             "peak_memory_bytes": max(self.peak, now["VmHWM"]),
             "own_peak_bytes": max(self.own_peak, own_at_most),
             "memory_bytes": resident,
+            "held_bytes": max(resident - (now["VmHWM"] - now["VmRSS"]), 0),
             "reserved_bytes": max(now["VmData"] - before["VmData"], resident),
         }

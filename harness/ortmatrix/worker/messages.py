@@ -45,6 +45,11 @@ class Job(ProviderJob, total=False):
     arena: bool
     memory_pattern: bool
     config: dict[str, str]
+    run_options: dict[str, str]
+    sessions: int
+    callers: int
+    native_loop: FilePath  # the library that the C driver's callers run in
+    small_pages: bool  # so that the resident memory grows as it is used
     custom_ops: tuple[FilePath, ...]
     seed: int
     learning_rate: float
@@ -108,6 +113,29 @@ class Timed(TypedDict, total=False):
     unusual: list[int | None]  # the example of each step whose outputs it has written, as they are not the first
     first_tokens: list[int]  # the part of each sample in which a decoder read its prompt
     first_token_waits: list[int]
+
+
+class Window(TypedDict, total=False):
+    """Requests to serve. Without a rate, each caller takes the next as soon as it is free."""
+
+    requests: int
+    lead: int  # how many come first, untimed
+    feeds: list[Feed]  # they go through these again and again
+    stride: int  # the latency of one request in so many is kept
+    new_objects: bool  # each request gets a copy of its inputs
+    rate: float
+    seed: int  # of the arrivals
+    behind: int
+
+
+class Served(Timed, total=False):
+    """A window, in nanoseconds."""
+
+    nanoseconds: int  # that its requests took back to back, or over which they arrived
+    latencies: list[int]
+    mean_latency: int
+    driver: int  # from when a request could have begun until it did
+    behind: int  # from when the last request was due until a caller was free for the next
 
 
 class ClockTrials(TypedDict):

@@ -86,6 +86,9 @@ class _Loaded:
             options.add_initializer(name, value)
         self.session = _open_session(job, options)
         self.session.disable_fallback()
+        self.run_options = ort.RunOptions() if job["run_options"] else None
+        for key, value in job["run_options"].items():
+            self.run_options.add_run_config_entry(key, value)  # type: ignore[union-attr]
         self._prove_provider()
         self.device = job["device_memory"]["python"] if job["device_memory"] else "cpu"
         if self.device == "gpu" and not hasattr(ort, "OrtDeviceVendorId"):
@@ -99,7 +102,7 @@ class _Loaded:
         return binding
 
     def _run_bound(self, binding: Any) -> None:
-        self.session.run_with_iobinding(binding)
+        self.session.run_with_iobinding(binding, self.run_options)
         binding.synchronize_outputs()
 
     def _prove_provider(self) -> None:
@@ -120,15 +123,18 @@ class PythonSession(_Loaded):
         self.raw = any(kind not in DTYPES and kind != STRING for kind in self.kinds.values())
         self.feed(inputs)
 
-    def feed(self, inputs: Values) -> None:
+    def request(self, inputs: Values) -> functools.partial[Any]:
         feeds = {name: to_array(value) for name, value in inputs.items()}
         if self.raw:  # NumPy has no type for an output
             feeds = {name: ort.OrtValue.ortvalue_from_numpy(array) for name, array in feeds.items()}
         run = self.session.run_with_ort_values if self.raw else self.session.run
-        self.fetching_step = self.step = functools.partial(run, list(self.kinds), feeds)
+        return functools.partial(run, list(self.kinds), feeds, self.run_options)
+
+    def feed(self, inputs: Values) -> None:
+        self.fetching_step = self.step = self.request(inputs)
         plain = STRING not in (*self.kinds.values(), *(value["type"] for value in inputs.values()))
         if self.job["device_memory"] and not self.job.get("fetch") and plain and not self.raw:
-            binding = self._bound(feeds)  # inputs and outputs stay on the device, so that no copy is timed
+            binding = self._bound(self.step.args[1])  # inputs and outputs stay on the device, so that no copy is timed
             for name in self.kinds:
                 binding.bind_output(name, self.device, 0)
             binding.synchronize_inputs()

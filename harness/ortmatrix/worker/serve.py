@@ -17,8 +17,8 @@ from typing import Any, Iterator
 
 from .driver import Driver
 from .generation import Generator
-from .memory import MemoryWatch
-from .messages import Answered, ClockTrials, Feed, FilePath, Greeting, Job, Loaded, Probed, Timed
+from .memory import MemoryWatch, held_bytes, use_small_pages
+from .messages import Answered, ClockTrials, Feed, FilePath, Greeting, Job, Loaded, Probed, Served, Timed, Window
 from .timing import time_samples, time_with_waits, waited_for_a_core
 from .turns import go_through, repeat
 from .values import Values, read_values, write_values
@@ -43,6 +43,8 @@ class Requests:
 
     driver: Driver
     session: Any
+    sessions: list[Any]  # that one first
+    service: Any
     inputs: Values
     memory: MemoryWatch
     from_plugin: list[str]
@@ -85,6 +87,12 @@ class Requests:
     def load(self, *, job: Job) -> Loaded:
         self.inputs = read_values(job["inputs"])
         job = {**job, "from_plugin": job["provider"] in self.from_plugin}
+        if job.get("small_pages"):
+            use_small_pages()
+        self.sessions = []
+        if "callers" in job:
+            native = _sibling("native_loop").NativeLoop(job["native_loop"]) if job.get("native_loop") else None
+            self.service = _sibling("traffic").Service(self.sessions, job["callers"], native)
         self.memory = MemoryWatch(job.get("model", ""))
         (taken,), (waited,), _, _ = time_with_waits(lambda: self._open(job), 1, 1)
         self.memory.loaded()
@@ -97,6 +105,7 @@ class Requests:
             self.session = Generator(self.driver.decoder(job), job["decoder"], self.inputs)
         else:
             self.session = (self.driver.trainer if "artifacts" in job else self.driver.session)(job, self.inputs)
+        self.sessions += [self.session, *(self.driver.session(job, self.inputs) for _ in range(1, job["sessions"]))]
 
     def _give(self, feed: Feed | None) -> None:
         """An example or, without one, the job's own inputs again."""
@@ -137,6 +146,14 @@ class Requests:
         seen: Timed = self.watching.end_turn() if self.watching else {}
         return {**timed, "threads": _threads(), **seen}
 
+    def window(self, *, window: Window) -> Served:
+        served: Served = self.service.serve(window, self.inputs, self.watching)
+        served.update(self.watching.end_turn() if self.watching else {})  # type: ignore[typeddict-item]
+        return served
+
+    def held(self) -> dict[str, int]:
+        return {"bytes": held_bytes()}
+
     def clock(self, *, steps: int, seconds: float, most_trials: int) -> ClockTrials:
         """Each trial times the steps, a fetching step right after them, and another on the idle device."""
         step, fetching_step = self.session.step, self.session.fetching_step
@@ -174,7 +191,8 @@ class Requests:
 
     def close(self) -> dict[str, int]:
         report = self.memory.report()
-        self.session.close()
+        for session in self.sessions:
+            session.close()
         return report
 
     def probe(self, *, name: str, job: Job) -> Probed:

@@ -43,6 +43,17 @@ def byte_count(kind: int, elements: int) -> int:
     return (TYPES[kind][1] * elements + 7) // 8
 
 
+def copied(values: Values) -> Values:
+    """In new objects, as a service's requests come."""
+
+    def copy(tensor: dict[str, Any]) -> dict[str, Any]:
+        if tensor["type"] == STRING:
+            return {**tensor, "strings": [each.encode().decode() for each in tensor["strings"]]}
+        return {**tensor, "data": bytearray(tensor["data"])}
+
+    return {name: copy(tensor) for name, tensor in values.items()}
+
+
 def write_values(path: str, values: Values) -> None:
     chunks: list[bytes] = []
 

@@ -26,11 +26,14 @@ class Watch:
         self.credit, self.watched = float(FIRST_CREDIT), False
         self.unusual: list[int | None] = []
 
-    def look(self, result: Any, taken: int, feed: Feed | None = None) -> None:
+    def look(
+        self, result: Any, taken: int, feed: Feed | None = None, read: Callable[[Any], Values] | None = None
+    ) -> None:
+        """`read` is that of the session that gave the result, where there are several."""
         self.credit += taken * SHARE
         digests = feed.get("digests") if feed else self.digests
         if digests and self.credit > 0:
-            started, outputs = time.thread_time_ns(), self.read(result)
+            started, outputs = time.thread_time_ns(), (read or self.read)(result)
             self.watched = True
             if any(digest(outputs[name]) != known for name, known in digests.items()):
                 write_values(f"{self.path}{len(self.unusual)}", outputs)

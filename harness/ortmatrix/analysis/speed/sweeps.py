@@ -22,9 +22,8 @@ class Sweep:
 
     @property
     def ranked(self) -> list[Result]:
-        return sorted(
-            (row for row in self.rows if not row.has_wrong_outputs), key=lambda row: row.time_ratio or math.inf
-        )
+        right = (row for row in self.rows if not row.has_wrong_outputs)
+        return sorted(right, key=lambda row: (row.is_overloaded, row.time_ratio or math.inf))
 
     @property
     def best(self) -> Result:
@@ -36,6 +35,8 @@ class Sweep:
 
     def _is_slower(self, row: Result) -> bool:
         ours, best = row.interval, self.best.interval
+        if row.is_overloaded and not self.best.is_overloaded:
+            return True
         return bool(ours and best and verdict_on(quotient(ours, best), self.threshold) == "slower")
 
 

@@ -12,8 +12,9 @@ from ortmatrix.measure.check import FEWEST_COLD_STEPS, MOST_COLD_STEPS, cold_ste
 from ortmatrix.measure.files.engines import prepare_engines
 from ortmatrix.measure.measurement import Measurement
 from ortmatrix.measure.scenarios.scenario import CONVERTED, Context, Scenario
+from ortmatrix.measure.traffic.requests import prepare_to_serve, serve
 from ortmatrix.targets.drivers import DRIVERS
-from ortmatrix.worker.messages import Job
+from ortmatrix.worker.messages import Job, Window
 from ortmatrix.worker.values import Values
 
 
@@ -32,6 +33,8 @@ class Inference(Scenario):
             row.notes.append(CONVERTED)
         measurement.launch = context.launch(row)
         measurement.job = context.job(row, model=model, inputs=context.workload.inputs) | self.more_of_the_job(context)
+        if row.serves:
+            prepare_to_serve(measurement)
         prepare_engines(measurement, context.cells[row.cell].record.hashes, context.launcher)
 
     def more_of_the_job(self, context: Context) -> Job:
@@ -55,6 +58,12 @@ class Inference(Scenario):
         if measurement.feeder or measurement.workload.spec.inputs:
             add_likeness(measurement, baseline, ours, theirs)
         return super().compare(measurement, baseline, ours, theirs)
+
+    def work(self, measurement: Measurement, worker: Worker, places: range) -> float:
+        if "decoder" in measurement.job:
+            return super().work(measurement, worker, places)
+        window = Window(requests=len(places), lead=0, stride=len(places), new_objects=True)
+        return serve(measurement, worker, window, places)["nanoseconds"] / len(places) / 1e9
 
     def warm_up(self, measurement: Measurement, worker: Worker, steps: int) -> None:
         for _ in range(steps):

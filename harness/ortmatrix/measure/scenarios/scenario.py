@@ -4,12 +4,14 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from statistics import fmean
 from typing import Unpack
 
 from ortmatrix.binaries.dotnet import DOTNET_ENVIRONMENT
 from ortmatrix.compiling.csharp_worker import csharp_worker
 from ortmatrix.launch.launcher import Launch, Launcher, prepare_launch
 from ortmatrix.launch.worker import Worker
+from ortmatrix.measure.answers import steadiness
 from ortmatrix.measure.answers.numbers import Difference
 from ortmatrix.measure.answers.outputs import differences
 from ortmatrix.measure.feeder import Feeder
@@ -22,6 +24,7 @@ from ortmatrix.system.devices import choose_device
 from ortmatrix.targets.drivers import CSHARP, DRIVERS
 from ortmatrix.targets.providers import Provider
 from ortmatrix.worker.messages import Feed, Job
+from ortmatrix.worker.serve import Requests
 from ortmatrix.worker.values import Values
 from ortmatrix.workloads.workload import Workload
 
@@ -48,6 +51,7 @@ class Context:
         device = choose_device(provider.hardware, self.plan.settings.software_gpu).environment
         driver = DRIVERS[row.driver]
         launch = prepare_launch(cell.binary, driver.beneath or driver.name, provider, self.plan.python, device)
+        launch = replace(launch, cpus=row.cpus)
         if driver is not CSHARP:
             return launch
         source = next((each.recipe.source for each in self.plan.cells if each.id == row.cell and each.recipe), None)
@@ -111,6 +115,21 @@ class Scenario(ABC):
         """What a timed step needs to know of an example, besides its inputs."""
         answer = measurement.answer
         return Feed(number=example, digests=answer.unsettled(answer.kept.get(example, {})))
+
+    def feeds(self, measurement: Measurement, places: range) -> list[Feed]:
+        """The examples at these places of their order, which begins again at its end. None where there is only one."""
+        if not measurement.feeder:
+            return []
+        numbers = measurement.fed.examples.order.take(places, mode="wrap").tolist()
+        files = measurement.fed.files(numbers)
+        return [self.feed(measurement, number) | {"inputs": file} for number, file in zip(numbers, files, strict=True)]
+
+    def work(self, measurement: Measurement, worker: Worker, places: range) -> float:
+        """Keeps a soak's process busy with a step for each place. Gives the seconds of one."""
+        feeds = self.feeds(measurement, places)
+        reply = worker.ask(Requests.turn, warm_up=0, samples=len(places), steps_per_sample=1, feeds=feeds)
+        steadiness.check_turn(measurement, worker, reply)
+        return fmean(reply["times"]) / 1e9
 
     @abstractmethod
     def warm_up(self, measurement: Measurement, worker: Worker, steps: int) -> None:

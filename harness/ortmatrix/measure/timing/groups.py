@@ -11,13 +11,15 @@ def in_groups(measurements: list[Measurement]) -> list[list[Measurement]]:
     """As many at once as fit in memory, each with its baseline and with the reference for its provider."""
     room = machine.available_memory() * MEMORY_SHARE
     groups: list[list[Measurement]] = []
-    for measurement in sorted(measurements, key=lambda each: each.baseline is each):
-        references = [each for each in measurements if each.reference and each.row.provider == measurement.row.provider]
+    for measurement in sorted(measurements, key=lambda each: (each.row.rate, each.baseline is each)):
+        alike = (each for each in measurements if each.row.rate == measurement.row.rate)
+        references = [each for each in alike if each.reference and each.row.provider == measurement.row.provider]
         party = [each for each in measurements if each in (measurement, measurement.baseline, *references[:1])]
         if any(set(party) <= set(group) for group in groups):
             continue
         joined = [each for each in measurements if groups and each in {*groups[-1], *party}]
-        if joined and len(joined) <= MOST_AT_ONCE and sum(each.memory_bytes for each in joined) <= room:
+        one_rate = len({each.row.rate for each in joined}) == 1
+        if one_rate and len(joined) <= MOST_AT_ONCE and sum(each.memory_bytes for each in joined) <= room:
             groups[-1] = joined
         else:
             groups.append(party)

@@ -46,7 +46,7 @@ def profile(group: list[Measurement], launcher: Launcher) -> None:
             replace(
                 measurement,
                 row=measurement.row.model_copy(deep=True),
-                job=measurement.job | {"profile": folder / "profile"},
+                job=measurement.job | {"profile": folder / "profile", "sessions": 1},
             )
             for measurement, folder in zip(measurements, folders, strict=True)
         ]

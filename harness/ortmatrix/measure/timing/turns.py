@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Any
 
 from ortmatrix.launch.worker import Worker
@@ -74,6 +75,8 @@ def fit_turns(measurements: list[Measurement]) -> Turns:
 class ProcessSet:
     """A fresh process for each measurement, all loaded, and all silent but the one whose turn it is."""
 
+    pins = True
+
     def __init__(self, measurements: list[Measurement], start: Start, stack: ExitStack) -> None:
         self.measurements, self.shuffler = measurements, random.Random()
         hardware = {each.launch.hardware.name for each in measurements}
@@ -83,9 +86,10 @@ class ProcessSet:
         self.interleaved = self.has_threads = False
         self.position = min(each.position for each in measurements)
         lone_threads = all(waits_count(each.row.provider, each.row.threads) for each in measurements)
-        self.can_interleave = lone_threads and not machine.binding_quota(1)
+        self.can_interleave = lone_threads and not any(each.quota for each in measurements)
         shuffled = self.shuffler.sample(machine.cores(), len(machine.cores()))
-        cores, alone = claim_cores(shuffled, max(each.row.threads for each in measurements), stack)
+        wanted = max(each.row.threads for each in measurements) if self.pins else len(shuffled)
+        cores, alone = claim_cores(shuffled, wanted, stack)
         for row in (each.row for each in measurements if not alone and SHARED_CORES not in each.row.notes):
             row.notes.append(SHARED_CORES)
         for measurement in self.shuffled():
@@ -98,7 +102,7 @@ class ProcessSet:
 
     def _load(self, measurement: Measurement, cores: list[int]) -> None:
         worker = self.workers[measurement]
-        pinned = measurement.launch.hardware is CPU.hardware  # a GPU's driver needs threads of its own
+        pinned = self.pins and measurement.launch.hardware is CPU.hardware  # a GPU's driver needs threads of its own
         if pinned:
             worker.pin(cores, one_each=False)
         loaded = worker.ask(Requests.load, job=measurement.job)
@@ -119,7 +123,7 @@ class ProcessSet:
             )
         self.processes[measurement] = Process.of(
             measurement.row.variant,
-            cpu_quota=machine.binding_quota(measurement.row.threads),
+            cpu_quota=measurement.quota,
             load_seconds=loaded["seconds"],
             first_step_seconds=first["times"][0] / 1e9,
             load_wait_seconds=loaded.get("waited", 0) / 1e9,
@@ -139,19 +143,23 @@ class ProcessSet:
 
     def take_turns(self, turns: Turns, seconds: float, steps: float = 0, most_seconds: float = 0) -> float:
         """At least one round, and `steps` timed ones if they fit into `most_seconds`. Gives the last round's length."""
-        begun, lengths = time.monotonic(), [each.step_seconds * turns[each].samples for each in self.shuffled()]
+        lengths = [each.step_seconds * turns[each].samples for each in self.shuffled()]
         take_round = self.interleaved_round if self.can_interleave and _can_share(lengths) else self.round
+        rounds = steps / min(turns[each].singles or turns[each].samples for each in self.measurements)
+        return self._repeat(partial(take_round, turns), seconds, rounds, most_seconds)
+
+    def _repeat(
+        self, take_round: Callable[[], None], seconds: float, rounds: float = 0, most_seconds: float = 0
+    ) -> float:
+        begun = time.monotonic()
         while True:
             started = time.monotonic()
-            take_round(turns)
-            now, steps = (
-                time.monotonic(),
-                steps - min(turns[each].singles or turns[each].samples for each in self.measurements),
-            )
-            if (
-                now - begun + (now - started) / 2 >= max(seconds, most_seconds if steps > 0 else 0)
-                or not self.shuffled()
-            ):
+            take_round()
+            now, rounds = time.monotonic(), rounds - 1
+            for gpu in self.gpus.values():
+                gpu.look()
+            is_over = now - begun + (now - started) / 2 >= max(seconds, most_seconds if rounds > 0 else 0)
+            if is_over or not self.shuffled():
                 return now - started
 
     def round(self, turns: Turns) -> None:
@@ -166,8 +174,6 @@ class ProcessSet:
                 steadiness.check_turn(measurement, worker, reply)
                 self._silence(worker, reply)
                 self._keep(measurement, turns[measurement], reply)
-        for gpu in self.gpus.values():
-            gpu.look()
 
     def interleaved_round(self, turns: Turns) -> None:
         """All step at once on their one core. The kernel gives the turns, and says how long each one waited."""
@@ -193,14 +199,8 @@ class ProcessSet:
         for each in (each for each in self.shuffled() if each.feeder):
             self.position = start + turns[each].samples
             each.position = max(each.position, self.position)
-            numbers = each.fed.examples.order.take(
-                range(start - turns[each].warm_up, self.position), mode="wrap"
-            ).tolist()
             with each.catching_errors():
-                pairs = zip(numbers, each.fed.files(numbers), strict=True)
-                requests[each]["feeds"] = [
-                    each.scenario.feed(each, number) | {"inputs": file} for number, file in pairs
-                ]
+                requests[each]["feeds"] = each.scenario.feeds(each, range(start - turns[each].warm_up, self.position))
         return requests
 
     def _keep(self, measurement: Measurement, turn: Turn, reply: Timed) -> None:

@@ -3,12 +3,14 @@
 import difflib
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from ortmatrix.errors import suggest
 from ortmatrix.stats import metrics
 from ortmatrix.targets import drivers
 from ortmatrix.targets.providers import PROVIDERS, SUFFIX, short_name
+from ortmatrix.targets.settings import Amount
 
 MODES = list(drivers.MODES)
 DRIVERS = drivers.DRIVER_CHOICES
@@ -88,10 +90,16 @@ def gpu_architecture(typed: object) -> str:
     return text
 
 
-def thread_count(typed: str) -> int:
-    if not re.fullmatch("[0-9]{1,4}", typed) or not 1 <= int(typed) <= 1024:
-        raise ValueError(f"'{typed}' is not a number of threads", "Give a whole number from 1 to 1024.")
-    return int(typed)
+def number_of(kind: Amount, typed: str) -> int | float:
+    """Cores may be written as Kubernetes has them, such as 500m, and a rate as 30/s."""
+    whole = isinstance(kind.least, int)
+    units: dict[str, float] = {"": 1, "m": 0.001} if kind.noun == "cores" else {"": 1, "/s": 1, "k": 1000}
+    with suppress(ValueError):
+        number = int(typed) if whole else round(amount(typed, units, ""), 6)
+        if kind.least <= number <= kind.most:
+            return int(number) if number == int(number) else number
+    cure = f"Give a {'whole ' * whole}number from {kind.least} to {kind.most}."
+    raise ValueError(f"'{typed}' is not a number of {kind.noun}", cure)
 
 
 def token_count(typed: object) -> int:
@@ -137,7 +145,13 @@ def amount(typed: str, units: dict[str, float], example: str) -> float:
 
 def seconds(typed: str) -> float:
     units = {"": 1, "s": 1, "sec": 1, "seconds": 1, "ms": 0.001, "m": 60, "min": 60, "h": 3600}
-    return amount(typed, units, "8, 2.5s or 2m")
+    return amount(typed, units | dict.fromkeys(("us", "µs", "μs"), 1e-6), "8, 2.5s or 2m")
+
+
+def latency(typed: str) -> float:
+    if (found := seconds(typed)) >= 1 and typed.strip()[-1].isdigit():
+        raise ValueError(f"'{typed}' has no unit", f"Write {found:g}ms or {found:g}s.")
+    return found
 
 
 def percent(typed: str) -> float:
@@ -149,5 +163,5 @@ def tolerance(typed: str) -> float:
 
 
 def byte_size(typed: str) -> float:
-    units = {"m": 1e6, "mb": 1e6, "mib": 2**20, "g": 1e9, "gb": 1e9, "gib": 2**30}
+    units = {"m": 1e6, "mb": 1e6, "mi": 2**20, "mib": 2**20, "g": 1e9, "gb": 1e9, "gi": 2**30, "gib": 2**30}
     return amount(typed, units, "500MB or 8GB")

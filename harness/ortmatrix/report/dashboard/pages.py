@@ -20,7 +20,7 @@ from ortmatrix.analysis.history.series import Series, SeriesKey
 from ortmatrix.analysis.result import Result
 from ortmatrix.analysis.speed.overall import overall
 from ortmatrix.report import markup
-from ortmatrix.report.dashboard import charts, sweep_charts
+from ortmatrix.report.dashboard import charts, sweep_charts, traffic_charts
 from ortmatrix.report.dashboard.drawing import Chart, draw
 from ortmatrix.report.dashboard.site import FIRST_PAGE, FOLDER, Site
 from ortmatrix.report.repeat import bisect_command, repeat_command
@@ -77,6 +77,8 @@ def _first_page(survey: Survey, site: Site) -> dict[str, Any]:
             figure = partial(charts.ratios, title, rows, summary.settings.threshold)
             at = len(speed_charts[machine]) if rows[0].axis == "settings" else 0  # what was compared comes first
             speed_charts[machine].insert(at, draw(site, f"speed-{_short_digest(machine)}", figure))
+        served = traffic_charts.figures([row for _, row in pairs], summary.settings.p99_limit, label)
+        speed_charts[machine][:0] = [draw(site, f"traffic-{_short_digest(machine, name)}", it) for name, it in served]
     sizes = partial(charts.sizes, f"{label}What one process loads", summary.cells)
     return {
         "summary": summary,
@@ -86,7 +88,7 @@ def _first_page(survey: Survey, site: Site) -> dict[str, Any]:
         "jobs": use_case_outcomes(summary.results),
         "timed": timed,
         "speed_charts": speed_charts,
-        "first_chart": None if survey.report.answers else next((drawn[0] for drawn in speed_charts.values()), None),
+        "first_chart": None if survey.report.answers else next(chain(*speed_charts.values()), None),
         "size_chart": draw(site, "size", sizes) if sum(bool(cell.size) for cell in summary.cells) > 1 else None,
     }
 

@@ -39,7 +39,7 @@ def swept(summary: Summary, rows: list[Result]) -> dict[str, list[Point]]:
     found = sweeps(summary.model_copy(update={"results": rows}))
     ranks = {row.variant: "tied" for each in found for row in each.ties} | {each.best.variant: "best" for each in found}
     charts = defaultdict(list)
-    for row in rows:
+    for row in (row for row in rows if not row.rate):  # those have their own
         if (workload := summary.workload_of(row.workload)) and (seconds := row.shown_seconds):
             task = names.task(row).replace(sizes_suffix(workload.sizes), "")
             place = {name: str(value) for name, value in row.settings.items()} | workload.sizes

@@ -11,6 +11,7 @@ from ortmatrix.analysis.result import Result
 from ortmatrix.records import CellRecord, ExampleFigures
 from ortmatrix.stats.latency import Latency
 from ortmatrix.stats.metrics import METRICS
+from ortmatrix.stats.traffic import Traffic
 from ortmatrix.targets.flavors import FEATURES
 
 _RESULT_FIELDS = """
@@ -38,6 +39,8 @@ COLUMNS = [
     *(f"examples_{name}" for name in ExampleFigures.model_fields),
     *(f"accuracy_{part}" for part in _ACCURACY_PARTS),
     *("same_text", "first_differing_token"),
+    *(f"{name}_{part}" for name in ("first_token", "token_rate") for part in _METRIC_PARTS),
+    *Traffic.model_fields,
 ]
 # A new metric's come last, so that no column moves.
 COLUMNS += [column for name in METRICS for part in _METRIC_PARTS if (column := f"{name}_{part}") not in COLUMNS]
@@ -87,6 +90,7 @@ def _of_row(row: Result) -> dict[str, Any]:
         | metrics
         | _of_examples(row)
         | dict(row.latency or ())
+        | dict(row.traffic or ())
         | {"interval_low": low, "interval_high": high}
     )
 

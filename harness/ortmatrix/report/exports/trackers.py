@@ -64,7 +64,7 @@ def _bencher_measures(batch: Batch) -> dict[str, dict[str, dict[str, Any]]]:
             measure = metric.replace("_", "-")
             if each.value is not None:
                 benchmarks[name][measure] = {"value": each.value * (1e9 if METRICS[metric].unit is SECONDS else 1)}
-            if each.interval and each.verdict != "baseline":
+            if each.ratio and each.interval and each.verdict != "baseline":
                 benchmarks[name][f"{measure}-ratio"] = _metric(each.ratio, *each.interval)
     return benchmarks | {name: {"file-size": {"value": size}} for name, size in _sized(batch)}
 

@@ -68,12 +68,12 @@ def best_settings(summary: Summary) -> Iterator[str]:
 
 
 def best_of(sweep: Sweep, most: int = 4) -> str:
-    best, first, ties = sweep.best, sweep.rows[0], [names.settings(row) for row in sweep.ties]
+    best, first, ties = sweep.best, sweep.rows[0], [names.choice(row) for row in sweep.ties]
     if len(ties) == len(sweep.ranked) - 1 and ties:
-        rows = [names.settings(row) for row in sweep.rows if not row.has_wrong_outputs]
+        rows = [names.choice(row) for row in sweep.rows if not row.has_wrong_outputs]
         return f"{f'the {len(rows)} settings' if rows[2:] else listed(rows)} cannot be told apart"
-    lead = f" ({show_times(best.time_ratio or 1, 'slower', 'faster')} than {names.settings(first)})"
-    text = f"{names.settings(best)} is fastest{'' if first is best or first in sweep.ties else lead}"
+    lead = f" ({show_times(best.time_ratio or 1, 'slower', 'faster')} than {names.choice(first)})"
+    text = f"{names.choice(best)} is fastest{'' if first is best or first in sweep.ties else lead}"
     return text + (f", and {listed(ties, most)} cannot be told from it" if ties else "")
 
 

@@ -24,7 +24,7 @@ def step_changed(row: Result) -> bool:
 
 
 def rows_to_show(summary: Summary) -> list[Table]:
-    if shows_every_row(summary):
+    if shows_every_row(summary):  # those that served have a table of their own
         return [_every_row(summary).without_empty_columns()]
     against: dict[str, list[Result]] = {}
     for row in (row for row in summary.results if row.is_compared):
@@ -35,7 +35,10 @@ def rows_to_show(summary: Summary) -> list[Table]:
 
 def _every_row(summary: Summary) -> Table:
     """The best of each workload first, since the last may not fit."""
-    timed, places = [row for row in summary.results if row.seconds_per_step], dict[str, list[Result]]()
+    timed, places = (
+        [row for row in summary.results if row.seconds_per_step and not row.traffic],
+        dict[str, list[Result]](),
+    )
     for row in sorted(timed, key=lambda row: (row.has_wrong_outputs, row.shown_seconds)):
         places.setdefault(names.task(row), []).append(row)
     tasks, alone = list(dict.fromkeys(map(names.task, timed))), not any(row.is_compared for row in timed)
@@ -67,7 +70,7 @@ def _every_row(summary: Summary) -> Table:
 
 
 def _changed_rows(compared: list[Result]) -> Table:
-    found: list[tuple[Result, str | None]] = [(row, None) for row in compared if step_changed(row)]
+    found: list[tuple[Result, str | None]] = [(row, None) for row in compared if step_changed(row) and not row.traffic]
     found.sort(key=lambda each: (not each[0].has_wrong_outputs, each[0].verdict != "slower"))
     found += [(row, name) for row in compared for name in row.changed_metrics("worse")]
     found += [(row, name) for row in compared for name in row.changed_metrics("better")]

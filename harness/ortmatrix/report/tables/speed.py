@@ -5,7 +5,7 @@ from ortmatrix.analysis.result import MetricResult, Result, Summary
 from ortmatrix.analysis.speed.operators import graph_differences
 from ortmatrix.report.tables.table import State, Table, state
 from ortmatrix.stats.latency import FEWEST_STEPS, Latency
-from ortmatrix.stats.metrics import METRICS
+from ortmatrix.stats.metrics import METRICS, RATIOS
 from ortmatrix.targets.providers import provider_named
 from ortmatrix.units import (
     is_informative,
@@ -24,6 +24,8 @@ NOT_SETTLED = State("not settled", "open")
 def show_verdict(row: Result) -> str:
     if row.has_wrong_outputs:
         return State("outputs differ", "bad")
+    if row.is_overloaded:
+        return State("overloaded", "bad")
     if row.verdict is None:
         return State("random work", "open")
     if row.verdict != "inconclusive":
@@ -117,7 +119,7 @@ def clock_note(row: Result) -> str | None:
 
 def metrics(summary: Summary) -> Table:
     had = {name for row in summary.results for name, each in row.metrics.items() if each.value is not None}
-    shown = {name: metric for name, metric in METRICS.items() if name in had or not metric.optional}
+    shown = {name: metric for name, metric in RATIOS.items() if name in had or not metric.optional}
     rows = [
         [label, names.row_name(row), *(metric.unit.show(row.judged(name).shown) for name, metric in shown.items())]
         for label, row in _measured(summary)
@@ -134,7 +136,7 @@ def metric_changes(summary: Summary) -> Table:
         [names.task(row), names.row_name(row), METRICS[name].title, *change_cells(each), show_metric_verdict(each)]
         for _, row in _measured(summary)
         for name, each in row.metrics.items()
-        if each.interval and each.verdict not in ("same", "baseline")
+        if each.ratio and each.verdict not in ("same", "baseline")
     ]
     note = "The others are the same within their thresholds, or too small a part of the process to matter."
     notes = [note, "The peak's change leaves out the code of libraries, which the kernel maps by chance."]

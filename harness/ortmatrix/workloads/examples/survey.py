@@ -26,6 +26,7 @@ class Examples:
     order: Any  # in which they are timed: any stretch of it has all sizes in their true shares
     largest: int
     batch: float  # the mean
+    mean_bytes: float
     shapes: dict[str, Shape]
 
     def __len__(self) -> int:
@@ -44,7 +45,7 @@ class Examples:
 
 def survey(reader: Reader, title: str) -> Examples:
     count, first = len(reader.source), reader.fit(reader.source[0])
-    checksums, sizes, samples = np.zeros(count, "uint64"), np.zeros(count, "int64"), 0
+    checksums, sizes, samples, held = np.zeros(count, "uint64"), np.zeros(count, "int64"), 0, 0
     bounds = {name: (array.shape, array.shape) for name, array in first.arrays.items()}
     for number in counting(count, f"{title}: reading examples"):
         given = reader.source[number]
@@ -53,7 +54,7 @@ def survey(reader: Reader, title: str) -> Examples:
             one, other = (first, example) if example.labels is None else (example, first)
             raise InputError(f"{other.place} has no labels, and {one.place} has", "Give labels to all, or to none.")
         checksums[number], sizes[number] = _checksum(given), sum(array.size for array in example.arrays.values())
-        samples += batch_of(example.arrays)
+        samples, held = samples + batch_of(example.arrays), held + sum(each.nbytes for each in example.arrays.values())
         for name, (low, high) in bounds.items():
             shape = example.arrays[name].shape if name in example.arrays else low
             bounds[name] = tuple(map(min, low, shape)), tuple(map(max, high, shape))
@@ -63,7 +64,7 @@ def survey(reader: Reader, title: str) -> Examples:
     }
     order = np.argsort(sizes, kind="stable")[ranks]
     sha256 = hashlib.sha256(checksums.tobytes()).hexdigest()
-    return Examples(reader, sha256, checksums, order, int(sizes.argmax()), samples / count, shapes)
+    return Examples(reader, sha256, checksums, order, int(sizes.argmax()), samples / count, held / count, shapes)
 
 
 def batch_of(arrays: Arrays) -> int:

@@ -1,0 +1,1 @@
+"""`ortmatrix tune`: the settings that serve the most requests within limits."""
