@@ -70,6 +70,34 @@ Session.run = _holding(Session.run)
     + "_calls = __import__('itertools').count(1)\n",
 }
 
+# What only a process that lives for long shows. `{each}` runs after every call, which has the number `calls`.
+AGEING = """
+
+def _ageing(call, kept=[], numbers=__import__("itertools").count()):
+    def ageing(self, *arguments, **options):
+        calls, outputs = next(numbers), call(self, *arguments, **options)
+        {each}
+        return outputs
+    return ageing
+
+Session.run = _ageing(Session.run)
+"""
+
+
+def ageing_wheel(requirement: str, folder: Path, each: str) -> Path:
+    return altered_wheel(requirement, folder, {SESSION: AGEING.format(each=each)})
+
+
+def write_attention(folder: Path, width: int = 128) -> Path:
+    """Its batch and its length are open, and its memory grows with the square of the length."""
+    graph = GraphWriter()
+    queries, keys, values = (graph.dense("x", width, width) for _ in range(3))
+    scores = graph.op("Softmax", graph.op("MatMul", queries, graph.op("Transpose", keys, perm=[0, 2, 1])))
+    graph.op("MatMul", scores, values, output="y")
+    shape = ("batch", "length", width)
+    onnx.save(graph.model({"x": shape}, {"y": shape}), folder / "attention.onnx")
+    return folder / "attention.onnx"
+
 
 def altered_wheel(requirement: str, folder: Path, additions: dict[str, str]) -> Path:
     """A copy with text added to the end of some files. Its bytes depend on nothing else, so it is installed once."""

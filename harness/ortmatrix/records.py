@@ -478,6 +478,7 @@ class Serving(BaseModel):
     behind_seconds: float = 0.0  # how far its row then lagged behind the arrivals
     back_to_back_seconds: float = 0.0  # for each request
     driver_seconds: float = 0.0  # for each request
+    native: bool = False  # its callers ran in C
     examples: int = 0
 
 

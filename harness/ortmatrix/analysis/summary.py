@@ -16,7 +16,7 @@ from ortmatrix.stats.metrics import FIRST_TOKEN, GROWTH, HELD, METRICS, PEAK, RA
 from ortmatrix.stats.ratios import metric_ratio, metric_threshold, metric_value, step_ratios
 from ortmatrix.stats.samples import Samples, Sets, step_seconds, timed_examples
 from ortmatrix.stats.soak import judge_soak
-from ortmatrix.stats.traffic import Traffic, traffic_of
+from ortmatrix.stats.traffic import Traffic, lock_shows, traffic_of
 from ortmatrix.store.reader import StoredRun
 from ortmatrix.units import BYTES, show_seconds
 
@@ -69,11 +69,11 @@ def _add_traffic(result: Result, traffic: Traffic, batch: float | None) -> None:
     result.traffic, result.samples_per_second = traffic, batch and batch * traffic.requests_per_second
     if traffic.overloaded:  # its queue would grow for as long as it ran
         result.seconds_per_step = result.latency = None
+    if result.callers > 1 and not traffic.native and lock_shows(traffic.requests_per_second):
+        result.notes = [*result.notes, "its callers queue for Python's lock; --driver c with a C compiler has none"]
     elif result.latency and traffic.driver_seconds > DRIVER_SHARE * (result.latency.p50 or math.inf):
-        cost = f"{show_seconds(traffic.driver_seconds)} of each request"
-        said = f"waking a caller takes {cost}" if result.rate else f"the driver's loop takes {cost}"
-        cure = "; --driver c, with a C compiler at hand, has a faster one" * (not result.rate)
-        result.notes = [*result.notes, said + cure]
+        what = "waking a caller" if result.rate else "the driver's loop"
+        result.notes = [*result.notes, f"{what} takes {show_seconds(traffic.driver_seconds)} of each request"]
 
 
 def _add_soaks(results: list[Result]) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from shlex import join
 
@@ -35,6 +35,8 @@ from ortmatrix.targets.hardware import NVIDIA, UNKNOWN
 from ortmatrix.targets.providers import provider_named, split_providers
 from ortmatrix.units import effort_line, listed
 from ortmatrix.workloads.workload import Workload
+
+_say_once = cache(say)  # in all the runs of a search
 
 
 @dataclass(frozen=True)
@@ -107,7 +109,7 @@ def _measure(
     for workload in (ready[spec.name] for spec in planner.plan.workloads if spec.name in ready):
         writer.append(workload.record)
         for note in workload.record.notes:
-            say(f"{workload.spec.name}: {note}")
+            _say_once(f"{workload.spec.name}: {note}")
     for workload, rows in ((each, rows) for workloads, rows in tasks for each in workloads):
         check_on_cpu(planner, workload, rows, launcher, writer.save_log)
     planned = [row for _, rows in tasks for row in rows]

@@ -28,6 +28,7 @@ ADVICE: list[Finder] = [
     speed.unsettled,
     speed.partly_timed,
     traffic.short_soaks,
+    traffic.few_requests,
     traffic.lone_caller,
     to_compile,
 ]

@@ -18,6 +18,7 @@ from ortmatrix.units import (
     plural,
     show_bound,
     show_bytes,
+    show_cores,
     show_interval,
     show_known,
     show_rate,
@@ -210,7 +211,17 @@ def _of_sweeps(swept: list[Sweep], summary: Summary) -> list[str]:
         clauses.append("the outputs are not the expected ones")
     winners = [each.best for each in swept if each.rows[0] not in each.ties]
     clauses += [f"with that, {listed(costs)}"] if (costs := list(_changed(winners, "worse", METRICS).values())) else []
-    return [*clauses, *_most_samples([each.best for each in swept], summary)]
+    return [*clauses, *_thriftiest(swept), *_most_samples([each.best for each in swept], summary)]
+
+
+def _thriftiest(swept: list[Sweep]) -> list[str]:
+    """At a given rate the times may tie where the cost does not."""
+    for sweep in (each for each in swept if each.best.rate and each.best.traffic):
+        cores = {names.choice(row): row.traffic.cores_used for row in sweep.ranked if row.traffic and row.latency}
+        if cores and any(row.judged("cpu").verdict in ("better", "worse") for row in sweep.rows):
+            least, most = map(show_cores, (min(cores.values()), max(cores.values())))
+            return [f"{min(cores, key=cores.__getitem__)} uses the fewest cores, {least} against up to {most}"]
+    return []
 
 
 def _sized(row: Result, summary: Summary) -> str:

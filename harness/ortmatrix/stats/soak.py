@@ -44,7 +44,8 @@ def judge_soak(samples: SoakSamples, rows: int) -> Soak:
     if len(judged) <= PARTS or (requests := judged[-1][0] - judged[0][0]) < FEWEST_REQUESTS:
         return found
     # A leak grows in every part. An arena grows in a few jumps, which the trimmed mean leaves out.
-    ends = [judged[(len(judged) - 1) * at // PARTS] for at in range(PARTS + 1)]
+    parts = (judged[len(judged) * at // (PARTS + 1) : len(judged) * (at + 1) // (PARTS + 1)] for at in range(PARTS + 1))
+    ends = [(part[0][0], min(held for _, held in part)) for part in parts]  # what a large request adds may go again
     slopes = [(later[1] - earlier[1]) / (later[0] - earlier[0]) for earlier, later in pairwise(ends)]
     unit = max(map(abs, slopes)) or 1  # the estimator expects small numbers
     slope = estimate([each / unit for each in slopes], rows)

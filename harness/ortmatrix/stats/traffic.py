@@ -2,12 +2,13 @@
 
 from statistics import fmean, median
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from ortmatrix.stats.samples import Sets
 
 # A row that ends further behind than this share of its arrivals, and so many of them, is not merely unlucky.
 BEHIND_SHARE, BEHIND_REQUESTS = 0.1, 20
+LOCK_SECONDS, LOCK_SHARE = 1e-5, 0.1  # about how long a request holds Python's lock, and the share at which that shows
 
 
 class Traffic(BaseModel):
@@ -16,6 +17,7 @@ class Traffic(BaseModel):
     capacity: float  # requests a second, back to back
     overloaded: bool  # it cannot hold its rate
     driver_seconds: float  # for each request: the loop between two, or waking up for one
+    native: bool = Field(exclude=True)
 
 
 def traffic_of(sets: Sets) -> Traffic | None:
@@ -35,8 +37,13 @@ def traffic_of(sets: Sets) -> Traffic | None:
         cores_used=answered * fmean([each.cpu_seconds for each in sets.values()], counts),
         capacity=capacity,
         overloaded=overloaded,
+        native=served[0].native,
         driver_seconds=median(each.driver_seconds for each in served),
     )
+
+
+def lock_shows(requests_per_second: float) -> bool:
+    return requests_per_second * LOCK_SECONDS > LOCK_SHARE
 
 
 def is_overloaded(sets: Sets | None) -> bool:

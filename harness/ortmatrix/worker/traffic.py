@@ -50,10 +50,6 @@ def python_loop(requests: list[Callable[[], Any]], tickets: Tickets) -> tuple[in
     return last, result
 
 
-def _wake_on_time() -> None:
-    ctypes.CDLL(None).prctl(PR_SET_TIMERSLACK, ctypes.c_ulong(1))
-
-
 def _with_new_objects(session: InferenceSession, inputs: Values) -> Any:
     return session.request(copied(inputs))()
 
@@ -62,7 +58,8 @@ class Service:
     def __init__(self, sessions: list[InferenceSession], callers: int, native: Any = None) -> None:
         """`native` makes a loop in C from the requests of the C driver."""
         self.sessions, self.callers, self.native = sessions, callers, native
-        self.pool = ThreadPoolExecutor(callers, initializer=_wake_on_time)
+        self.pool = ThreadPoolExecutor(callers)  # for all but the first, which is this thread
+        ctypes.CDLL(None).prctl(PR_SET_TIMERSLACK, ctypes.c_ulong(1))  # so that they wake on time
         self.served = 0  # so that the sessions' turns go on from window to window
 
     def serve(self, window: Window, inputs: Values, watch: Watch | None) -> Served:
@@ -93,7 +90,9 @@ class Service:
         tickets, cpu, lasts = self._run(loop, [0] * total, range(-lead, total - lead), examples)
         ends, timed = [0, *sorted(tickets.ended)], range(lead, lead + count)
         latencies = [tickets.ended[each] - tickets.started[each] for each in timed]
-        served = _served(tickets, timed, latencies, cpu * count // total, window)
+        # Requests of one example are alike, but for a quota's pauses. Others use the CPU as they take time.
+        share = count / total if examples == 1 else sum(latencies) / (sum(tickets.ended) - sum(tickets.started))
+        served = _served(tickets, timed, latencies, round(cpu * share), window)
         return {**served, "nanoseconds": ends[lead + count] - ends[lead]}, lasts
 
     def _as_they_arrive(self, window: Window, loop: Loop, examples: int) -> tuple[Served, list[tuple[int, Any]]]:
@@ -121,7 +120,8 @@ class Service:
             return loop(tickets)
 
         cpu = time.process_time_ns()
-        lasts = [each.result() for each in [self.pool.submit(caller) for _ in range(ready.parties)]]
+        others = [self.pool.submit(caller) for _ in range(1, ready.parties)]
+        lasts = [caller(), *(each.result() for each in others)]
         return tickets, time.process_time_ns() - cpu, [(tickets.calls[at], result) for at, result in lasts if at >= 0]
 
 

@@ -20,7 +20,7 @@ MOST_EXAMPLES, MOST_EXAMPLE_BYTES = 128, 4e6
 
 def prepare_to_serve(measurement: Measurement) -> None:
     """A request comes from the host, and its answer goes back there."""
-    measurement.job |= {"callers": measurement.row.callers, "fetch": True}
+    measurement.job |= {"callers": measurement.row.callers, "fetch": not measurement.provider.is_ort_cpu}
     if measurement.row.driver == C.name and has_compiler():
         measurement.job["native_loop"] = _native_loop()
 

@@ -11,8 +11,9 @@ from ortmatrix.measure.traffic.requests import examples_at_once, serve
 from ortmatrix.records import Serving
 from ortmatrix.worker.messages import Served, Window
 
-WINDOW_SECONDS, ARRIVALS_SECONDS = 0.04, 0.25
-QUOTA_PERIOD, QUOTA_PERIODS = 0.1, 5  # a window under a quota holds so many, after an untimed one
+WINDOW_SECONDS, ARRIVALS_SECONDS = 0.05, 0.25
+LEAD_SECONDS = 0.015  # untimed, while the caches fill and the kernel spreads the threads again
+QUOTA_PERIOD, QUOTA_PERIODS = 0.1, 5  # a window under a quota holds so many
 FEWEST_OF_A_CALLER, MOST_REQUESTS = 2, 20_000  # in a window
 KEPT_EVERY_SECONDS = 2.5e-4  # the latencies of faster requests are thinned
 COLD_REQUESTS = 3  # of each session and each caller
@@ -27,7 +28,7 @@ class WindowSet(ProcessSet):
         super().__init__(measurements, start, stack)
         self.rate, self.under_quota = measurements[0].row.rate, any(each.quota for each in measurements)
         self.paces: dict[Measurement, float] = {}  # seconds for each request, back to back
-        self.serving = {each: Serving() for each in self.processes}
+        self.serving = {each: Serving(native="native_loop" in each.job) for each in self.processes}
         self._in_turn(self._warm_up)
         if self.rate:  # which shows whether they can hold it
             self._back_to_back(2, keep=False)
@@ -64,8 +65,9 @@ class WindowSet(ProcessSet):
         def work(each: Measurement) -> None:
             callers, pace = each.row.callers, self.paces[each]
             count = math.ceil(min(counts[each], MOST_REQUESTS) / callers) * callers
-            # A process that was stopped has its whole quota again.
-            lead = max(callers, min(math.ceil(QUOTA_PERIOD / pace), MOST_REQUESTS) * bool(each.quota))
+            # A process that was stopped has its whole quota again, and soon another.
+            lead = min(round((2 * QUOTA_PERIOD if each.quota else LEAD_SECONDS) / pace), MOST_REQUESTS)
+            lead = max(lead, callers) if callers > 1 else lead
             served = self._serve(each, Window(requests=count, lead=lead), pace)
             self.paces[each] = self.serving[each].back_to_back_seconds = served["nanoseconds"] / 1e9 / count
             if keep:

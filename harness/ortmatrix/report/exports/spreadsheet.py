@@ -40,7 +40,7 @@ COLUMNS = [
     *(f"accuracy_{part}" for part in _ACCURACY_PARTS),
     *("same_text", "first_differing_token"),
     *(f"{name}_{part}" for name in ("first_token", "token_rate") for part in _METRIC_PARTS),
-    *Traffic.model_fields,
+    *(name for name, field in Traffic.model_fields.items() if not field.exclude),
 ]
 # A new metric's come last, so that no column moves.
 COLUMNS += [column for name in METRICS for part in _METRIC_PARTS if (column := f"{name}_{part}") not in COLUMNS]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from ortmatrix.analysis import names
 from ortmatrix.analysis.result import Result, Summary
 from ortmatrix.analysis.speed.sweeps import sweeps
+from ortmatrix.stats.latency import FEWEST_STEPS
 from ortmatrix.units import listed
 
 
@@ -37,6 +38,13 @@ def overloaded(summary: Summary) -> Iterator[str]:
 def short_soaks(summary: Summary) -> Iterator[str]:
     if rows := [row for row in summary.results if row.soak and row.soak.memory == "not settled"]:
         yield f"The growth of {listed(list(dict.fromkeys(map(names.subject, rows))), 2)} is not settled. Raise --soak."
+
+
+def few_requests(summary: Summary) -> Iterator[str]:
+    if rates := [row.shown_requests for row in summary.results if row.latency and row.traffic and not row.latency.p99]:
+        seconds = 4 * FEWEST_STEPS[99] / min(filter(None, rates))  # each side has half, and starting takes some
+        budget = max(seconds, 2 * summary.settings.budget, 1)
+        yield f"A p99 takes {FEWEST_STEPS[99]} requests. `--budget {budget:.0f}` should give them."
 
 
 def lone_caller(summary: Summary) -> Iterator[str]:
