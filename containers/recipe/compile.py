@@ -16,7 +16,7 @@ import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from linking import TARGET, copy_libraries, needed_libraries, unresolved
+from linking import TARGET, copy_libraries, needed_libraries, refusal_by_old_glibc, unresolved
 from patches import apply_patches, keeping_times
 from reading import files_read, includes_by_object, ninja, unlinked
 from static import link_statically
@@ -150,6 +150,8 @@ def collect(built: Path) -> None:
             raise SystemExit(f"error: {library.name} could not be loaded: it lacks {', '.join(missing[:20])}")
     if os.environ.get("LINK") == "static":
         link_statically(built, (TREE / "VERSION_NUMBER").read_text().strip(), OUT / "lib")
+    if refusal := refusal_by_old_glibc(OUT / "lib" / "libonnxruntime.so"):
+        raise SystemExit(f"error: libonnxruntime.so does not load on the glibc that it was built for: {refusal}")
     for wheel in built.glob("dist/*.whl"):
         shutil.copyfile(wheel, OUT / wheel.name)
         zipfile.ZipFile(wheel).extractall(OUT / "site")

@@ -29,6 +29,15 @@ def unresolved(library: Path) -> list[str]:
     return sorted({name for symbol, needed in missing if not COMES_LATER.fullmatch(name := symbol or needed)})
 
 
+def refusal_by_old_glibc(library: Path) -> str:
+    """What the image's old system, if it has one, says against loading and calling the library."""
+    if not shutil.which("old-python"):
+        return ""
+    call = "import ctypes, sys; ctypes.CDLL(sys.argv[1]).OrtGetApiBase()"
+    done = subprocess.run(["old-python", "-c", call, library], stderr=subprocess.PIPE, text=True)
+    return (done.stderr.strip().rpartition("\n")[2] or f"status {done.returncode}") if done.returncode else ""
+
+
 def needed_libraries(library: Path) -> dict[str, Path]:
     """Every shared library that is loaded with this one."""
     return {name: Path(path) for name, path in re.findall(r"(\S+) => (/\S+)", _ask(library))}

@@ -99,8 +99,19 @@ class Size(BaseModel):
 
 class Platform(BaseModel):
     machine: str
-    os: Literal["linux", "android"]
-    glibc: str | None  # the newest version that it needs
+    os: Literal["linux", "android", "windows", "macos"]
+    glibc: str | None = None  # the newest version that it needs
+    oldest_system: str | None = None  # of Windows or macOS, as far as its files show
+
+
+class RunsOn(BaseModel):
+    """What becomes of a binary on one system or processor."""
+
+    outcome: Literal["runs", "differs", "fails", "unknown"]
+    how: Literal["read", "run", "emulated"]
+    reason: str
+    newest_release: str | None = None  # that would run, where it does not
+    first_op: str | None = None  # where its answers first part
 
 
 class Kernels(BaseModel):
@@ -192,6 +203,7 @@ class CellRecord(BaseModel):
     missing_kernels: dict[str, list[str] | None] | None = None  # of the model that `inspect` was given
     gpu_architectures: list[str] | None = None
     platform: Platform | None = None
+    runs_on: dict[str, RunsOn] = {}
     build: Build | None = None
     to_compile: CompileEstimate | None = None
     notes: list[str] = []

@@ -31,7 +31,7 @@ def test_a_build_that_fails_is_a_row_and_the_smallest_right_one_is_shipped(cli, 
     header = stand_in_source / "include" / "onnxruntime" / "core" / "session" / "onnxruntime_c_api.h"
     header.parent.mkdir(parents=True)
     header.touch()
-    cli.write("m.yaml", "build: {source: {path: source}, dependencies: system}")
+    cli.write("m.yaml", "build: {source: {path: source}, dependencies: system, glibc: image}")
     (cli.folder / "small").mkdir()
     cli.write("small/earlier.ort", "from another run")
     done = cli("shrink", "--matrix", "m.yaml", "--model", "cnn", "--out", "small", *QUICK, "--json", status=1)

@@ -224,6 +224,14 @@ def _features(summary: Summary) -> Iterator[Case]:
     yield from _not_inspected(summary)
 
 
+def _runs_on(summary: Summary) -> Iterator[Case]:
+    outcomes: dict[str, Outcome] = {"runs": "pass", "unknown": "unchecked"}
+    for cell in summary.cells:
+        for name, found in cell.runs_on.items():
+            yield Case(outcomes.get(found.outcome, "fail"), f"{cell.id} on {name}: {found.reason}")
+    yield from _not_inspected(summary)
+
+
 def _skipped(summary: Summary) -> Iterator[Case]:
     cells = {cell.id for cell in summary.cells if cell.status == "skipped"}
     for each in (each for each in summary.outcomes if not (isinstance(each, Result) and each.cell in cells)):
@@ -245,6 +253,7 @@ CONDITIONS = {
     "differ": Condition(_differ, lambda count: f"outputs agree in {plural(count, 'comparison')}"),
     "bigger": Condition(_bigger, needs="two binaries of one provider"),
     "features": Condition(_features, lambda count: f"{plural(count, 'cell')} probed, and as promised"),
+    "runs-on": Condition(_runs_on, lambda count: f"it runs in {plural(count, 'case')}", "a target, from --on"),
     "skipped": Condition(_skipped, lambda count: "nothing was skipped"),
     "inconclusive": Condition(_inconclusive, lambda count: f"{plural(count, 'verdict')}, all settled"),
     UNCHECKED: Condition(_unchecked, lambda count: "nothing was left unchecked"),

@@ -11,7 +11,9 @@ from ortmatrix.records import Build
 from ortmatrix.system.digests import file_digest
 
 LIBRARY_NAME = re.compile(r"libonnxruntime\.so(\.\d+)*")
+ANY_LIBRARY_NAME = re.compile(rf"{LIBRARY_NAME.pattern}|onnxruntime\.dll|libonnxruntime(\.\d+)*\.dylib")
 PROVIDER_PREFIX = "libonnxruntime_providers_"
+PROVIDER_NAME = re.compile(r"(?:lib)?onnxruntime_providers_(\w+)\.(?:so|dll|dylib)")
 RUNTIME_PACKAGE = r"(?:onnxruntime|ort_nightly)(?!_extensions|_genai|_ep_|_tools)\w*"
 ELF_MACHINES = {"x86_64": 62, "aarch64": 183}
 
@@ -40,6 +42,7 @@ class Binary:
     plugins: dict[str, Path] = field(default_factory=dict)  # by the name of the provider that each brings
     custom_ops: tuple[Path, ...] = ()
     installed: Installation | None = None
+    program: Path | None = None  # of a static build: the smallest that links its archive
     linked_symbols: Path | None = None  # of a built cell
     dependencies: Path | None = None  # the libraries that a cross build needs, where its image cannot run
     digests: dict[Path, str] = field(default_factory=dict)  # of the files that its stored hashes stand for
@@ -73,8 +76,8 @@ class Binary:
     @property
     def provider_libraries(self) -> dict[str, Path]:
         """By the provider's name. The one named `shared` is only their way into the runtime."""
-        beside = [path for path in self.files if path.parent == self.main.parent and path.suffix == ".so"]
-        found = {path.stem.removeprefix(PROVIDER_PREFIX): path for path in beside if PROVIDER_PREFIX in path.name}
+        beside = (path for path in self.files if path.parent == self.main.parent)
+        found = {named[1]: path for path in beside if (named := PROVIDER_NAME.fullmatch(path.name))}
         return {name: path for name, path in found.items() if name != "shared"} | self.plugins
 
 
@@ -83,7 +86,7 @@ def digests_of(files: Iterable[Path]) -> dict[Path, str]:
 
 
 def with_providers(library: Path) -> list[Path]:
-    return [library, *sorted(library.parent.glob(f"{PROVIDER_PREFIX}*.so"))]
+    return [library, *sorted(path for path in library.parent.iterdir() if PROVIDER_NAME.fullmatch(path.name))]
 
 
 def elf_machine(path: Path) -> int | None:
@@ -121,4 +124,4 @@ def find_library(files: list[Path]) -> Path | None:
 
 
 def find_module(files: list[Path]) -> Path | None:
-    return next((path for path in files if re.fullmatch(r"onnxruntime_pybind11_state.*\.so", path.name)), None)
+    return next((path for path in files if re.fullmatch(r"onnxruntime_pybind11_state.*\.(so|pyd)", path.name)), None)

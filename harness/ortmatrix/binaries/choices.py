@@ -1,5 +1,6 @@
 """Which binary a folder or an archive stands for. Where it holds several, the user has to choose."""
 
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -43,7 +44,7 @@ def different_builds(libraries: list[Path]) -> list[Path]:
 
 def only_one(choices: Sequence[Path], what: str, folder: Path, named: Path) -> Path:
     if choices[1:]:
-        listed = ", ".join(str(path.relative_to(folder)) for path in choices[:MOST_LISTED])
+        listed = ", ".join(os.path.relpath(path, folder) for path in choices[:MOST_LISTED])
         cause = f"{named} holds {len(choices)} {what}: {listed}{', ...' if choices[MOST_LISTED:] else ''}"
         raise InputError(cause, "Name one of them." if named.is_dir() else "Unpack it, and name one of them.")
     return choices[0]

@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 from ortmatrix.binaries.binary import Binary
-from ortmatrix.binaries.elf import elf_facts
 from ortmatrix.binaries.environments import environment, site_packages
+from ortmatrix.binaries.native import native_facts
 from ortmatrix.errors import Skipped
 from ortmatrix.system import gpus
 from ortmatrix.system.tools import ToolError
@@ -19,7 +19,7 @@ TENSORRT_CURE = "That package downloads its libraries from NVIDIA's own index, w
 
 def linked_libraries(binary: Binary) -> list[str]:
     """Of all its providers, so that they share one set. A newer CUDA provider opens cuDNN without linking to it."""
-    return [name for library in binary.provider_libraries.values() for name in elf_facts(library).needs]
+    return [name for library in binary.provider_libraries.values() for name in native_facts(library).needs]
 
 
 def cuda_versions(needs: list[str]) -> tuple[str | None, str | None]:
@@ -40,11 +40,11 @@ def cuda_requirements(needs: list[str]) -> list[str]:
 def tensorrt_requirement(binary: Binary, provider: str) -> str | None:
     """None where the provider needs none, or the machine's own has to serve. Raises Skipped for too old a GPU."""
     library = None if binary.image or binary.installed else binary.provider_libraries.get(provider)
-    needs = elf_facts(library).needs if library else []
+    needs = native_facts(library).needs if library else []
     cuda, gpu = cuda_versions(needs)[0], gpus.chosen(NVIDIA.name)
     if not gpu or "libnvinfer.so.10" not in needs or cuda not in ("12", "13"):
         return None
-    release = elf_facts(binary.library or binary.main).version
+    release = native_facts(binary.library or binary.main).version
     fitting = [each for oldest, each in TENSORRT_LIBRARIES.items() if oldest <= gpu.capability]
     if not fitting or gpu.capability < (by_version(TENSORRT_OLDEST_GPUS, release) or 0):
         raise Skipped(f"this release's TensorRT has dropped this machine's {gpu.name}", "Use --provider cuda.")
@@ -54,7 +54,7 @@ def tensorrt_requirement(binary: Binary, provider: str) -> str | None:
 def cuda_library_folders(binary: Binary, provider: str, python: str) -> list[Path]:
     """None for a provider whose library does not link to CUDA."""
     library = binary.provider_libraries.get(provider)
-    if not library or not cuda_requirements(elf_facts(library).needs):
+    if not library or not cuda_requirements(native_facts(library).needs):
         return []
     if binary.installed:  # it is measured with what it has
         return sorted([*binary.installed.site.glob("nvidia/*/lib"), *binary.installed.site.glob("tensorrt_libs")])

@@ -4,7 +4,7 @@ import os
 
 from ortmatrix.binaries.binary import Binary
 from ortmatrix.binaries.cuda import cuda_versions, linked_libraries, tensorrt_requirement
-from ortmatrix.binaries.elf import elf_facts
+from ortmatrix.binaries.native import native_facts
 from ortmatrix.binaries.requirements import gpu_architectures
 from ortmatrix.errors import Skipped
 from ortmatrix.system import gpus
@@ -22,7 +22,9 @@ def compiles_first(binary: Binary, provider: Provider) -> bool:
     if gpu and provider.hardware is NVIDIA:
         refuse_cuda(int(cuda_versions(linked_libraries(binary))[0] or 0), gpu)
         tensorrt_requirement(binary, provider.name)  # which refuses too old a GPU
-        ptx = {name: cuda for path in binary.provider_libraries.values() for name, cuda in elf_facts(path).ptx.items()}
+        ptx = {
+            name: cuda for path in binary.provider_libraries.values() for name, cuda in native_facts(path).ptx.items()
+        }
         return provider.compiles_subgraphs or needs_ptx(gpu_architectures(binary) or [], ptx, gpu)
     if gpu and provider.hardware is AMD and not provider.compiles_subgraphs:
         refuse_other_amd_code(gpu_architectures(binary) or [], gpu)

@@ -31,35 +31,36 @@ class NoWheel(Skipped):
     """The index has the package, but not this version for this Python and platform."""
 
 
-def download_wheel(requirement: str, python: str) -> tuple[Path, str]:
-    """The wheel and its SHA-256."""
+def download_wheel(requirement: str, python: str, platforms: tuple[str, ...] = ()) -> tuple[Path, str]:
+    """The wheel and its SHA-256: for this machine, or with one of these tags."""
     pinned = _pin(requirement, python)
 
     def download(folder: Path) -> None:
         say(f"Downloading {pinned}")
         cure = f"Check its name. {NETWORK_CURE}"
         options = ["--no-deps", "--only-binary=:all:", "--no-cache-dir", f"--python-version={python}", "--retries=2"]
+        options += [f"--platform={each}" for each in platforms]
         try:
             run_pip(["download", *options, "--dest", folder, pinned], f"download {pinned}", cure)
         except ToolError as error:
-            if _index_lacks(pinned, python):
-                raise _no_wheel(pinned, python) from error
+            if _index_lacks(pinned, python, platforms):
+                raise _no_wheel(pinned, python, *platforms[:1]) from error
             raise
         (folder / "sha256").write_text(file_digest(next(folder.glob("*.whl"))))
 
-    folder = cached("wheels", _key(pinned, python), pinned, download)
+    folder = cached("wheels", _key(pinned, python, *platforms[:1]), pinned, download)
     return next(folder.glob("*.whl")), (folder / "sha256").read_text()
 
 
-def _key(pinned: str, python: str) -> object:
-    return pinned, python, platform.machine()
+def _key(pinned: str, python: str, tag: str = "") -> object:
+    return pinned, python, tag or platform.machine()
 
 
-def _index_lacks(pinned: str, python: str) -> bool:
+def _index_lacks(pinned: str, python: str, platforms: tuple[str, ...]) -> bool:
     """False also where the index does not answer, or does not know the package at all."""
     requirement = Requirement(pinned)
     with suppress(ToolError):
-        listed = listing(requirement.name, python)
+        listed = listing(requirement.name, python, platforms)
         return not listed.date and not any(requirement.specifier.filter(listed.versions))
     return False
 
@@ -85,8 +86,8 @@ def _pin(text: str, python: str) -> str:
     return at_hand[-1]
 
 
-def _no_wheel(requirement: str, python: str) -> NoWheel:
-    cause = f"the index has no wheel of {requirement} for Python {python} on {platform.machine()}"
+def _no_wheel(requirement: str, python: str, tag: str = "") -> NoWheel:
+    cause = f"the index has no wheel of {requirement} for Python {python} on {tag or platform.machine()}"
     return NoWheel(cause, "Choose another version, or another Python with --python.")
 
 

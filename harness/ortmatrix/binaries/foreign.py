@@ -1,21 +1,21 @@
-"""Binaries that can be read here, but not run: for another processor, for Android, or in a Debian package."""
+"""Binaries that can be read here, but not run: for another processor or system, or in a Debian package."""
 
 import platform
 from pathlib import Path
 
 from ortmatrix.binaries.archives import unpack, unpacked
 from ortmatrix.binaries.binary import (
-    LIBRARY_NAME,
+    ANY_LIBRARY_NAME,
     Binary,
     digests_of,
     distinct_files,
-    elf_machine,
     find_module,
     with_providers,
 )
 from ortmatrix.binaries.choices import different_builds, only_one
 from ortmatrix.binaries.installed import interpreter_of
-from ortmatrix.binaries.obtain import fetch, refuse_other_systems
+from ortmatrix.binaries.native.facts import SEVERAL_PROCESSORS, system_of
+from ortmatrix.binaries.obtain import fetch
 from ortmatrix.binaries.requirements import platform_of
 from ortmatrix.errors import Failed
 from ortmatrix.plan.binary_names import is_url
@@ -33,7 +33,7 @@ def foreign_binaries(named: str, python: str) -> tuple[list[Binary], bool]:
     if path.suffix == ".whl" and "linux" in path.name and platform.machine() in path.name:
         return [], True
     folder, files = _files(path, sha256)
-    binaries = _by_processor(files, path if path.is_file() and elf_machine(path) is None else None)
+    binaries = _by_processor(files, path if path.is_file() and not system_of(path) else None)
     binaries = [each for each in binaries if not binaries[1:] or _is_readable(each)]
     foreign = [each for each in binaries if path.suffix == ".deb" or not _can_run(each)]
     runs = len(foreign) < len(binaries) or not binaries
@@ -44,9 +44,8 @@ def _files(path: Path, sha256: str) -> tuple[Path, list[Path]]:
     """And, first, the folder that they are in."""
     if path.is_dir():
         return path, distinct_files(path)
-    if elf_machine(path) is not None:
+    if system_of(path):
         return path.parent, with_providers(path)
-    refuse_other_systems(path, [path])
     if ".so" in path.suffixes:
         return path.parent, []
     if path.suffix == ".deb":
@@ -64,13 +63,14 @@ def _unpack_deb(package: Path, folder: Path) -> None:
 
 
 def _by_processor(files: list[Path], package: Path | None) -> list[Binary]:
-    native = [path for path in files if elf_machine(path) is not None]
-    mains = [path for path in native if LIBRARY_NAME.fullmatch(path.name) or find_module([path])]
+    files = [each for path in files if ".dSYM/" not in str(path) for each in _for_one_processor(path)]
+    native = [path for path in files if system_of(path)]
+    mains = [path for path in native if ANY_LIBRARY_NAME.fullmatch(path.name) or find_module([path])]
     folders = list(dict.fromkeys(path.parent for path in mains))
     binaries = []
     for folder in folders:
         beside = [path for path in native if path.parent == folder]
-        libraries: list[Path | None] = [path for path in beside if LIBRARY_NAME.fullmatch(path.name)]
+        libraries: list[Path | None] = [path for path in beside if ANY_LIBRARY_NAME.fullmatch(path.name)]
         own = [path for path in files if path.is_relative_to(folder) or not folders[1:]]
         digests = digests_of(beside)
         sha256 = digest_of(list(digests.values()))
@@ -78,6 +78,15 @@ def _by_processor(files: list[Path], package: Path | None) -> list[Binary]:
             Binary(sha256, own, find_module(beside), each, package, digests=digests) for each in libraries or [None]
         ]
     return binaries
+
+
+def _for_one_processor(path: Path) -> list[Path]:
+    with path.open("rb") as file:
+        if "onnxruntime" not in path.name or file.read(4) != SEVERAL_PROCESSORS:
+            return [path]
+    from ortmatrix.binaries.native.others import slices
+
+    return slices(path)
 
 
 def _one_for_each_platform(binaries: list[Binary], folder: Path, named: Path) -> list[Binary]:

@@ -18,13 +18,12 @@ from ortmatrix.binaries.binary import (
 from ortmatrix.binaries.choices import the_runtime
 from ortmatrix.binaries.downloads import download_url, download_wheel
 from ortmatrix.binaries.installed import from_environment, interpreter_of
+from ortmatrix.binaries.native.facts import system_of
 from ortmatrix.binaries.wheels import from_wheel
 from ortmatrix.errors import Failed
 from ortmatrix.plan.binary_names import is_url
 from ortmatrix.system.digests import digest_of, file_digest
-
-# How a library starts: PE, Mach-O, and Mach-O for several processors.
-_OTHER_SYSTEMS = {b"MZ": "Windows", b"\xcf\xfa\xed\xfe": "macOS", b"\xca\xfe\xba\xbe": "macOS"}
+from ortmatrix.targets.systems import OS_NAMES
 
 
 def obtain(named: str, python: str, extras: Sequence[str] = ()) -> Binary:
@@ -55,14 +54,9 @@ def fetch(named: str, python: str) -> tuple[Path, str]:
 
 def refuse_other_systems(named: Path, files: Iterable[Path]) -> None:
     """Where these files of it are for Windows or macOS."""
-    systems = set()
-    for path in files:
-        with path.open("rb") as file:
-            start = file.read(4)
-        systems |= {system for magic, system in _OTHER_SYSTEMS.items() if start.startswith(magic)}
-    if systems:
+    if systems := {OS_NAMES[system] for system in map(system_of, files) if system and system != "linux"}:
         cause = f"{named.name} is for {' and '.join(sorted(systems))}"
-        raise Failed(cause, f"Name a build for Linux on {platform.machine()}.")
+        raise Failed(cause, f"Name a build for Linux on {platform.machine()}. `ortmatrix inspect` reads this one.")
 
 
 def _from_library(library: Path) -> Binary:

@@ -8,7 +8,7 @@ from pathlib import Path
 from ortmatrix.binaries.archives import unpacked
 from ortmatrix.binaries.binary import distinct_files, elf_machine, runs_here
 from ortmatrix.binaries.choices import different_files, only_one
-from ortmatrix.binaries.elf import exports
+from ortmatrix.binaries.native.elf import exports
 from ortmatrix.binaries.obtain import fetch, refuse_other_systems
 from ortmatrix.errors import Failed, InputError
 from ortmatrix.plan.binary_names import DOCKER

@@ -23,7 +23,8 @@ def is_minimal(binary: Binary) -> bool:
 def read_feature(name: str, binary: Binary, extent: Extent | None) -> Feature:
     if name not in TELLING_STRINGS:
         return Feature(present=None, evidence="no string shows it, and no probe of it can run")
-    text, present = TELLING_STRINGS[name].rstrip("\0"), holds_text(binary.main, TELLING_STRINGS[name])
+    spellings = {TELLING_STRINGS[name], TELLING_STRINGS[name].replace("/", "\\")}  # a path, as Windows has it
+    text, present = TELLING_STRINGS[name].rstrip("\0"), any(holds_text(binary.main, each) for each in spellings)
     if not present and name in KERNELS and extent == "minimal":
         return Feature(present=None, evidence=f"this build may keep only some kernels, and {text} is not among them")
     evidence = f'the string "{text}" is {"" if present else "not "}in the binary; nothing was run'

@@ -11,6 +11,7 @@ from elftools.elf.elffile import ELFFile
 
 from ortmatrix.binaries.binary import Binary
 from ortmatrix.binaries.kernels import kernel_classes, operators_by_provider
+from ortmatrix.binaries.native.facts import system_of
 
 Symbols = dict[str, tuple[int, str]]  # by mangled name: the bytes, and the operator or ""
 
@@ -50,6 +51,8 @@ def symbols_of(binary: Binary, file: Path) -> Symbols | None:
     if binary.linked_symbols:
         by_role = json.loads(binary.linked_symbols.read_text())
         return by_role.get("module" if file == binary.module else "library")  # type: ignore[no-any-return]
+    if system_of(file) != "linux":
+        return None
     with file.open("rb") as opened:
         table: Any = ELFFile(opened).get_section_by_name(".symtab")
         if table is None:

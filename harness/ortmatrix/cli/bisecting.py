@@ -24,7 +24,7 @@ from ortmatrix.plan.matrix import spelling
 from ortmatrix.store.reader import TRIALS
 
 
-@with_option_groups("verbose", "fail_on", "skip", "across", "soak")
+@with_option_groups("verbose", "fail_on", "skip", "across", "soak", "on")
 def bisect(
     ctx: typer.Context,
     good: Annotated[str, typer.Argument(help="A release without the symptom, such as 1.19.2; with --source, a ref.")],

@@ -17,7 +17,7 @@ FEW_OPTIONS = 10  # need no headings
 HELP = {
     "Options": "model inputs fail_on budget verbose json matrix build only skip help",
     "What is measured": "workload shape train mode threads settings soak across operators custom_ops driver",
-    "Where it runs": "provider plugin software_gpu tf32 python",
+    "Where it runs": "on provider plugin software_gpu tf32 python",
     "What counts as a change": "threshold tolerance full_budget allow_unchecked",
     "Limits": "timeout max_memory",
     "Storing": "results resume dashboard machine batch",

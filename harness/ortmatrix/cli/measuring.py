@@ -92,9 +92,11 @@ def inspect(
     model: Annotated[
         str | None, typer.Option(metavar="PATH", help="Name its operators that would fall back to the CPU, or fail.")
     ] = None,
+    inputs: Annotated[str | None, typer.Option(metavar="PATH", help="Of the model, for --on a processor.")] = None,
 ) -> None:
     """Show size, features and kernels. With several binaries, show what each adds to the first."""
-    plan = plan_binaries(binaries, plan_options(common))
+    tried = Measuring(model=[model] if model else None, inputs=inputs, mode=["inference"])
+    plan = plan_binaries(binaries, plan_options(common, tried if common.on or inputs else None))
     from ortmatrix.pipeline import reading
 
     summary = reading.inspect(plan, common.results, model, all_providers=not common.provider)

@@ -22,6 +22,7 @@ from ortmatrix.records import Settings
 from ortmatrix.stats.metrics import ACCURACY, ACCURACY_THRESHOLD, RATIOS
 from ortmatrix.system.secrets import withhold
 from ortmatrix.targets.settings import SETTINGS, THREADS, SettingValue
+from ortmatrix.targets.systems import ALL, TARGETS
 
 Parsed = TypeVar("Parsed")
 DEFAULTS = Settings()
@@ -61,6 +62,10 @@ class Common:
         ),
     ] = None
     plugin: Plugins = None
+    on: Annotated[
+        list[str] | None,
+        _many("--on", "NAME", "A system or processor that it must run on, such as rhel-8 or raspberry-pi-4; or all."),
+    ] = None
     python: Annotated[str | None, Option(metavar="X.Y", help="The Python for published wheels. [default: 3.11]")] = None
     threshold: Annotated[
         list[str] | None,
@@ -275,6 +280,7 @@ def plan_options(common: Common, measuring: Measuring | None = None, source: Fro
         skip=common.skip or [],
         providers=list(dict.fromkeys(parse("--provider", each, spelling.provider) for each in _split(common.provider))),
         plugins=common.plugin or [],
+        runs_on=_choices("--on", common.on, [*TARGETS, ALL], "system or processor"),
         across=choice("--across", measuring.across, AXES, "axis") if measuring.across else None,
         python=parse("--python", common.python, spelling.python_version) if common.python else None,
         workloads=_split(measuring.workload),

@@ -112,7 +112,7 @@ def _intent(cell: CellRecord, planned: Plan) -> str:
     return "; ".join([how, *lacking, *cell.notes])
 
 
-@with_option_groups("verbose", "build", "python", "threshold", "timeout", "plugin")
+@with_option_groups("verbose", "build", "python", "threshold", "timeout", "plugin", "on")
 def build(
     source: FromMatrix,
     common: Common,

@@ -19,6 +19,7 @@ from ortmatrix.cli.options import (
 from ortmatrix.errors import InputError
 from ortmatrix.plan.small_builds import plan_small_builds
 from ortmatrix.targets.platforms import PLATFORMS
+from ortmatrix.units import listed
 
 
 @with_option_groups("only", "skip", "provider", "plugin", "workload", "mode", "driver", "across", "custom_ops")
@@ -43,6 +44,7 @@ def shrink(
     from ortmatrix.report.commands.shrink import builds_table, shrink_headline
     from ortmatrix.report.headline import concluded
     from ortmatrix.report.tables.speed import timings
+    from ortmatrix.report.tables.targets import runs_on
     from ortmatrix.search.shrink import shrink
 
     shrunk = concluded(shrink(plan, out, run_options(ctx, common, storing)))
@@ -56,10 +58,13 @@ def shrink(
             *(each for each in timings(shrunk) if each.rows and common.verbose),
         ):
             show_table(table)
+        for table in runs_on(shrunk.cells):
+            show_table(table)
         if shipped := shrunk.shipped:
             files = dict.fromkeys("include/" if name.startswith("include/") else name for name in shipped.files)
             show(f"\n{out} has {shrunk.chosen}: {', '.join(files)}", "bold")
-            show(f"Beyond glibc and libstdc++, it needs {', '.join(shipped.needs) or 'no library'}.")
+            needs = [f"glibc {shipped.glibc}", *["libstdc++"] * shipped.needs_libstdcxx, *shipped.needs]
+            show(f"It needs {listed(needs, 20)}{'' if needs[1:] else ', and no other library'}.")
             for note in shipped.notes:
                 show(note, "yellow")
     tell(f"Samples and logs: {shrunk.folder}")

@@ -14,7 +14,7 @@ from ortmatrix.plan.matrix import spelling
 from ortmatrix.plan.plan import plan_binaries
 from ortmatrix.targets.drivers import INFERENCE
 
-_NOT_TAKEN = "verbose only skip fail_on threshold workload train mode new_tokens across soak full_budget operators"
+_NOT_TAKEN = "verbose on only skip fail_on threshold workload train mode new_tokens across soak full_budget operators"
 
 
 @with_option_groups(*_NOT_TAKEN.split())

@@ -71,6 +71,7 @@ def built_binary(folder: Path) -> Binary:
         build=manifest.build,
         components=manifest.components,
         kernel_classes=manifest.kernel_classes,
+        program=next(folder.glob("lib/program"), None),
         linked_symbols=next(folder.glob(SYMBOLS), None),
         dependencies=next(folder.glob("dependencies"), None),
     )

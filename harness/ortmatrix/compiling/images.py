@@ -58,7 +58,7 @@ def cell_image(recipe: Recipe, scratch: Path) -> Image:
     name = make_image(dockerfile, arguments, context, content, scratch)
     if recipe.compiles_system_sources:
         name = _with_layer(name, "sources", {"SOURCES": " ".join(SYSTEM_SOURCES)}, {}, scratch)
-    if glibc := recipe.options.glibc:
+    if glibc := recipe.glibc:
         packages, platform = old_system_packages(recipe.machine, glibc), MACHINES[recipe.machine].conda
         old_system = {"old-system": conda_prefix(packages, f"glibc {glibc}", platform)}
         name = _with_layer(name, "glibc", {"MACHINE": recipe.machine}, old_system, scratch)
@@ -92,6 +92,10 @@ def _cudnn_files(requirement: str) -> dict[str, Path]:
     folder = cached("unpacked", sha256, requirement, lambda target: unpack(wheel, target)) / "nvidia" / "cudnn"
     files = [*folder.glob("include/*.h"), *folder.glob("lib/*.so.*")]
     return {f"cudnn/{path.relative_to(folder)}": path for path in files}
+
+
+def emulator_image(cell_image: str, scratch: Path) -> str:
+    return make_image("emulator.Dockerfile", {"BASE": cell_image}, {}, None, scratch)
 
 
 def dotnet_image(cell_image: str, sdk: Path, scratch: Path) -> str:

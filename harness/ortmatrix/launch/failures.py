@@ -4,7 +4,7 @@ import re
 import signal
 from pathlib import Path
 
-from ortmatrix.binaries.elf import newest_versions
+from ortmatrix.binaries.native.elf import newest_versions
 from ortmatrix.errors import Failed, StatusError, Unsupported
 
 _UNKNOWN_OPERATOR = "this binary does not know the operator {operator}. If it is a custom one, add --custom-ops."
@@ -43,6 +43,10 @@ class NoKernel(Unsupported):
         self.operator = operator
 
 
+class IllegalInstruction(Failed):
+    """The processor lacks one that the binary has used."""
+
+
 class StepRefused(Failed):
     """The runtime answered a step with an error, which may be the inputs' fault."""
 
@@ -74,7 +78,8 @@ def explain_death(status: int, doing: str, output: str) -> StatusError:
         return Failed(f"exited with status {status} while {doing}{f': {last}' if last else ''}")
     name = next((each.name for each in signal.Signals if each == -status), f"signal {-status}")
     starved = name == "SIGKILL" or _OUT_OF_MEMORY.search(output)
-    return Failed(f"crashed with {name} while {doing}", "It may have run out of memory." if starved else "")
+    kind = IllegalInstruction if name == "SIGILL" else Failed
+    return kind(f"crashed with {name} while {doing}", "It may have run out of memory." if starved else "")
 
 
 def _unsupported(message: str) -> Unsupported | None:

@@ -34,7 +34,7 @@ class RowPlanner:
         """Those of one comparison. Each that can be measured has its baseline."""
         providers, judged = (
             {name: self._providers(cell.record) for name, cell in self.cells.items()},
-            cache(self._judged),
+            cache(self.judged),
         )
         own_driver = partial(self._own_driver, mode)
         variants = list_rows(self.plan, providers, workloads, mode, own_driver, lambda row: judged(row).status == "ok")
@@ -48,7 +48,7 @@ class RowPlanner:
         """The same binary, workload and mode on the CPU provider, to be checked and not timed."""
         driver = self._own_driver(row.mode, row.cell, [CPU.name])
         settings = without_provider_options(row.variant.settings)
-        return self._judged(row.variant._replace(provider=CPU.name, driver=driver, settings=settings), timed=False)
+        return self.judged(row.variant._replace(provider=CPU.name, driver=driver, settings=settings), timed=False)
 
     def _providers(self, record: CellRecord) -> list[str]:
         if record.reference:  # on its GPU if it has one, so that a CPU wheel and a GPU wheel can be listed together
@@ -68,7 +68,7 @@ class RowPlanner:
             return default_driver(cell.binary)
         return PYTHON.name if FLAVORS[cell.record.flavor or "inference"].makes_wheel else C.name
 
-    def _judged(self, variant: Variant, timed: bool = True) -> Row:
+    def judged(self, variant: Variant, timed: bool = True) -> Row:
         row, cell = Row.of(variant), self.cells[variant.cell]
         try:
             self._refuse_if_hopeless(row, cell)

@@ -100,9 +100,10 @@ CHECKS: list[tuple[str, str, bool, Callable[[], str]]] = [
         lambda: _gpu("amd", "With one, install amdgpu: /dev/kfd must exist."),
     ),
     ("C++ compiler", "ortmodule; --driver c on a training wheel", False, lambda: _program("c++", "Install g++.")),
+    ("qemu-user", "--on a processor", False, lambda: _program("qemu-aarch64", "Install qemu-user.")),
     (
         "micromamba",
-        "ortmodule; csharp without a .NET SDK",
+        "ortmodule; csharp without a .NET SDK; build.glibc; --on another kind of processor",
         False,
         lambda: _program("micromamba", "Install micromamba."),
     ),

@@ -28,6 +28,7 @@ from ortmatrix.measure.measurement import SaveLog
 from ortmatrix.measure.probing.features import identify
 from ortmatrix.measure.probing.kernels import read_kernels
 from ortmatrix.measure.probing.plugins import probe_plugin
+from ortmatrix.pipeline.on_systems import read_systems
 from ortmatrix.pipeline.planning import mark_uncompiled, plan_cell, shown_source
 from ortmatrix.plan.binary_names import DOCKER
 from ortmatrix.plan.cells import Cell
@@ -64,6 +65,7 @@ def inspect_cell(
             record.provider = "+".join(name for name in PROVIDERS if name in binary.provider_libraries) or cell.provider
         record.size = measure_size(binary, record.provider)
         record.platform, record.gpu_architectures = platform_of(binary), gpu_architectures(binary)
+        read_systems(record, binary, plan)  # it may run elsewhere although it does not here
         _probe(record, binary, launcher)
         if record.stated_version and record.stated_version in cell.id and not cell.version_is_assumed:
             cause = f"it was asked for as version {record.stated_version}, but the binary is {record.version}"
@@ -73,6 +75,8 @@ def inspect_cell(
             record.size = measure_size(binary, record.provider)
         if plan.custom_ops:
             binary = _with_custom_ops(record, binary, plan.custom_ops, launcher)
+        if cell.plugins or plan.custom_ops:
+            read_systems(record, binary, plan)
         record.kernels = read_kernels(binary, record.usable_providers, launcher)
     except (StatusError, OSError) as error:
         problem = error if isinstance(error, StatusError) else file_failure(error)

@@ -20,6 +20,7 @@ from ortmatrix.measure.scheduler import Scheduler
 from ortmatrix.measure.traffic.drivers import rows_past_the_lock
 from ortmatrix.pipeline.compiles import compile_cells, require_engine_for
 from ortmatrix.pipeline.inspection import inspect_cell, refuse_unknown_providers
+from ortmatrix.pipeline.on_processors import try_processors
 from ortmatrix.pipeline.planning import planned_effort
 from ortmatrix.pipeline.preparing import prepare_workloads, signature
 from ortmatrix.pipeline.size_splits import add_size_splits
@@ -81,6 +82,8 @@ def run(plan: Plan, options: RunOptions) -> Summary:
             writer.discard()
             raise
         for record in add_size_splits([cell for cell in cells.values() if cell.binary and cell.binary.build], False):
+            writer.append(record)
+        for record in try_processors([*cells.values()], [*workloads.values()], plan, launcher):
             writer.append(record)
         if not options.is_trial or all(cell.binary for cell in cells.values()):
             _measure(RowPlanner(plan, cells), workloads, announced, launcher, writer)

@@ -11,6 +11,7 @@ from typing import Any
 from pydantic import BaseModel
 from ruamel.yaml import YAML
 
+from ortmatrix.binaries.requirements import platform_of
 from ortmatrix.binaries.size import ALWAYS_THERE
 from ortmatrix.compiling.builds import built_binary
 from ortmatrix.errors import InputError
@@ -34,6 +35,7 @@ from ortmatrix.workloads.model_file import open_model
 from ortmatrix.workloads.workload import prepare_workload
 
 LIBRARY, MATRIX = "libonnxruntime.so", "matrix.yaml"
+STATIC = ["libonnxruntime.a", "libonnxruntime.pc"]
 MATRIX_HEADING = "# `ortmatrix build --matrix` with this file builds the library beside it again.\n"
 HEADERS = ("include/onnxruntime/core/session/onnxruntime_*.h", "include/onnxruntime/core/providers/cpu/*.h")
 TRAINING_HEADERS = "orttraining/orttraining/training_api/include/*.h"
@@ -48,6 +50,8 @@ class Shipment(BaseModel):
     folder: Path
     files: list[str]
     needs: list[str]  # the libraries that it loads, beyond glibc and the compiler's own
+    glibc: str | None  # the oldest that it loads on
+    needs_libstdcxx: bool
     notes: list[str]
 
 
@@ -62,7 +66,8 @@ def ship(cell: Cell, plan: Plan, out: Path) -> Shipment:
         headers = [
             path for pattern in (*HEADERS, *([TRAINING_HEADERS] if trains else [])) for path in tree.glob(pattern)
         ]
-        files = {LIBRARY: binary.library, **models, **{f"include/{path.name}": path for path in headers}}
+        libraries = {name: binary.library.with_name(name) for name in (STATIC if binary.program else [LIBRARY])}
+        files = {**libraries, **models, **{f"include/{path.name}": path for path in headers}}
         files |= {OPERATOR_LIST: recipe.operator_list} if recipe.operator_list else {}
         deliver(files, str(recipe.version), _matrix(cell.id, recipe, specs, plan), out)
     kernels = recipe.operator_list.read_text() if recipe.operator_list else ""
@@ -75,6 +80,8 @@ def ship(cell: Cell, plan: Plan, out: Path) -> Shipment:
         folder=out,
         files=[*files, MATRIX],
         needs=sorted(name for name in binary.build.needed_libraries or {} if not ALWAYS_THERE.fullmatch(name)),
+        glibc=platform_of(binary).glibc,
+        needs_libstdcxx=not recipe.is_self_contained,
         notes=notes,
     )
 
@@ -89,14 +96,14 @@ def holds_a_shipment(out: Path) -> bool:
 
 def deliver(files: Mapping[str, Path], version: str, matrix: str, out: Path) -> None:
     """An earlier result stays as it is until this one is whole."""
-    if not holds_a_shipment(out):
-        for name in (name for name in files if name != LIBRARY and not name.startswith("include/")):
+    if not (is_earlier := holds_a_shipment(out)):
+        for name in (name for name in files if name not in (LIBRARY, *STATIC) and not name.startswith("include/")):
             if (out / name).is_file() and not filecmp.cmp(files[name], out / name, shallow=False):
                 raise InputError(
                     f"shrink would replace {out / name}, which it did not write", "Name another folder with --out."
                 )
     # A program asks for the library under the name that it was linked with, which depends on the release.
-    links = {f"{LIBRARY}.1", f"{LIBRARY}.{version}"}
+    links = {f"{LIBRARY}.1", f"{LIBRARY}.{version}"} if LIBRARY in files else set()
     with together(out) as staged:
         for name, path in files.items():
             (staged / name).parent.mkdir(parents=True, exist_ok=True)
@@ -107,6 +114,10 @@ def deliver(files: Mapping[str, Path], version: str, matrix: str, out: Path) -> 
     for link in out.glob(f"{LIBRARY}.*"):  # an earlier release's name must not lead to this library
         if link.name not in links and link.is_symlink() and os.readlink(link) == LIBRARY:
             link.unlink()
+    for name in (
+        name for name in (LIBRARY, *STATIC) if is_earlier and name not in files
+    ):  # it was linked the other way
+        (out / name).unlink(missing_ok=True)
 
 
 def _model_files(spec: WorkloadSpec, recipe: Recipe, trains: bool, launcher: Launcher) -> Iterator[tuple[str, Path]]:

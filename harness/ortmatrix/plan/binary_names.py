@@ -31,6 +31,10 @@ def is_url(text: str) -> bool:
     return text.lower().startswith(("http://", "https://"))
 
 
+def is_requirement(located: str) -> bool:
+    return "/" not in located
+
+
 def locate_binary(typed: str, folder: Path) -> str:
     typed = withhold(re.sub(r"^[\w.-]+\s*@\s*(?=\w+://)", "", typed.strip()))  # pip's NAME @ URL
     if not typed:

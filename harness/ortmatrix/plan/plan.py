@@ -10,6 +10,7 @@ from pathlib import Path
 from ortmatrix.errors import InputError, suggest
 from ortmatrix.plan.binary_names import locate_binary
 from ortmatrix.plan.cells import Cell, Expansion, given_cells, matches, may_join, select
+from ortmatrix.plan.matrix import spelling
 from ortmatrix.plan.matrix.sections import Matrix, WorkloadSection, load_matrix
 from ortmatrix.plan.matrix.yaml_file import Document
 from ortmatrix.plan.pairs import Pairing
@@ -58,6 +59,7 @@ class Options:
     custom_ops: Sequence[str] = ()
     sweep: Mapping[str, Sequence[SettingValue]] = field(default_factory=dict)  # the values of each setting
     across: str | None = None
+    runs_on: Sequence[str] = ()
     modes: Sequence[str] = ()
     drivers: Sequence[str] = ()
     python: str | None = None
@@ -78,13 +80,14 @@ class Plan:
     sweep: list[RowSettings]  # the settings of each row
     across: str = "binary"
     custom_ops: Sequence[str] = ()  # each named as a binary is
+    runs_on: Sequence[str] = ()  # systems and processors
     matrix_file: Path | None = None  # as the user named it
     gpu_workloads: Sequence[WorkloadSpec] = ()  # they are among the workloads where a cell's GPU is at hand
 
     @property
     def digest(self) -> str:
         cells = [(cell.id, cell.provider, cell.plugins, cell.recipe and cell.recipe.identity) for cell in self.cells]
-        rows = self.workloads, self.modes, self.drivers, self.pairing, self.sweep
+        rows = self.workloads, self.modes, self.drivers, self.pairing, self.sweep, self.runs_on
         return digest_of(
             cells, *rows, self.custom_ops, self.settings.model_dump(exclude={"awaited", "allow_unchecked"})
         )
@@ -201,6 +204,7 @@ def _plan(cells: list[Cell], matrix: Matrix, document: Document, folder: Path, o
         workloads=workloads,
         gpu_workloads=gpu_workloads,
         custom_ops=list(dict.fromkeys(custom_ops)),
+        runs_on=spelling.targets(options.runs_on or matrix.runs_on),
         modes=modes,
         drivers=list(dict.fromkeys(options.drivers or matrix.drivers)),
         baseline=next(named, None),

@@ -22,6 +22,7 @@ from ortmatrix.targets.settings import (
     Amount,
     SettingValue,
     busy_threads,
+    describes_traffic,
 )
 
 MAX_COMBINATIONS = 256
@@ -112,6 +113,11 @@ def rate_of(settings: RowSettings) -> RowSettings:
 
 def without_provider_options(settings: RowSettings) -> RowSettings:
     return tuple((name, value) for name, value in settings if not name.startswith(PROVIDER_PREFIX))
+
+
+def of_the_session(settings: RowSettings) -> RowSettings:
+    """On the CPU provider, and without traffic."""
+    return tuple(each for each in without_provider_options(settings) if not describes_traffic(dict([each])))
 
 
 def sweep_for(provider: str, sweep: list[RowSettings], beside_others: bool) -> list[RowSettings]:

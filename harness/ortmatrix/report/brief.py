@@ -8,7 +8,7 @@ from ortmatrix.analysis.contents.kernels import short_names
 from ortmatrix.analysis.contents.sizes import SizeChange, largest_parts
 from ortmatrix.analysis.result import Result, Summary
 from ortmatrix.analysis.speed.sweeps import sweeps
-from ortmatrix.report.findings import ALERTS, Finder, Finding, answers, contents, gaps, speed, traffic
+from ortmatrix.report.findings import ALERTS, Finder, Finding, answers, contents, gaps, speed, targets, traffic
 from ortmatrix.report.sections import Block, Sentences
 from ortmatrix.report.tables import changes, examples, kernels
 from ortmatrix.report.tables.contents import binaries, changed_kernels, splits
@@ -20,6 +20,8 @@ from ortmatrix.report.tables.traffic import traffic as traffic_table
 from ortmatrix.units import listed, plural, show_bytes, show_change, show_seconds
 
 ADVICE: list[Finder] = [
+    targets.may_not_run,
+    targets.runs,
     answers.no_accuracy,
     speed.guessed_inputs,
     speed.random_work,

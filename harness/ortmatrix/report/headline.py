@@ -11,7 +11,7 @@ from ortmatrix.analysis.result import MetricVerdict, Result, Summary
 from ortmatrix.analysis.speed.operators import likely_cause
 from ortmatrix.analysis.speed.overall import Overall, overall, overall_results
 from ortmatrix.analysis.speed.sweeps import Sweep, sweeps
-from ortmatrix.report.findings import Finder, answers, contents, gaps, speed, traffic
+from ortmatrix.report.findings import Finder, answers, contents, gaps, speed, targets, traffic
 from ortmatrix.stats.metrics import METRICS
 from ortmatrix.units import (
     listed,
@@ -44,13 +44,16 @@ def headline(summary: Summary) -> str:
     leading: list[Finder] = [answers.not_steady, *(() if swept else (gaps.cannot_follow, answers.not_as_expected))]
     leading += [traffic.leaks, traffic.ageing]
     leading += [] if pairs else [gaps.failures, speed.random_work]
-    leading += [contents.sizes] if summary.only_inspected else []
+    where = targets.in_short(summary)
+    leading += [contents.sizes] if summary.only_inspected and not where else []
     for text in (text for finder in leading for text in finder(summary)):
         return text
     if swept:
         clauses = _of_sweeps(swept, summary)
     elif pairs:
         clauses = _of_pairs(pairs, summary)
+    elif summary.only_inspected and where:
+        clauses = []
     else:
         clauses = [_of_one_binary(summary) if summary.only_inspected else _of_lone_rows(summary)]
     overloads = traffic.overloads(summary)
@@ -59,6 +62,7 @@ def headline(summary: Summary) -> str:
         *overloads[:1],
         *[f"{plural(len(overloads) - 1, 'more row')} cannot either"] * bool(overloads[1:]),
     ]
+    clauses += where
     if guessed := [each.name for each in summary.workloads if each.guessed_inputs]:
         clauses.append(f"the inputs that steer {listed(guessed, 2)} are guesses, so give yours with --inputs")
     failed = {

@@ -32,6 +32,7 @@ _NOT_FOR_BISECT = {
     "--symptom",
     "--full-budget",
     "--soak",
+    "--on",
     "--reduced",
 }
 _SYMPTOMS = {"": "slower", "load": "load", "memory": "memory", "reserved": "memory"}  # by metric

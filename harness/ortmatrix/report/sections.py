@@ -9,7 +9,7 @@ from ortmatrix.analysis.batch import Batch
 from ortmatrix.analysis.result import Summary
 from ortmatrix.report.findings import Finding
 from ortmatrix.report.questions import Answer
-from ortmatrix.report.tables import contents, examples, kernels, traffic
+from ortmatrix.report.tables import contents, examples, kernels, targets, traffic
 from ortmatrix.report.tables.matrix import matrix_table
 from ortmatrix.report.tables.speed import timings
 from ortmatrix.report.tables.table import Table, state
@@ -100,6 +100,7 @@ SECTIONS = [
     Section("matrix", lambda report: [] if report.summary.only_inspected else [matrix_table(report.summary)], True),
     Section("changes", lambda report: [Sentences("Since the last run", report.changes)]),
     Section("findings", lambda report: [Sentences("Findings", report.findings)]),
+    Section("runs-on", lambda report: targets.runs_on(report.summary.cells)),
     Section("model", lambda report: [kernels.model_gaps(report.summary.cells)]),
     Section("speed", _speed),
     Section("traffic", lambda report: [traffic.traffic(report.summary)]),

@@ -102,14 +102,14 @@ def cached(kind: str, key: object, label: str, make: Callable[[Path], object]) -
     return fill(entry_path(kind, key), label, make)
 
 
-def made_from(kind: str, source: Path, sha256: str, make: Callable[[Path], object]) -> Path:
+def made_from(kind: str, source: Path, sha256: str, make: Callable[[Path], object], *part: int) -> Path:
     """What `make` makes of a file, under that file's digest. The file may be the user's, who may be rebuilding it."""
 
     def checked(folder: Path) -> None:
         make(folder)
         require_unchanged({source: sha256})
 
-    return cached(kind, sha256, source.name, checked)
+    return cached(kind, (sha256, *part) if part else sha256, source.name, checked)
 
 
 def working_folder(kind: str, key: object, label: str) -> Path:

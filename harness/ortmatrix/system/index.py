@@ -63,26 +63,27 @@ def published_versions(package: str, python: str) -> list[str]:
     return found.versions
 
 
-def listing(package: str, python: str) -> Listing:
-    """As the index has it now. Without a network, the last answer stands."""
-    return _listing(package, python, _listing_file(package, python))
+def listing(package: str, python: str, platforms: tuple[str, ...] = ()) -> Listing:
+    """As the index has it now, for this machine or for these tags. Without a network, the last answer stands."""
+    return _listing(package, python, platforms, _listing_file(package, python, platforms))
 
 
-def last_listing(package: str, python: str) -> Listing:
-    path = _listing_file(package, python)
+def last_listing(package: str, python: str, platforms: tuple[str, ...] = ()) -> Listing:
+    path = _listing_file(package, python, platforms)
     with suppress(OSError, ValueError):
         return Listing(json.loads(path.read_bytes()), f"{datetime.fromtimestamp(path.stat().st_mtime):%F}")
     return Listing([])
 
 
-def _listing_file(package: str, python: str) -> Path:
-    return entry_path("listings", (package, python)) / "versions.json"
+def _listing_file(package: str, python: str, platforms: tuple[str, ...]) -> Path:
+    return entry_path("listings", (package, python, *platforms)) / "versions.json"
 
 
 @functools.cache  # so that a name means one release throughout a command
-def _listing(package: str, python: str, path: Path) -> Listing:
-    last = last_listing(package, python)
+def _listing(package: str, python: str, platforms: tuple[str, ...], path: Path) -> Listing:
+    last = last_listing(package, python, platforms)
     options = ["--json", "--only-binary=:all:", "--retries=1", f"--python-version={python}"]
+    options += [f"--platform={each}" for each in platforms]
     try:
         output = run_pip(["index", "versions", package, *options], f"list the releases of {package}", NETWORK_CURE)
     except ToolError:
@@ -94,6 +95,6 @@ def _listing(package: str, python: str, path: Path) -> Listing:
     if last.versions and Version(last.versions[-1]) > Version(versions[-1]):
         warn(f"{package} {last.versions[-1]} was listed on {last.date}, but now the newest is {versions[-1]}.")
     with suppress(OSError, PrerequisiteError):  # a cache that is only read still serves
-        working_folder("listings", (package, python), package)
+        working_folder("listings", (package, python, *platforms), package)
         write_file(path, json.dumps(versions))
     return Listing(versions)

@@ -17,7 +17,21 @@ PLATFORMS = {
 }
 MACHINES = {each.machine: each for each in PLATFORMS.values()}
 
-GLIBCS = ("2.28", "2.34")  # that conda-forge has to build against, and that ORT compiles with
+SYSROOTS = (17, 28, 34, 39)  # the versions of glibc 2 that conda-forge has to build against
+NEWEST_SYSROOT = f"2.{SYSROOTS[-1]}"
+SHIPPING_GLIBC = "2.28"
+IMAGES_GLIBC = "image"  # in place of a version: whichever the image has
+
+
+def wheel_tags(glibc: str, machine: str) -> tuple[str, ...]:
+    """Of the wheels that pip installs there."""
+    minors = range(int(glibc.partition(".")[2]), 16, -1)
+    return *(f"manylinux_2_{each}_{machine}" for each in minors), f"manylinux2014_{machine}"
+
+
+def sysroot_for(glibc: str) -> str:
+    """The newest that is no newer."""
+    return f"2.{max(each for each in SYSROOTS if each <= int(glibc.partition('.')[2]))}"
 
 
 def old_system_packages(machine: str, glibc: str) -> list[str]:

@@ -105,3 +105,18 @@ def test_what_cannot_be_small_is_said_by_the_plan(cli, build, flavor, provider, 
 )
 def test_shrink_refuses_before_it_builds(cli, options, words):
     assert words in cli("shrink", "--out", "small", *options, status=2).err
+
+
+def test_shrink_builds_for_an_old_glibc_unless_the_matrix_says_otherwise(tmp_path, monkeypatch):
+    def recipes(build):
+        (tmp_path / "m.yaml").write_text(f"build: {{source: debian, dependencies: system, {build}}}")
+        return [cell.recipe for cell in plan_small_builds(Options(tmp_path / "m.yaml", models=["cnn"]), None).cells]
+
+    monkeypatch.setattr("shutil.which", lambda name: name)
+    asked = {"": "2.28", "glibc: 2.35": "2.34", "glibc: image": None, "base_image: mine": None}
+    assert {build: {each.glibc for each in recipes(build)}.pop() for build in asked} == asked
+    full = recipes("")[0]
+    assert not full.makes_wheel and "FETCHCONTENT_SOURCE_DIR_PROTOBUF=/opt/sources/protobuf" in full.flags()
+    assert recipes("link: static")[0].digest != full.digest
+    with pytest.raises(InputError, match=r"from 2\.17"):
+        recipes("glibc: 2.5")

@@ -235,7 +235,7 @@ def test_a_build_that_could_not_run_here_is_refused_unless_it_names_its_image(us
 def test_a_wheel_gets_a_tensorrt_that_has_its_gpu(use, monkeypatch, release, gpu, library):
     use(card(gpu))
     needs = {"for cuda": ["libcudart.so.12"], "for tensorrt": ["libcudart.so.12", "libnvinfer.so.10"]}
-    monkeypatch.setattr(cuda, "elf_facts", lambda path: SimpleNamespace(needs=needs.get(path), version=release))
+    monkeypatch.setattr(cuda, "native_facts", lambda path: SimpleNamespace(needs=needs.get(path), version=release))
     libraries = {"cuda": "for cuda", "tensorrt": "for tensorrt"}
     wheel = SimpleNamespace(image=None, installed=None, library="main", provider_libraries=libraries)
     assert published_requirement("inference", "tensorrt", release) == f"onnxruntime-gpu=={release}"

@@ -92,6 +92,8 @@ def size_change(cell: CellRecord, baseline: CellRecord) -> SizeChange:
     unlike += [f"{with_symbols[0]} is not stripped"] if len(with_symbols) == 1 else []
     if _links_system(cell) != _links_system(baseline):
         unlike.append("one links to the system's onnx, protobuf and abseil, and so leaves them out")
+    elif _has_cpp_library(cell) != _has_cpp_library(baseline):
+        unlike.append("one has the C++ library inside")
     known = all(any(file.components for file in files) for files in (ours, theirs))
     return SizeChange(
         cell,
@@ -120,6 +122,8 @@ def _caveats(cell: CellRecord, baseline: CellRecord, both_have_symbols: bool) ->
         yield f"the versions differ ({cell.version} and {baseline.version})"
     if cell.platform and baseline.platform and cell.platform.machine != baseline.platform.machine:
         yield "they are for different processors"
+    if cell.platform and baseline.platform and cell.platform.os != baseline.platform.os:
+        yield "they are for different systems"
     if cuda_of(cell) and cuda_of(baseline) and cuda_of(cell) != cuda_of(baseline):
         yield f"they are built for different CUDA libraries ({cuda_of(cell)}; {cuda_of(baseline)})"
 
@@ -150,6 +154,10 @@ def _compared_files(cell: CellRecord, by_library: bool) -> list[NativeFile]:
 
 def _links_system(cell: CellRecord) -> bool:
     return any(name.startswith("libprotobuf") for file in _files(cell) for name in file.needs)
+
+
+def _has_cpp_library(cell: CellRecord) -> bool:
+    return bool(cell.build and (cell.build.glibc or cell.build.environment.get("LINK")))
 
 
 def _components(files: list[NativeFile]) -> list[dict[str, int]]:

@@ -14,6 +14,7 @@ SLOWER_AT_MOST = 1.1  # beyond this, the report offers a faster build too
 class SmallBuild:
     cell: CellRecord
     rows: list[Result]
+    lost_targets: list[str]  # of --on, those that the full build runs on and it does not
 
     @property
     def bytes(self) -> int | None:
@@ -30,7 +31,7 @@ class SmallBuild:
     def is_right(self) -> bool:
         """It ran every model, and gave the full build's answers."""
         agrees = self.cell.id == FULL or all((row.baseline, row.outputs) == (FULL, "agree") for row in self.rows)
-        return bool(self.rows) and not self.stopped_by and agrees
+        return bool(self.rows) and not self.stopped_by and agrees and not self.lost_targets
 
     @property
     def time_ratio(self) -> float | None:
@@ -39,7 +40,15 @@ class SmallBuild:
 
 
 def small_builds(summary: Summary) -> list[SmallBuild]:
-    return [SmallBuild(cell, [row for row in summary.results if row.cell == cell.id]) for cell in summary.cells]
+    reached = [name for name, each in summary.cells[0].runs_on.items() if each.outcome == "runs"]
+    return [
+        SmallBuild(
+            cell,
+            [row for row in summary.results if row.cell == cell.id],
+            [name for name, each in cell.runs_on.items() if name in reached and each.outcome != "runs"],
+        )
+        for cell in summary.cells
+    ]
 
 
 def smallest_right(builds: list[SmallBuild], slower_at_most: float | None = None) -> SmallBuild | None:

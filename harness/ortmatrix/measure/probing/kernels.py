@@ -7,8 +7,8 @@ from pathlib import Path
 import onnx
 
 from ortmatrix.binaries.binary import Binary
-from ortmatrix.binaries.elf import elf_facts
 from ortmatrix.binaries.kernels import operator_name, operators_by_provider
+from ortmatrix.binaries.native import native_facts
 from ortmatrix.errors import Skipped, StatusError
 from ortmatrix.launch.failures import NoKernel
 from ortmatrix.launch.launcher import Launcher, default_driver, prepare_launch
@@ -61,7 +61,7 @@ def _from_names(binary: Binary) -> tuple[str, dict[str, list[str]]]:
     if binary.kernel_classes:
         return "the link map", operators_by_provider(binary.kernel_classes)
     paths = [binary.main, *binary.provider_libraries.values()]
-    return "its symbols", operators_by_provider(name for path in paths for name in elf_facts(path).kernel_classes)
+    return "its symbols", operators_by_provider(name for path in paths for name in native_facts(path).kernel_classes)
 
 
 def _from_module(binary: Binary, providers: list[str], launcher: Launcher) -> dict[str, list[str]]:

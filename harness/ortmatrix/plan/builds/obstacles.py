@@ -65,6 +65,8 @@ def _to_a_small_build(recipe: "Recipe") -> Iterator[str]:
     options = recipe.options
     if recipe.provider != "cpu" and (recipe.models or options.minimal or recipe.is_cross):
         yield "`models`, `minimal` and another `platform` are for the cpu provider"
+    if recipe.provider != "cpu" and recipe.is_self_contained:
+        yield "`glibc` and `link: static` are for the cpu provider"
     if recipe.is_minimal and recipe.flavor == "training":
         yield "the full training flavor has no minimal build: use the flavor training-apis"
     if recipe.is_cross and (options.compiler or (recipe.base_image != DEBIAN_IMAGE and not options.base_image)):

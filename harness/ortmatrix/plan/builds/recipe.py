@@ -27,7 +27,7 @@ from ortmatrix.targets.debian_toolkits import (
 )
 from ortmatrix.targets.flavors import FLAVORS
 from ortmatrix.targets.patches import PATCHES, Patch
-from ortmatrix.targets.platforms import PLATFORMS
+from ortmatrix.targets.platforms import IMAGES_GLIBC, PLATFORMS, sysroot_for
 from ortmatrix.targets.providers import hardware_of, provider_named, split_providers
 from ortmatrix.targets.releases import REPOSITORY, by_version, within
 from ortmatrix.targets.toolkits import (
@@ -117,9 +117,14 @@ class Recipe:
         return self.machine != platform.machine()
 
     @property
+    def glibc(self) -> str | None:
+        """The old one that it is built against."""
+        return None if self.options.glibc in (None, IMAGES_GLIBC) else sysroot_for(str(self.options.glibc))
+
+    @property
     def is_self_contained(self) -> bool:
         """It needs no library but glibc."""
-        return bool(self.options.glibc) or self.options.link == "static"
+        return bool(self.glibc) or self.options.link == "static"
 
     @property
     def compiles_system_sources(self) -> bool:
@@ -214,7 +219,7 @@ class Recipe:
     def digest(self) -> str:
         """Of all that decides what is built, but for the content of the source and of the files."""
         flags = replace(self, operator_list=None).flags()  # the list follows from the models' content
-        image = self.base_image, self.packages, self.machine, *filter(None, [self.options.glibc])
+        image = self.base_image, self.packages, self.machine, *filter(None, [self.glibc])
         return digest_of(str(self.source), flags, self.environment(), self.patches(), image)
 
     @property
@@ -321,8 +326,8 @@ class Recipe:
             defines += SYSTEM_DEFINES + (SYSTEM_SOURCE_DEFINES if self.is_self_contained else minimal)
         if self.is_self_contained:
             defines.append(NO_ZLIB)
-        if self.options.glibc or self.is_cross:
-            defines.append(GLIBC_DEFINE if self.options.glibc else CROSS_DEFINE)
+        if self.glibc or self.is_cross:
+            defines.append(GLIBC_DEFINE if self.glibc else CROSS_DEFINE)
         if debian := self.debian_toolkit:
             defines += [define for name in self.built_providers for define in debian.defines.get(name, ())]
         if library := self._debian_library:
@@ -365,7 +370,7 @@ class Recipe:
             dependencies=self.options.dependencies,
             base_image=self.base_image,
             compiler=self.compiler,
-            glibc=self.options.glibc,
+            glibc=self.glibc,
             machine=self.machine,
             image_machine=platform.machine(),
         )

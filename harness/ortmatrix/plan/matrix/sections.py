@@ -28,9 +28,10 @@ from ortmatrix.plan.matrix import spelling
 from ortmatrix.plan.matrix.yaml_file import Document, Location, read_yaml
 from ortmatrix.plan.pairs import AXES
 from ortmatrix.targets.flavors import FLAVORS
-from ortmatrix.targets.platforms import GLIBCS, PLATFORMS
+from ortmatrix.targets.platforms import PLATFORMS
 from ortmatrix.targets.providers import PROVIDERS
 from ortmatrix.targets.settings import SettingValue
+from ortmatrix.targets.systems import ALL, TARGETS
 from ortmatrix.targets.toolkits import BUILT_PROVIDERS
 
 FREE_KEYS = ("shapes", "defines", "settings")  # what stands under these is the user's own text
@@ -213,8 +214,8 @@ class BuildSection(Section):
     base_image: Text | None = None
     packages: Annotated[list[Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9+.=:~-]*$")]], Names] = []
     """More apt packages for the image."""
-    glibc: Annotated[str, Choice(GLIBCS, "glibc")] | None = None
-    """The oldest glibc that the result must load on."""
+    glibc: Annotated[str, BeforeValidator(spelling.glibc)] | None = None
+    """The oldest glibc that the result must load on, such as "2.28"; or image, for the image's own."""
     link: Annotated[str, Choice(["shared", "static"], "way to link")] = "shared"
     """static gives one libonnxruntime.a with its dependencies inside, and a pkg-config file."""
     precompiled_headers: bool | None = None
@@ -294,6 +295,8 @@ class Matrix(Section):
     """Session settings, such as {threads: [1, 2], optimization: basic}. Each combination is a row."""
     custom_ops: Annotated[list[Text], _listed()] = []
     """Custom operator libraries, or pip requirements that bring one."""
+    runs_on: Annotated[list[Annotated[str, Choice([*TARGETS, ALL], "system or processor")]], Names] = []
+    """Systems and processors that each binary is held against."""
     python: Annotated[str, BeforeValidator(spelling.python_version)] = "3.11"
     """For published wheels."""
     build: BuildSection = BuildSection()

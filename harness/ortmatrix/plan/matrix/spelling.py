@@ -9,12 +9,14 @@ from dataclasses import dataclass
 from ortmatrix.errors import suggest
 from ortmatrix.stats import metrics
 from ortmatrix.targets import drivers
+from ortmatrix.targets.platforms import IMAGES_GLIBC, SYSROOTS
 from ortmatrix.targets.providers import PROVIDERS, SUFFIX, short_name
 from ortmatrix.targets.settings import Amount
+from ortmatrix.targets.systems import ALL, TARGETS
 
 MODES = list(drivers.MODES)
 DRIVERS = drivers.DRIVER_CHOICES
-GATES = ["slower", "differ", "bigger", "features", "skipped", "inconclusive", "unchecked", metrics.ACCURACY]
+GATES = ["slower", "differ", "bigger", "features", "skipped", "inconclusive", "unchecked", "runs-on", metrics.ACCURACY]
 GATES += [each for each in metrics.GATES if each not in GATES]
 SYMPTOMS = ["fails", "differs", "slower", "load", "memory", "bigger"]
 SMALL_WORKLOADS, FULL_SIZE_WORKLOADS = ["mlp", "cnn", "transformer"], ["resnet50", "bert", "decoder"]
@@ -115,6 +117,20 @@ def python_version(typed: object) -> str:
     if not found:
         raise ValueError(f"'{typed}' is not a Python version", "Write it like 3.11.")
     return f"3.{found[1]}"
+
+
+def glibc(typed: object) -> str:
+    text = str(typed).strip().lower()
+    if text != IMAGES_GLIBC and not (re.fullmatch(r"2\.\d\d", text) and int(text[2:]) >= SYSROOTS[0]):
+        cure = f"Write a version from 2.{SYSROOTS[0]}, such as 2.28, or `{IMAGES_GLIBC}` for the image's own."
+        raise ValueError(f"'{typed}' is not a glibc that can be built for", cure)
+    return text
+
+
+def targets(typed: Iterable[str]) -> list[str]:
+    """Systems and processors."""
+    every = [choose(each, [*TARGETS, ALL], "system or processor") for each in typed]
+    return TARGETS if ALL in every else list(dict.fromkeys(every))
 
 
 def shape(typed: object) -> tuple[int | Span, ...]:

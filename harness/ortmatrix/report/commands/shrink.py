@@ -3,7 +3,7 @@
 from ortmatrix.analysis.contents.small_builds import SLOWER_AT_MOST, SmallBuild, smallest_right
 from ortmatrix.plan.small_builds import FULL
 from ortmatrix.report.tables.table import Table, state
-from ortmatrix.units import MISSING, show_bytes, show_change, show_duration, show_times
+from ortmatrix.units import MISSING, listed, show_bytes, show_change, show_duration, show_times
 
 
 def shrink_headline(builds: list[SmallBuild]) -> str:
@@ -31,6 +31,8 @@ def _price(build: SmallBuild, full: SmallBuild) -> str:
 def _outcome(build: SmallBuild) -> str:
     if stopped := build.stopped_by:
         return state(stopped.status, f"{stopped.status}: {stopped.reason}")
+    if build.lost_targets:
+        return state("fail", f"not right on {listed(build.lost_targets)}")
     if build.cell.id == FULL:
         return "baseline"
     return state(
@@ -56,5 +58,5 @@ def builds_table(builds: list[SmallBuild]) -> Table:
         for size, compiled in [(build.cell.size, build.cell.build)]
     ]
     header = ["build", "library", "its libraries", "together", "this step", "time", "compiled in", "answers"]
-    note = f"Each step is against the line above, and each time against {FULL}. glibc and libstdc++ are not counted."
+    note = f"Each step is against the line above, and each time against {FULL}. The system's libraries do not count."
     return Table("What each step saves and costs", header, rows, (1, 2, 3, 4, 5, 6), [note])

@@ -50,14 +50,15 @@ def binaries(summary: Summary) -> Table:
             show_bytes(sizes[cell.id].bytes),
             show_bytes(cell.size.package_bytes),
             (cell.platform and cell.platform.glibc) or MISSING,
-            ", ".join(cell.usable_providers),
+            (cell.platform and cell.platform.oldest_system) or MISSING,
+            ", ".join(cell.all_providers if cell.platform and cell.platform.oldest_system else cell.usable_providers),
             listed(cell.gpu_architectures or [], 4),
         ]
         for cell in summary.cells
         if cell.size
     ]
     loaded = "library" if {each.kind for each in sizes.values()} == {"library"} else "runtime"
-    header = ["cell", "build", loaded, "package", "glibc", "providers", "GPU code"]
+    header = ["cell", "build", loaded, "package", "glibc", "at least", "providers", "GPU code"]
     return Table("", header, rows, (2, 3)).without_empty_columns()
 
 

@@ -87,10 +87,13 @@ def platforms(cells: list[CellRecord]) -> Table:
             cell.id,
             f"{each.os} {each.machine}",
             each.glibc or MISSING,
+            each.oldest_system or MISSING,
             show_bytes(cell.size.dependency_bytes),
             ", ".join(dict.fromkeys(name for file in cell.size.files if file.loaded for name in file.needs)),
         ]
         for cell in cells
         if cell.size and (each := cell.platform)
     ]
-    return Table("What it needs", ["cell", "platform", "glibc", "beyond the system's", "libraries"], rows, (3,))
+    return Table(
+        "What it needs", ["cell", "platform", "glibc", "at least", "beyond the system's", "libraries"], rows, (4,)
+    ).without_empty_columns()

@@ -1,4 +1,4 @@
-"""What a native file says of itself."""
+"""Reads a file for Linux or Android."""
 
 import mmap
 import re
@@ -9,37 +9,15 @@ from typing import Any
 from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 from packaging.version import Version
-from pydantic import BaseModel
 
 from ortmatrix.binaries import device_code
 from ortmatrix.binaries.kernels import kernel_classes
-from ortmatrix.errors import Failed
+from ortmatrix.binaries.native.facts import REMAINDER, NativeFacts, damaged
 from ortmatrix.records import Platform
-from ortmatrix.system.cache import cached
 from ortmatrix.system.digests import file_digest
 
-REMAINDER = "headers and padding"
+EXECUTABLE, WEAK = 1, 2
 MACHINES = {"EM_X86_64": "x86_64", "EM_AARCH64": "aarch64", "EM_ARM": "arm", "EM_386": "x86"}
-
-
-class ElfFacts(BaseModel):
-    bytes: int
-    sha256: str
-    stripped: bool
-    needs: list[str]
-    sections: dict[str, int]
-    platform: Platform
-    version: str | None  # the release that its exported symbols are marked with
-    gpu_architectures: list[str] | None  # None where it has device code that cannot be read
-    ptx: dict[str, tuple[int, int]]  # the CUDA that a driver needs for each
-    kernel_classes: list[str]  # from its symbols
-
-
-def elf_facts(path: Path) -> ElfFacts:
-    """Cached, because a large library takes seconds to read."""
-    key = file_digest(path), list(ElfFacts.model_fields)
-    folder = cached("sizes", key, path.name, lambda into: (into / "elf.json").write_text(_read(path).model_dump_json()))
-    return ElfFacts.model_validate_json((folder / "elf.json").read_text())
 
 
 def exports(path: Path, symbol: str) -> bool:
@@ -48,7 +26,7 @@ def exports(path: Path, symbol: str) -> bool:
             tables: Any = ELFFile(file).iter_sections("SHT_GNU_HASH")
             return any(table.get_symbol(symbol) for table in tables)
     except ELFError as error:
-        raise _damaged(path, error) from error
+        raise damaged(path, error) from error
 
 
 def newest_versions(path: Path) -> list[str]:
@@ -59,11 +37,7 @@ def newest_versions(path: Path) -> list[str]:
     return [newest[family] for family in sorted(newest)]
 
 
-def _damaged(path: Path, error: ELFError) -> Failed:
-    return Failed(f"{path.name} is damaged or cut off ({error})", "Download or build it again.")
-
-
-def _read(path: Path) -> ElfFacts:
+def read_facts(path: Path) -> NativeFacts:
     try:
         with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
             elf: Any = ELFFile(file)
@@ -73,7 +47,7 @@ def _read(path: Path) -> ElfFacts:
                     sections[section.name] += section["sh_size"]
             needs = [tag.needed for each in elf.iter_sections("SHT_DYNAMIC") for tag in each.iter_tags("DT_NEEDED")]
             names = elf.get_section_by_name(".strtab")
-            return ElfFacts(
+            return NativeFacts(
                 bytes=len(data),
                 sha256=file_digest(path),
                 stripped=not any(name == ".symtab" or name.startswith(".debug_") for name in sections),
@@ -84,14 +58,24 @@ def _read(path: Path) -> ElfFacts:
                 gpu_architectures=_gpu_architectures(elf, data),
                 ptx=_ptx(elf, data),
                 kernel_classes=kernel_classes(names.data().decode("latin-1").split("\0")) if names else [],
+                symbol_versions=_versions_by_library(elf),
+                page_bytes=min((each["p_align"] for each in elf.iter_segments("PT_LOAD")), default=0),
+                executable_stack=any(each["p_flags"] & EXECUTABLE for each in elf.iter_segments("PT_GNU_STACK")),
             )
     except ELFError as error:
-        raise _damaged(path, error) from error
+        raise damaged(path, error) from error
 
 
 def _needed_versions(elf: Any) -> list[str]:
-    tables = elf.iter_sections("SHT_GNU_verneed")
-    return [each.name for table in tables for _, needed in table.iter_versions() for each in needed]
+    return [name for names in _versions_by_library(elf).values() for name in names]
+
+
+def _versions_by_library(elf: Any) -> dict[str, list[str]]:
+    """The loader lets a weak one be missing."""
+    libraries = (each for table in elf.iter_sections("SHT_GNU_verneed") for each in table.iter_versions())
+    return {
+        library.name: [each.name for each in needed if not each["vna_flags"] & WEAK] for library, needed in libraries
+    }
 
 
 def _platform(elf: Any, needs: list[str]) -> Platform:
