@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 from models import classifier, make_model, node, save, tensor
+from ortmatrix import read_results
 from ortmatrix.binaries.obtain import obtain
 from ortmatrix.errors import PrerequisiteError, Skipped
 from ortmatrix.launch import supervisors
@@ -67,6 +68,8 @@ def test_a_rate_that_cannot_be_held_has_no_latency_fails_the_gate_and_is_drawn(c
     assert overloaded["traffic"]["requests_per_second"] < 34 and "cannot hold 60 requests" in done.json["headline"]
     for record in read_runs(cli.folder / "results")[0].sets():
         assert len({(each.serving.count, each.serving.seconds) for each in record.processes}) == 1  # the same arrivals
+    frame = read_results(cli.folder / "results")
+    assert (frame["overloaded"].sum(), frame["cores_used"].dtype.kind, frame["capacity"].dtype.kind) == (1, "f", "f")
     for format in ("text", "md", "comment", "csv", "bmf", "html"):
         cli("report", "--format", format)
     assert "Latency against rate" in (cli.folder / "results" / "index.html").read_text()
@@ -200,6 +203,15 @@ def test_a_soak_finds_steps_that_slow_down_and_answers_that_drift(cli, chain):
     assert done.row()["soak"]["time_ratio"] > 2 and done.row()["steady"] is False
 
 
+def test_a_leak_in_python_is_not_hidden_by_the_c_driver_and_a_crash_names_the_soak(cli):
+    options = "--model", save(cli.folder, classifier()), *QUICK, "--soak", "2", "--fail-on", "growth"
+    leaky = altered(cli, "kept.append(bytearray(1000))")
+    for more in ("--set=callers=2", "--driver=c,python"):
+        assert "it leaks" in cli("compare", leaky, *options, more, status=5).out
+    dying = ageing_wheel(INFERENCE, cli.folder / "dying", "calls > 20000 and __import__('os').abort()")
+    assert "in its soak, after" in cli("compare", dying, *options, status=1).out
+
+
 def test_training_and_the_c_driver_are_soaked_too_and_no_soak_passes_no_gate(cli):
     options = "--workload", "mlp", *QUICK, "--fail-on", "growth", "--json"
     done = cli("compare", "onnxruntime-training-cpu==1.19.2", "--driver", "c", "--soak", "1", *options, status=None)
@@ -217,7 +229,7 @@ def test_tune_keeps_the_limits_leaves_out_wrong_outputs_and_prints_python_that_r
     assert {each["arena"] for each in done.json["wrong_settings"]} == {"off"}
     run_in(inference_wheel, f"exec({tuned['python']!r}); assert session.get_inputs()", cli.folder)
     cli("report", "--run", done.json["curve_run"])
-    assert "the limit: 2.00 s" in (cli.folder / "results" / "index.html").read_text()
+    assert "the limit of the p99: 2.00 s" in (cli.folder / "results" / "index.html").read_text()
 
 
 def test_tune_says_when_nothing_meets_the_limits(cli, chain):

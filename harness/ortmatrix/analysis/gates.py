@@ -12,7 +12,7 @@ from ortmatrix.records import BUILT_IN, CellRecord
 from ortmatrix.stats import accuracy
 from ortmatrix.stats.estimate import Interval
 from ortmatrix.stats.metrics import ACCURACY, GATES, METRICS, TAIL, Metric
-from ortmatrix.targets.drivers import INFERENCE, MODES
+from ortmatrix.targets.drivers import INFERENCE, MODES, driver_beneath
 from ortmatrix.units import BYTES, SECONDS, listed, plural, show_bytes, show_ratio
 
 MOST_CASES = 3
@@ -108,6 +108,8 @@ def _figures(row: Result, metric: Metric | None) -> str:
     if row.is_overloaded and not metric:
         return _about(row, f"it {names.overload(row)}")
     if found.interval is None:
+        if metric is TAIL and row.rate and row.judged(TAIL.name).value:
+            return _about(row, "its baseline has no p99, as it is overloaded or took too few requests")
         return _about(row, "too few steps for a p99; raise --budget" if metric is TAIL else f"no ratio of its {what}")
     text = _about(row, f"{what} {show_ratio(found.ratio, found.interval)}")
     if found.verdict == "worse":
@@ -175,7 +177,9 @@ def _metrics_of(gate: str) -> list[Metric | None]:
 def _soaked(summary: Summary) -> list[Result]:
     """What an earlier binary did wrong fails no later one."""
     earlier = {row.baseline_variant for row in summary.results if row.axis == "binary"}
-    return [row for row in summary.own_rows if row.status == "ok" and row.variant not in earlier]
+    references = {cell.id for cell in summary.cells if cell.reference}
+    rows = (row for row in summary.results if row.status == "ok" and not driver_beneath(row.mode, row.driver))
+    return [row for row in rows if row.variant not in earlier and row.cell not in references]
 
 
 def _slower(summary: Summary) -> Iterator[Case]:

@@ -208,7 +208,7 @@ def service(row: Result) -> str:
 
 def growth(found: Soak) -> str:
     if not found.interval:
-        return f"too few requests ({found.requests:,})"
+        return f"too few readings, in {found.requests:,} requests"
     return f"{show_bytes(found.growth)} ({' to '.join(map(show_bytes, found.interval))}) in 1,000 requests"
 
 

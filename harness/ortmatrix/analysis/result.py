@@ -192,10 +192,12 @@ def mark_what_varies(cells: list[CellRecord], rows: list[Result]) -> None:
 def _set_shown_values(rows: list[Result]) -> None:
     """Two rows were not always timed at the same moments, and only their ratio allows for that."""
     named = {row.variant: row for row in rows}
-    for row in (row for row in rows if row.seconds_per_step and row.shown_seconds is None):
+    for row in (row for row in rows if (row.seconds_per_step or row.is_overloaded) and row.shown_seconds is None):
         baseline = named.get(row.baseline_variant or row.variant, row)
         theirs = baseline.shown_seconds or baseline.seconds_per_step
-        row.shown_seconds = theirs * row.time_ratio if theirs and row.time_ratio else row.seconds_per_step
+        row.shown_seconds = (
+            theirs * row.time_ratio if theirs and row.time_ratio and not row.is_overloaded else row.seconds_per_step
+        )
         for name, each in row.metrics.items():
             theirs = baseline.judged(name).shown or baseline.judged(name).value or 0
             paired = each.ratio and each.value and theirs and METRICS[name].unit is not BYTES

@@ -12,11 +12,22 @@ from ortmatrix.analysis.speed.operators import operator_changes
 from ortmatrix.records import Row, Settings, Variant
 from ortmatrix.stats.estimate import verdict_on
 from ortmatrix.stats.latency import Latency
-from ortmatrix.stats.metrics import FIRST_TOKEN, GROWTH, HELD, METRICS, PEAK, RATIOS, STEP_CONFOUND, TOKEN_RATE, Metric
+from ortmatrix.stats.metrics import (
+    CAPACITY,
+    FIRST_TOKEN,
+    GROWTH,
+    HELD,
+    METRICS,
+    PEAK,
+    RATIOS,
+    STEP_CONFOUND,
+    TOKEN_RATE,
+    Metric,
+)
 from ortmatrix.stats.ratios import metric_ratio, metric_threshold, metric_value, step_ratios
 from ortmatrix.stats.samples import Samples, Sets, step_seconds, timed_examples
 from ortmatrix.stats.soak import judge_soak
-from ortmatrix.stats.traffic import Traffic, lock_shows, traffic_of
+from ortmatrix.stats.traffic import Traffic, is_overloaded, lock_shows, traffic_of
 from ortmatrix.store.reader import StoredRun
 from ortmatrix.units import BYTES, show_seconds
 
@@ -142,9 +153,13 @@ class _Figures:
         reference = self._reference_of(row, [other for other in rows.values() if other.status == "ok"])
         pinned = self.samples.of(reference) if reference else None
         if reference and (ratios := step_ratios(sets, pinned or {}, self.comparisons)):
-            result.reference, result.reference_ratio = reference.cell, ratios.reported(self.settings.threshold).ratio
+            result.reference = reference.cell
+            if not (is_overloaded(sets) or is_overloaded(pinned)):  # that ratio would be one of capacities
+                result.reference_ratio = ratios.reported(self.settings.threshold).ratio
         for name, metric in RATIOS.items():
-            if (metric in (FIRST_TOKEN, TOKEN_RATE) and not row.generation) or (metric is HELD and not row.serves):
+            if not {FIRST_TOKEN: row.generation, TOKEN_RATE: row.generation, HELD: row.serves, CAPACITY: row.rate}.get(
+                metric, True
+            ):
                 continue
             result.metrics[name] = metric_result(
                 metric, sets, self.samples.of(baseline), pinned, self.comparisons, self.settings

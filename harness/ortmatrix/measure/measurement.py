@@ -47,7 +47,7 @@ class Measurement:
     error: StatusError | None = None  # that ended it
     stopped_on: str | None = None  # the example that it then had
     position: int = 0  # how far its timing has come in the order of the examples
-    behind: int = 0  # nanoseconds that it lags behind its arrivals, from one window and process to the next
+    behind: list[int] = field(default_factory=list)  # how its callers lag, from one window and process to the next
 
     @property
     def log(self) -> str:

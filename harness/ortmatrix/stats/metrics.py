@@ -155,8 +155,23 @@ _ENTRIES = (
         confound=4e6,
         optional=True,
     ),
+    CAPACITY := Metric(
+        "capacity",
+        "capacity",
+        RATE,
+        lambda each: 1 / each.serving.back_to_back_seconds if each.serving and each.rate else None,
+        higher_is_better=True,
+        optional=True,
+    ),
     # It is no ratio: soak.py judges it.
-    GROWTH := Metric("growth", "growth in 1,000 requests", BYTES, lambda each: None, gate="growth", optional=True),
+    GROWTH := Metric(
+        "growth",
+        "growth in 1,000 requests",
+        BYTES._replace(resolution=1e5),
+        lambda each: None,
+        gate="growth",
+        optional=True,
+    ),
 )
 METRICS = {each.name: each for each in _ENTRIES}
 RATIOS = {name: each for name, each in METRICS.items() if each is not GROWTH}

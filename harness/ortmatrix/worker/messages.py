@@ -125,7 +125,7 @@ class Window(TypedDict, total=False):
     new_objects: bool  # each request gets a copy of its inputs
     rate: float
     seed: int  # of the arrivals
-    behind: int
+    behind: list[int]  # as the last window has left them
 
 
 class Served(Timed, total=False):
@@ -135,7 +135,7 @@ class Served(Timed, total=False):
     latencies: list[int]
     mean_latency: int
     driver: int  # from when a request could have begun until it did
-    behind: int  # from when the last request was due until a caller was free for the next
+    behind: list[int]  # from when the last request was due until each caller was free, the first first
 
 
 class ClockTrials(TypedDict):

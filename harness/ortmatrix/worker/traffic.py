@@ -11,7 +11,7 @@ import threading
 import time
 from array import array
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Callable
+from typing import Any, Callable, Sequence
 
 from .driver import InferenceSession
 from .messages import Served, Window
@@ -102,26 +102,28 @@ class Service:
         due = list(itertools.accumulate(round(chance.expovariate(window["rate"]) * 1e9) for _ in timed))
         tickets, cpu, lasts = self._run(loop, due, timed, examples, window["behind"])
         latencies = [ended - each for ended, each in zip(tickets.ended, due)]
-        first_free = sorted([*tickets.ended, *[0] * self.callers])[-self.callers]
+        free = sorted([*tickets.ended, *window["behind"], *[0] * self.callers])[-self.callers :]
         served = _served(tickets, timed, latencies, cpu, window)
-        return {**served, "nanoseconds": due[-1], "behind": max(first_free - due[-1], 0)}, lasts
+        return {**served, "nanoseconds": due[-1], "behind": [max(each - due[-1], 0) for each in free]}, lasts
 
     def _run(
-        self, loop: Loop, due: list[int], places: range, examples: int, behind: int = 0
+        self, loop: Loop, due: list[int], places: range, examples: int, behind: Sequence[int] = ()
     ) -> tuple[Tickets, int, list[tuple[int, Any]]]:
         """Also gives the CPU time, and each caller's last call with what that returned."""
-        turns = enumerate(places, self.served)
-        tickets = Tickets(due, [turn % len(self.sessions) * examples + at % examples for turn, at in turns], behind)
+        turns, behind = enumerate(places, self.served), (behind or [0] * self.callers)[: len(due)]
+        tickets = Tickets(due, [turn % len(self.sessions) * examples + at % examples for turn, at in turns], behind[0])
         self.served += len(due)
-        ready = threading.Barrier(min(self.callers, len(due)), tickets.begin)
+        ready = threading.Barrier(len(behind), tickets.begin)
 
-        def caller() -> tuple[int, Any]:
+        def caller(free: int) -> tuple[int, Any]:
             ready.wait()
+            if free > behind[0]:  # it was still at work on a request of the last window
+                time.sleep((free - behind[0]) / 1e9)
             return loop(tickets)
 
         cpu = time.process_time_ns()
-        others = [self.pool.submit(caller) for _ in range(1, ready.parties)]
-        lasts = [caller(), *(each.result() for each in others)]
+        others = [self.pool.submit(caller, each) for each in behind[1:]]
+        lasts = [caller(behind[0]), *(each.result() for each in others)]
         return tickets, time.process_time_ns() - cpu, [(tickets.calls[at], result) for at, result in lasts if at >= 0]
 
 

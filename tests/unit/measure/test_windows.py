@@ -21,7 +21,7 @@ class Noting:
 
 
 def serve(sessions, callers=1, **window):
-    return Service(sessions, callers).serve({"lead": 0, "stride": 1, "behind": 0, "seed": 0} | window, {}, None)
+    return Service(sessions, callers).serve({"lead": 0, "stride": 1, "behind": [], "seed": 0} | window, {}, None)
 
 
 def test_requests_go_to_the_sessions_in_turn():
@@ -43,9 +43,14 @@ def test_arrivals_follow_from_the_seed_alone():
 
 
 def test_latency_runs_from_when_a_request_was_due_and_the_queue_is_handed_on():
-    served = serve([Noting([], 2e-3)], requests=10, rate=1e6, behind=10**9)
-    assert served["latencies"][0] > 1e9 and served["behind"] > 1e9 + 19e6
+    served = serve([Noting([], 2e-3)], requests=10, rate=1e6, behind=[10**9])
+    assert served["latencies"][0] > 1e9 and served["behind"][0] > 1e9 + 19e6
     assert served["latencies"] == sorted(served["latencies"])
+
+
+def test_each_caller_hands_on_its_own_lag():
+    served = serve([Noting([], 0.02)], 2, requests=1, rate=1e6, behind=[0, 10**9])
+    assert served["behind"][0] >= 2e7 and served["behind"][1] > 0.99e9
 
 
 def test_a_copy_of_the_inputs_shares_no_object():

@@ -26,6 +26,7 @@ def test_what_was_given_is_not_searched_and_the_defaults_stay_orts():
         (1, 3, 0.5)
     }
     assert dict(defaults(given, 8)).items() >= {"threads": 8, "sessions": 3, "cpus": 0.5}.items()
+    assert "optimization" not in dict(defaults({"optimization": ["none", "all"]}, 2))
     with pytest.raises(InputError, match="settings to try"):
         candidates({"callers": range(1, 99)}, 2, True)
 
@@ -33,7 +34,7 @@ def test_what_was_given_is_not_searched_and_the_defaults_stay_orts():
 def row(ratio, p99=0.01, p90=0.005, peak=100, callers=1, **more):
     traffic = Traffic(requests_per_second=1, cores_used=1, capacity=1, overloaded=False, driver_seconds=0, native=False)
     key = {"cell": "a", "workload": "m", "mode": "inference", "provider": "cpu", "driver": "c"}
-    figures = {"time_ratio": ratio, "latency": Latency(p50=0.001, p90=p90, p99=p99), "peak_memory_bytes": peak}
+    figures = {"shown_seconds": ratio, "latency": Latency(p50=0.001, p90=p90, p99=p99), "peak_memory_bytes": peak}
     return Result(**key, settings={"callers": callers, "sessions": 1}, traffic=traffic, **figures, **more)
 
 

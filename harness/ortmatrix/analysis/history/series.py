@@ -218,7 +218,7 @@ def _times(run: Run) -> Iterator[tuple[SeriesKey, Point]]:
     workloads = {workload.name: workload for workload in run.summary.workloads}
     for row in run.summary.results:
         cell, workload = cells.get(row.cell), workloads.get(row.workload)
-        if not (cell and workload and row.seconds_per_step) or cell.reference or row.has_wrong_outputs:
+        if not (cell and workload and row.set_seconds) or cell.reference or row.has_wrong_outputs:
             continue
         conditions = Conditions(
             workload.model_sha256,
@@ -230,11 +230,12 @@ def _times(run: Run) -> Iterator[tuple[SeriesKey, Point]]:
         where = (machine.name, header.synthetic, row.workload, row.mode, row.cell, row.provider, row.driver)
         # A baseline's noise is that of its time, which says nothing about its ratio to the reference.
         noise = 0.0 if row.reference and not row.is_compared else row.noise or 0.0
-        value, error = row.reference_ratio or row.seconds_per_step, noise / math.sqrt(len(row.set_seconds))
+        value, error = row.reference_ratio or row.seconds_per_step or 0, noise / math.sqrt(len(row.set_seconds))
         software = row.device.name if row.device and row.on_software else ""
         key = SeriesKey(*where, "ratio" if row.reference else "seconds", software, " ".join(row.lasting_settings))
         point = Point(header, value, error, cell.id, cell.sha256, conditions, _commit(cell), row.peak_memory_bytes)
-        yield key, point
+        if not row.is_overloaded and (row.reference_ratio or not row.reference):  # else its capacity shows the change
+            yield key, point
         yield from _metrics(row, key, point)
 
 
@@ -242,7 +243,7 @@ def _metrics(row: Result, key: SeriesKey, point: Point) -> Iterator[tuple[Series
     for name, each in row.metrics.items():
         metric = METRICS[name]
         # Memory does not depend on the runner's speed, so it needs no reference.
-        relative = key.unit == "ratio" and metric.unit is not BYTES
+        relative = key.unit == "ratio" and metric.unit.name != BYTES.name
         absolute = row.own_peak_bytes if metric is PEAK else each.value
         if value := each.reference_ratio if relative else absolute and max(absolute, metric.unit.resolution):
             own = key._replace(unit="ratio" if relative else metric.unit.name, metric=name)

@@ -23,7 +23,7 @@ class Sweep:
     @property
     def ranked(self) -> list[Result]:
         right = (row for row in self.rows if not row.has_wrong_outputs)
-        return sorted(right, key=lambda row: (row.is_overloaded, row.time_ratio or math.inf))
+        return sorted(right, key=lambda row: (row.is_overloaded, row.shown_seconds or row.time_ratio or math.inf))
 
     @property
     def best(self) -> Result:
@@ -35,8 +35,8 @@ class Sweep:
 
     def _is_slower(self, row: Result) -> bool:
         ours, best = row.interval, self.best.interval
-        if row.is_overloaded and not self.best.is_overloaded:
-            return True
+        if not self.best.is_overloaded and (row.is_overloaded or self.rows[0].is_overloaded):
+            return row.is_overloaded  # the ratios are then of capacities, and say nothing about latency
         return bool(ours and best and verdict_on(quotient(ours, best), self.threshold) == "slower")
 
 

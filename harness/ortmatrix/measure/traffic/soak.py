@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from ortmatrix.errors import StatusError
 from ortmatrix.launch.launcher import Launcher
 from ortmatrix.launch.worker import Worker
 from ortmatrix.measure.answers import steadiness
@@ -13,7 +14,7 @@ from ortmatrix.measure.measurement import Measurement
 from ortmatrix.measure.traffic.requests import examples_at_once
 from ortmatrix.records import SoakSamples
 from ortmatrix.system.progress import tick
-from ortmatrix.units import show_duration
+from ortmatrix.units import show_bytes, show_duration
 from ortmatrix.worker.serve import Requests
 
 READINGS = 120  # however long it lasts
@@ -24,8 +25,18 @@ AGEING_SHARE = 0.15  # of the soak's time, on top of it
 
 def soak(measurement: Measurement, launcher: Launcher) -> None:
     seconds = launcher.settings.soak
+    samples = SoakSamples(seconds=seconds, requests=[], held_bytes=[], ageing=[])
     with _process(measurement, launcher) as worker:
-        samples = _keep_working(measurement, worker, seconds)
+        try:
+            _keep_working(measurement, worker, samples)
+        except StatusError as problem:
+            grown = (
+                f" and {show_bytes(samples.held_bytes[-1] - samples.held_bytes[0])} of growth"
+                if samples.requests
+                else ""
+            )
+            problem.cause = f"in its soak, after {max(samples.requests, default=0):,} requests{grown}: {problem.cause}"
+            raise
         worker.pause()
         share = seconds * AGEING_SHARE / NEW_PROCESSES
         samples.ageing = [_beside_a_new_one(measurement, worker, launcher, share) for _ in range(NEW_PROCESSES)]
@@ -44,8 +55,8 @@ def _process(measurement: Measurement, launcher: Launcher) -> Iterator[Worker]:
         yield worker
 
 
-def _keep_working(measurement: Measurement, worker: Worker, seconds: float) -> SoakSamples:
-    samples, begun = SoakSamples(seconds=seconds, requests=[], held_bytes=[], ageing=[]), time.monotonic()
+def _keep_working(measurement: Measurement, worker: Worker, samples: SoakSamples) -> None:
+    seconds, begun = samples.seconds, time.monotonic()
     most = examples_at_once(measurement) if measurement.feeder else MOST_STEPS
     count, done = min(math.ceil(min(STRETCH_SECONDS, seconds / READINGS) / measurement.step_seconds), most), 0
     count = max(count, measurement.row.callers)
@@ -57,7 +68,6 @@ def _keep_working(measurement: Measurement, worker: Worker, seconds: float) -> S
             # A window also serves a request for each further caller.
             samples.requests.append(done + done // count * (measurement.row.callers - 1))
             samples.held_bytes.append(worker.ask(Requests.held)["bytes"])
-    return samples
 
 
 def _beside_a_new_one(measurement: Measurement, old: Worker, launcher: Launcher, seconds: float) -> list[float]:

@@ -15,6 +15,7 @@ WINDOW_SECONDS, ARRIVALS_SECONDS = 0.05, 0.25
 LEAD_SECONDS = 0.015  # untimed, while the caches fill and the kernel spreads the threads again
 QUOTA_PERIOD, QUOTA_PERIODS = 0.1, 5  # a window under a quota holds so many
 FEWEST_OF_A_CALLER, MOST_REQUESTS = 2, 20_000  # in a window
+OVERLAPPING = 8
 KEPT_EVERY_SECONDS = 2.5e-4  # the latencies of faster requests are thinned
 COLD_REQUESTS = 3  # of each session and each caller
 
@@ -79,6 +80,8 @@ class WindowSet(ProcessSet):
     def _as_they_arrive(self) -> None:
         """However far a row is overloaded, its window ends soon."""
         seconds = 2 * QUOTA_PERIOD * QUOTA_PERIODS if self.under_quota else ARRIVALS_SECONDS
+        # Requests of two windows never share a core, so a window lasts several of those that could.
+        seconds = max([seconds, *(OVERLAPPING * each.step_seconds for each in self.shuffled() if each.row.callers > 1)])
         pace = max([1 / self.rate, *(self.paces[each] / 2 for each in self.shuffled())])
         count = min(math.ceil(seconds / pace), MOST_REQUESTS)
         seed = self.measurements[0].job["seed"] + self.position
@@ -87,7 +90,7 @@ class WindowSet(ProcessSet):
             window = Window(requests=count, lead=0, rate=self.rate, seed=seed, behind=each.behind)
             served = self._serve(each, window, pace)
             each.behind = served["behind"]
-            self.serving[each].behind_seconds = each.behind / 1e9
+            self.serving[each].behind_seconds = each.behind[0] / 1e9
             self._keep_window(each, count, served["mean_latency"], served)
 
         self._in_turn(work)

@@ -27,7 +27,7 @@ def table(found: Tuned) -> Table:
         [
             ("tuned" if found.tuned else "nearest") if row.has_baseline or not found.results[1:] else "ORT's defaults",
             _spelt(row.settings),
-            show_rate(row.traffic.requests_per_second),
+            show_rate(row.shown_requests),
             *map(show_seconds, (latency.p50, latency.p99)),
             show_cores(row.traffic.cores_used),
             show_bytes(row.peak_memory_bytes),
@@ -66,6 +66,8 @@ def headline(found: Tuned, limits: Limits) -> str:
     answer = f"Of {tried}, take {_spelt(row.settings)}: it {names.service(row)}"
     if not row.has_baseline:
         return f"{answer}. Those are ORT's defaults."
+    if any(each.is_overloaded for each in found.results):
+        return f"{answer}. ORT's defaults cannot hold that rate."
     gain = f"{found.tuned.gain:.2f} times as {'fast' if row.rate else 'many'} as ORT's defaults"
     agree = "; outputs agree" if row.outputs == "agree" else ""
     return f"{answer}, {gain} ({show_interval(found.tuned.gain_interval)}){agree}."

@@ -49,7 +49,9 @@ def _latency(title: str, curves: dict[str, list[Result]], p99_limit: float | Non
         for row in (row for row in rows if row.is_overloaded):
             axes.plot(row.rate, 0.96, "x", color=colour, transform=axes.get_xaxis_transform())
     if p99_limit:
-        axes.axhline(p99_limit, color=COLOURS["soft"], linestyle="--", label=f"the limit: {show_seconds(p99_limit)}")
+        axes.axhline(
+            p99_limit, color=COLOURS["soft"], linestyle="--", label=f"the limit of the p99: {show_seconds(p99_limit)}"
+        )
     axes.set(xlabel="requests a second; a dotted line is a capacity, and × a rate that was not held", ylabel=name)
     axes.set(xlim=(0, None), ylim=(0, axes.get_ylim()[1] * 1.1))
     return _finished(figure, axes, show_seconds)

@@ -20,9 +20,9 @@ from ortmatrix.system.files import write_file
 
 _TYPES = {
     "Int64": r".*_(bytes|count|timed|differing|token)",
-    "boolean": r"has_.*|synthetic|steady|gpu_shared",
+    "boolean": r"has_.*|synthetic|steady|gpu_shared|overloaded",
     "float64": r".*(seconds|seconds_per_step|per_second|_ratio|_value|_low|_high|_share|_error|_agreement|_cosine)"
-    r"|same_text|accuracy_baseline|noise|p\d+",
+    r"|same_text|accuracy_baseline|cores_used|capacity|noise|p\d+",
     "object": r"losses|interval|operators|checks|.*settings|gates|gpu_throttled",  # lists and mappings
     "datetime64[us, UTC]": "started",
     "string": ".*",

@@ -20,8 +20,11 @@ def _timed(batch: Batch) -> Iterator[tuple[str, Run, Result, float]]:
     """Each timed row, with its name and its seconds. A tracker keeps its history under that name."""
     for run, row in batch.rows:
         if row.seconds_per_step:
-            machine = [run.header.machine.name] if run.header.batch else []
-            yield _name(run, *names.tracker_name(row), *machine), run, row, row.seconds_per_step
+            yield _row_name(run, row), run, row, row.seconds_per_step
+
+
+def _row_name(run: Run, row: Result) -> str:
+    return _name(run, *names.tracker_name(row), *([run.header.machine.name] if run.header.batch else []))
 
 
 def _sized(batch: Batch) -> Iterator[tuple[str, int]]:
@@ -66,6 +69,8 @@ def _bencher_measures(batch: Batch) -> dict[str, dict[str, dict[str, Any]]]:
                 benchmarks[name][measure] = {"value": each.value * (1e9 if METRICS[metric].unit is SECONDS else 1)}
             if each.ratio and each.interval and each.verdict != "baseline":
                 benchmarks[name][f"{measure}-ratio"] = _metric(each.ratio, *each.interval)
+    for run, row in (each for each in batch.rows if each[1].is_overloaded):  # it has no latency
+        benchmarks[_row_name(run, row)] = {"throughput": {"value": row.samples_per_second}}
     return benchmarks | {name: {"file-size": {"value": size}} for name, size in _sized(batch)}
 
 
@@ -92,7 +97,7 @@ def github_action_benchmark(batch: Batch) -> str:
 def _metric_entries(name: str, row: Result) -> Iterator[dict[str, Any]]:
     for metric, each in row.metrics.items():
         unit, scale = ("ms", 1e3) if METRICS[metric].unit is SECONDS else (METRICS[metric].unit.name, 1)
-        change = f": {show_ratio(each.ratio, each.interval)}" if each.verdict != "baseline" else ""
+        change = f": {show_ratio(each.ratio, each.interval)}" if each.ratio and each.verdict != "baseline" else ""
         if each.value is not None:
             # This tool takes smaller as better, so a rate is given as the time for one.
             unit, value = ("ms", 1e3 / each.value) if METRICS[metric].unit is RATE else (unit, each.value * scale)

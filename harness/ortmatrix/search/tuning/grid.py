@@ -5,16 +5,17 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from ortmatrix.errors import InputError
 from ortmatrix.plan.sweeps import MAX_COMBINATIONS, RowSettings, sweep_of
-from ortmatrix.targets.settings import SPINNING_KEYS, SWITCH, SettingValue
+from ortmatrix.targets.settings import OF_REQUESTS, SPINNING_KEYS, SWITCH, SettingValue
 
 Given = Mapping[str, Sequence[SettingValue]]
 CALLERS_OF_A_DEVICE = (1, 2, 4, 8)
 
 
 def defaults(given: Given, physical_cores: int) -> RowSettings:
-    """ORT's own session options, under the traffic and with the other settings that the user gave first."""
+    """ORT's own session options, under the traffic that the user gave first, and with any other that is fixed."""
     own: dict[str, SettingValue] = {"threads": physical_cores, "arena": "on", "spinning": "on"}
-    first = {"callers": 1, "sessions": 1} | {name: values[0] for name, values in given.items()} | own
+    fixed = {name: values[0] for name, values in given.items() if name in OF_REQUESTS or not values[1:]}
+    first = {"callers": 1, "sessions": 1} | fixed | own
     return sweep_of({name: [value] for name, value in first.items() if _is_free(name, given)})[0]
 
 

@@ -13,13 +13,16 @@ class Limits(NamedTuple):
     p99: float | None = None
     peak_bytes: float | None = None
 
-    def excess(self, row: Result, percentile: str = "p99") -> float:
-        """1 within them. Where the requests were too few for that percentile, a lower one counts."""
+    def use(self, row: Result, percentile: str = "p99") -> float:
+        """The share of the tighter one. Where the requests were too few for that percentile, a lower one counts."""
         if not row.latency:
             return math.inf
         known = [value for name, value in row.latency if value and name <= percentile]
         latency = max(known, default=0) / (self.p99 or math.inf)
-        return max(latency, (row.peak_memory_bytes or 0) / (self.peak_bytes or math.inf), 1)
+        return max(latency, (row.peak_memory_bytes or 0) / (self.peak_bytes or math.inf))
+
+    def excess(self, row: Result, percentile: str = "p99") -> float:
+        return max(self.use(row, percentile), 1)
 
     def are_met_by(self, row: Result) -> bool:
         return self.excess(row) == 1 and not (self.p99 and row.latency and row.latency.p99 is None)
@@ -45,4 +48,4 @@ def _cost(row: Result) -> float:
     """With a rate, the time is the latency."""
     switches = sum(row.settings.get(name) == "off" for name in ("arena", "spinning"))
     extras = switches + math.log2(row.callers * int(row.settings["sessions"]))
-    return float((row.time_ratio or math.inf) * SIMPLER**extras)
+    return float((row.shown_seconds or math.inf) * SIMPLER**extras)

@@ -56,23 +56,29 @@ def tune(plan: Plan, given: Given, limits: Limits, options: RunOptions) -> Tuned
     seconds = (shares + 1 + CURVE_SHARE * len(CURVE_LOADS)) * plan.settings.budget
     say(f"{plural(len(left), 'setting')} to try, in about {show_duration(seconds)}, or more if the model is slow.")
     found = Tuned(cells=[], candidates=len(left))
+    calmest: list[Result] = []  # a last resort, since trials of a slow model have no p99
     for share, count in ROUNDS:
         summary, rows = search.measure(left, share)
         found.wrong_settings += [row.settings for row in rows if not is_right(row)]
         best = survivors(rows, limits, count)
+        calmest = calmest or sorted(ranked(rows, limits), key=lambda row: limits.use(row, "p90"))[:1]
         if len(left := [row.variant.settings for row in best]) < 2:
             break
-    for candidate in ranked(best, limits):
+    finalists = {row.variant: row for row in (*ranked(best, limits), *calmest)}
+    finals: list[tuple[Summary, Result]] = []
+    for candidate in finalists.values():
         assert candidate.traffic
+        if finals and limits.excess(candidate, "p50") > 1:
+            continue
         # Twice the requests of a p99, in the half of the time that it has.
         needed = 5 * FEWEST_STEPS[99] / candidate.traffic.requests_per_second / plan.settings.budget
-        summary, (found.last,) = search.measure([candidate.variant.settings], min(max(needed, 1), LONGEST_FINAL), True)
-        if is_right(found.last) and limits.are_met_by(found.last):
-            found.tuned = _choice(found.last)
-            found.curve_run = search.curve(found.last)
+        summary, (row,) = search.measure([candidate.variant.settings], min(max(needed, 1), LONGEST_FINAL), True)
+        finals.append((summary, row))
+        if is_right(row) and limits.are_met_by(row):
+            found.tuned, found.curve_run, finals = _choice(row), search.curve(row), finals[-1:]
             break
-        if limits.excess(candidate, "p50") > 1:  # the rest miss by more
-            break
+    if finals:
+        summary, found.last = min(finals, key=lambda each: (not is_right(each[1]), limits.excess(each[1])))
     return found.model_copy(update=dict(summary))
 
 
@@ -89,10 +95,10 @@ def _refuse_several(plan: Plan, given: Given) -> None:
 
 
 def _choice(row: Result) -> Choice:
-    assert row.traffic and row.latency and row.peak_memory_bytes
+    assert row.shown_requests and row.latency and row.peak_memory_bytes
     return Choice(
         settings=row.settings,
-        requests_per_second=row.traffic.requests_per_second,
+        requests_per_second=row.shown_requests,
         p99=row.latency.p99,
         peak_bytes=row.peak_memory_bytes,
         gain=row.time_ratio and 1 / row.time_ratio,
@@ -109,10 +115,10 @@ class _Search:
     def measure(self, some: list[RowSettings], share: float, is_kept: bool = False) -> tuple[Summary, list[Result]]:
         """In turns with ORT's defaults, whose outputs theirs must be."""
         summary = self._run([self.defaults, *some], share, is_kept)
-        if not any(row.status == "ok" for row in summary.results):
+        if not any(row.status == "ok" and row.variant.settings == self.defaults for row in summary.results):
             reason = next((each.reason for each in summary.outcomes if each.reason), "it has no row")
             kind = InputError if any(row.needs_inputs for row in summary.results) else Failed
-            raise kind(f"nothing could be tuned: {reason}")
+            raise kind(f"nothing can be tuned, as it does not run with ORT's defaults: {reason}")
         self.plan = replace(self.plan, drivers=[summary.results[0].driver])
         return summary, [row for row in summary.results if row.variant.settings in some]
 
