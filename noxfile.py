@@ -74,7 +74,7 @@ def slow_tests(session: nox.Session, *files: str) -> None:
 @nox.session
 def builds(session: nox.Session) -> None:
     """Compile the flavors, MIGraphX and the small builds in Docker, and compare them. Takes hours on two cores."""
-    slow_tests(session, "builds", "sharing", "shrink", "bisect_commits")
+    slow_tests(session, "builds", "sharing", "shrink", "runs_on", "bisect_commits")
 
 
 @nox.session

@@ -85,7 +85,7 @@ def test_a_library_for_musl_runs_only_on_alpine_and_an_executable_stack_only_bef
 @pytest.mark.parametrize("glibc", ["2.17", "2.28", "2.34", "2.39"])
 def test_the_reading_is_what_that_glibc_really_does(tmp_path, glibc):
     """A wheel's library is loaded with a C++ library that needs little, so that only its own needs show."""
-    prefix = conda_prefix([f"sysroot_linux-64={glibc}", "libstdcxx", "python=3.11"], f"glibc {glibc}")
+    prefix = conda_prefix([f"sysroot_linux-64={glibc}", "libstdcxx"], "an old system", "linux-64", glibc)
     root = prefix / "x86_64-conda-linux-gnu" / "sysroot"
     folders = f"{root}/lib64:{root}/usr/lib64:{prefix}/lib"
     loader = [root / "lib64" / "ld-linux-x86-64.so.2", "--inhibit-cache", "--library-path", folders]
@@ -95,8 +95,11 @@ def test_the_reading_is_what_that_glibc_really_does(tmp_path, glibc):
         for at, call in enumerate(calls)
     ]
     binaries += [library(tmp_path / "plain"), obtain(INFERENCE, "3.11"), obtain("onnxruntime==1.23.2", "3.11")]
-    load = [*loader, prefix / "bin" / "python3", "-c", "import ctypes, sys; ctypes.CDLL(sys.argv[1])"]
-    loads = [subprocess.run([*load, each.library], capture_output=True).returncode == 0 for each in binaries]
+    (tmp_path / "empty.c").write_text("void _exit(int); void _start(void) { _exit(0); }")
+    subprocess.run(["cc", "-nostartfiles", "empty.c", "-o", "empty"], cwd=tmp_path, check=True)
+    tries = ({"LD_PRELOAD": str(each.library), "LD_BIND_NOW": "1"} for each in binaries)
+    ends = (subprocess.run([*loader, tmp_path / "empty"], env=each, capture_output=True) for each in tries)
+    loads = [(each.returncode, each.stderr) == (0, b"") for each in ends]
     assert [fit(each, "cpu", System(glibc)).outcome == "runs" for each in binaries] == loads
     assert any(loads) and (glibc == "2.39" or not all(loads))
 

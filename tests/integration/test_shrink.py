@@ -82,8 +82,8 @@ def test_the_minimal_cnn_is_a_quarter_of_the_size_and_runs_from_its_folder_alone
         sum(minimal["size_split"]["by_operator"].values())
         == minimal["size"]["library_bytes"] - full["size"]["library_bytes"]
     )
-    needs = " ".join(f"/usr/lib/*-linux-gnu/{name}" for name in done.json["shipped"]["needs"])
-    link = f"cc /c/run_model.c -Ismall/include -Lsmall -lonnxruntime -o run && mkdir needed && cp {needs} needed"
+    assert not done.json["shipped"]["needs"] and done.json["shipped"]["glibc"] <= "2.28"
+    link = "cc /c/run_model.c -Ismall/include -Lsmall -lonnxruntime -o run"
     options = {
         "volumes": [f"{cli.folder}:/w", f"{ROOT / 'examples'}:/c:ro"],
         "working_dir": "/w",
@@ -92,7 +92,7 @@ def test_the_minimal_cnn_is_a_quarter_of_the_size_and_runs_from_its_folder_alone
     }
     engine.containers.run(minimal["build"]["image"], ["sh", "-ec", link], **options)
     bare = minimal["build"]["base_digest"]
-    printed = engine.containers.run(bare, ["env", "LD_LIBRARY_PATH=small:needed", "./run", "small/cnn.ort"], **options)
+    printed = engine.containers.run(bare, ["env", "LD_LIBRARY_PATH=small", "./run", "small/cnn.ort"], **options)
     assert b"starts with" in printed
 
 

@@ -70,8 +70,8 @@ def site_packages(python: Path) -> Path:
     return next(python.parents[1].glob("lib/python*/site-packages"))
 
 
-def conda_prefix(packages: Sequence[str], label: str, platform: str | None = None) -> Path:
-    """A folder with these programs from conda-forge, for this machine unless a platform is named."""
+def conda_prefix(packages: Sequence[str], label: str, platform: str | None = None, glibc: str | None = None) -> Path:
+    """A folder with these programs from conda-forge, for this machine unless a platform or a glibc is named."""
     packages = [*packages, *([f"--platform={platform}", "--no-pyc"] if platform else [])]
     path = entry_path("conda", packages)
 
@@ -81,7 +81,8 @@ def conda_prefix(packages: Sequence[str], label: str, platform: str | None = Non
         say(f"Installing {label} from conda-forge")
         channel = ["--override-channels", "--channel", "conda-forge"]
         prefix = ["--prefix", str(folder / "prefix"), "--relocate-prefix", str(path / "prefix")]
-        run_tool(["micromamba", "create", "--yes", *channel, *prefix, *packages], f"install {label}", NETWORK_CURE)
+        command = ["micromamba", "create", "--yes", *channel, *prefix, *packages]
+        run_tool(command, f"install {label}", NETWORK_CURE, {"CONDA_OVERRIDE_GLIBC": glibc} if glibc else {})
 
     return fill(path, label, make) / "prefix"
 

@@ -44,9 +44,7 @@ def fit(binary: Binary, provider: str, system: System) -> RunsOn:
     has = (
         f"it needs glibc {platform.glibc}, of {system.glibc}" if platform.glibc else "it needs nothing that is missing"
     )
-    more = [
-        name for name in others if name not in policy["lib_whitelist"] and not _is_libc(name) and system.os == "linux"
-    ]
+    more = [name for name in others if name not in policy["lib_whitelist"] and system.os == "linux"]
     return RunsOn(outcome="runs", how="read", reason=has + (f", once {listed(more, 4)} are installed" if more else ""))
 
 
@@ -63,7 +61,7 @@ def _all_that_loads(binary: Binary, provider: str) -> tuple[list[Path], list[str
             beside = path.with_name(Path(name).name)
             if found := brought.get(name) or (beside.is_file() and not ALWAYS_THERE.fullmatch(name) and beside):
                 loaded += [found] if found not in loaded else []
-            elif name not in others:
+            elif name not in others and not _is_libc(name):
                 others.append(name)
     return loaded, others
 

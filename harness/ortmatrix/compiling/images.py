@@ -60,7 +60,7 @@ def cell_image(recipe: Recipe, scratch: Path) -> Image:
         name = _with_layer(name, "sources", {"SOURCES": " ".join(SYSTEM_SOURCES)}, {}, scratch)
     if glibc := recipe.glibc:
         packages, platform = old_system_packages(recipe.machine, glibc), MACHINES[recipe.machine].conda
-        old_system = {"old-system": conda_prefix(packages, f"glibc {glibc}", platform)}
+        old_system = {"old-system": conda_prefix(packages, f"glibc {glibc}", platform, glibc)}
         name = _with_layer(name, "glibc", {"MACHINE": recipe.machine}, old_system, scratch)
     return Image(name, image_digest(base))
 

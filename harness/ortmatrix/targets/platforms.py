@@ -17,7 +17,7 @@ PLATFORMS = {
 }
 MACHINES = {each.machine: each for each in PLATFORMS.values()}
 
-SYSROOTS = (17, 28, 34, 39)  # the versions of glibc 2 that conda-forge has to build against
+SYSROOTS = (28, 34, 39)  # the versions of glibc 2 that conda-forge has to build against
 NEWEST_SYSROOT = f"2.{SYSROOTS[-1]}"
 SHIPPING_GLIBC = "2.28"
 IMAGES_GLIBC = "image"  # in place of a version: whichever the image has

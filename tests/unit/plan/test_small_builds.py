@@ -7,6 +7,7 @@ import pytest
 
 from models import classifier, save
 from ortmatrix.compiling.builds import MANIFEST, Manifest, find_build
+from ortmatrix.errors import InputError
 from ortmatrix.plan.builds.recipe import Recipe, Source
 from ortmatrix.plan.matrix.sections import BuildSection
 from ortmatrix.plan.plan import Options, plan_matrix
@@ -26,7 +27,7 @@ def recipe_of(cli, build, flavor="inference", provider="cpu"):
 
 
 def test_the_builds_each_add_their_flags(cli):
-    matrix = cli.write("m.yaml", f"build: {{{DEBIAN}}}")
+    matrix = cli.write("m.yaml", f"build: {{{DEBIAN}, glibc: image}}")
     full, reduced, minimal = (cell.recipe for cell in plan_small_builds(Options(matrix, models=["cnn"]), None).cells)
     assert (
         full.identity
@@ -118,5 +119,5 @@ def test_shrink_builds_for_an_old_glibc_unless_the_matrix_says_otherwise(tmp_pat
     full = recipes("")[0]
     assert not full.makes_wheel and "FETCHCONTENT_SOURCE_DIR_PROTOBUF=/opt/sources/protobuf" in full.flags()
     assert recipes("link: static")[0].digest != full.digest
-    with pytest.raises(InputError, match=r"from 2\.17"):
+    with pytest.raises(InputError, match=r"from 2\.28"):
         recipes("glibc: 2.5")

@@ -64,7 +64,7 @@ def _system_for(binary: Binary, machine: str) -> Path:
     """That processor's C and C++ libraries, and the Python that the binary needs."""
     own = MACHINES[machine].conda
     packages = [f"sysroot_{own}={NEWEST_SYSROOT}", "libstdcxx", f"python={_python_of(binary)}"]
-    return conda_prefix(packages, f"Python for {machine}", own)
+    return conda_prefix(packages, f"Python for {machine}", own, NEWEST_SYSROOT)
 
 
 def _site_for(module: Path, python: str, version: str | None, machine: str, scratch: Path) -> Path:

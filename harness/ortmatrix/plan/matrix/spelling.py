@@ -122,7 +122,7 @@ def python_version(typed: object) -> str:
 def glibc(typed: object) -> str:
     text = str(typed).strip().lower()
     if text != IMAGES_GLIBC and not (re.fullmatch(r"2\.\d\d", text) and int(text[2:]) >= SYSROOTS[0]):
-        cure = f"Write a version from 2.{SYSROOTS[0]}, such as 2.28, or `{IMAGES_GLIBC}` for the image's own."
+        cure = f"Write a version from 2.{SYSROOTS[0]}, or `{IMAGES_GLIBC}` for the image's own."
         raise ValueError(f"'{typed}' is not a glibc that can be built for", cure)
     return text
 
