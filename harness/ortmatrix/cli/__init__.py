@@ -9,7 +9,7 @@ from ortmatrix.errors import Exit
 
 HOW_TO_GO_ON = {
     **dict.fromkeys(["run", "compare", "shrink"], "--resume"),
-    **dict.fromkeys(["bisect", "build"], "the same command"),
+    **dict.fromkeys(["bisect", "build", "reduce"], "the same command"),
     "slurm": "--resume, with the --batch that was printed,",
 }
 

@@ -8,7 +8,19 @@ from typing import Any
 
 import typer
 
-from ortmatrix.cli import bisecting, doctor, fleet, housekeeping, init, measuring, planning, results, shrinking, tuning
+from ortmatrix.cli import (
+    bisecting,
+    doctor,
+    fleet,
+    housekeeping,
+    init,
+    measuring,
+    planning,
+    reducing,
+    results,
+    shrinking,
+    tuning,
+)
 from ortmatrix.cli.command import StrictCommand
 from ortmatrix.cli.console import complain, show_progress
 from ortmatrix.cli.options import arguments
@@ -31,6 +43,7 @@ COMMANDS: tuple[Any, ...] = (
     measuring.compare,
     tuning.tune,
     bisecting.bisect,
+    reducing.reduce,
     shrinking.shrink,
     fleet.slurm,
     *results.COMMANDS,

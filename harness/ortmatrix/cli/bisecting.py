@@ -54,7 +54,7 @@ def bisect(
         raise InputError("a reduced build has no Python module", "Leave out --driver python, or --reduced.")
     from ortmatrix.report.commands.bisect import lines
     from ortmatrix.report.commands.bug_report import bug_report
-    from ortmatrix.report.repeat import narrowed_bisect
+    from ortmatrix.report.repeat import narrowed_bisect, reduce_after_bisect
     from ortmatrix.search import bisection, candidates
 
     if source:
@@ -69,6 +69,7 @@ def bisect(
             found, searched.plan, searched.repository.location if searched.repository else None, trials.arguments
         )
         found.command = narrowed_bisect(trials.arguments, found.last_good, found.first_bad, found.symptom)
+        found.reduce_command = reduce_after_bisect(found, searched.plan, trials.arguments)
     if common.json:
         show_json(found.model_dump_json())
     else:
@@ -76,6 +77,8 @@ def bisect(
             show(line, "" if at else "bold")
         if found.markdown:
             show(f"\nFor a bug report:\n\n{found.markdown}")
+        if found.reduce_command:
+            show(f"\nFor a model that can be posted with it: {found.reduce_command}")
     raise typer.Exit(Exit.UNCHECKED if found.unchecked and not common.allow_unchecked else Exit.DONE)
 
 

@@ -34,6 +34,7 @@ class Scheduler:
     store: Callable[[SetRecord | ComparisonRecord], None]
     save_log: SaveLog
     planned: int  # how many rows of the run have a baseline
+    traces: bool = True  # where outputs differ, it finds the first node that does
     saved_seconds: float = 0.0
     waiting: list[Comparison] = field(default_factory=list)
 
@@ -61,7 +62,8 @@ class Scheduler:
             with each.catching_errors():
                 soak(each, self.launcher)
         self._close(comparison)
-        self._trace_differences(comparison)
+        if self.traces:
+            self._trace_differences(comparison)
         if any(each.row.has_baseline for each in comparison.measurements):  # a lone row has no budget to share
             self.saved_seconds += unused
         if self._undecided(comparison):

@@ -8,7 +8,18 @@ from ortmatrix.analysis.contents.kernels import short_names
 from ortmatrix.analysis.contents.sizes import SizeChange, largest_parts
 from ortmatrix.analysis.result import Result, Summary
 from ortmatrix.analysis.speed.sweeps import sweeps
-from ortmatrix.report.findings import ALERTS, Finder, Finding, answers, contents, gaps, speed, targets, traffic
+from ortmatrix.report.findings import (
+    ALERTS,
+    Finder,
+    Finding,
+    answers,
+    contents,
+    gaps,
+    next_step,
+    speed,
+    targets,
+    traffic,
+)
 from ortmatrix.report.sections import Block, Sentences
 from ortmatrix.report.tables import changes, examples, kernels
 from ortmatrix.report.tables.contents import binaries, changed_kernels, splits
@@ -74,6 +85,7 @@ def brief(summary: Summary) -> list[tuple[int, Block]]:
         (5, Sentences("", left_out)),
         (2, Sentences("", advice)),
         (0, Sentences("", alerts)),
+        (3, Sentences("", list(map(Finding, next_step.to_reduce(summary))))),
     ]
 
 

@@ -1,12 +1,16 @@
 """Commands that go on from a stored one: to measure a row again, or to bisect."""
 
 import shlex
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from ortmatrix.analysis.history.series import ChangePoint
 from ortmatrix.analysis.result import Result
-from ortmatrix.records import RunRecord
-from ortmatrix.targets.drivers import DRIVER_CHOICES, GENERATE, MODES, TRAINING
+from ortmatrix.plan.plan import Plan
+from ortmatrix.records import RowKey, RunRecord
+from ortmatrix.search.answer import Bisection
+from ortmatrix.targets.drivers import CSHARP, DRIVER_CHOICES, GENERATE, INFERENCE, MODES, TRAINING
+from ortmatrix.targets.providers import CPU
+from ortmatrix.targets.settings import SettingValue
 
 Arguments = Sequence[list[str]]  # the words of a command, each option with its value
 
@@ -35,6 +39,17 @@ _NOT_FOR_BISECT = {
     "--on",
     "--reduced",
 }
+_FOR_REDUCE = {
+    "--model",
+    "--inputs",
+    "--tokenizer",
+    "--custom-ops",
+    "--plugin",
+    "--tolerance",
+    "--threshold",
+    "--python",
+}
+_FOR_REDUCE |= {"--tf32", "--software-gpu", "--timeout", "--source", "--matrix"}
 _SYMPTOMS = {"": "slower", "load": "load", "memory": "memory", "reserved": "memory"}  # by metric
 
 
@@ -50,10 +65,44 @@ def _options_but(arguments: Arguments, dropped: set[str]) -> list[str]:
     return options_among(arguments, _names(arguments) - dropped)
 
 
+def row_options(
+    typed: Arguments, row: RowKey, sizes: Mapping[str, str], good: Mapping[str, SettingValue]
+) -> Iterator[str]:
+    """That pick this row. A setting that differs from `good` gets both values."""
+    shapes = (words[-1].removeprefix("--shape=").rpartition("=") for words in typed if words[0].startswith("--shape"))
+    for name, _, size in shapes:
+        yield from ("--shape", f"{name}={sizes.get(name.strip(), size)}")
+    for name, value in row.settings.items():
+        values = ",".join(f'"{each}"' if "," in str(each) else str(each) for each in dict.fromkeys([good[name], value]))
+        yield from ("--set", f"{name}={values}") if (name, values) != ("threads", "1") else ()
+    yield from ("--provider", row.provider) if row.provider != CPU.name else ()
+    yield from ("--driver", row.driver) if options_among(typed, {"--driver"}) else ()
+
+
 def narrowed_bisect(typed: Arguments, good: str, bad: str, symptom: str) -> str:
     """The same bisection, of its last pair alone."""
     options = _options_but(typed, {"--json", "--results", "--symptom"})
     return shlex.join(["ortmatrix", "bisect", good, bad, "--symptom", symptom, *options])
+
+
+def reduce_command(typed: Arguments, binaries: Sequence[str], symptom: str, *more: str) -> str | None:
+    """Where the command had one model of the user's that can be cut."""
+    models = [words[-1].rpartition("--model=")[2] for words in typed if words[0].partition("=")[0] == "--model"]
+    if len(models) != 1 or not models[0].lower().endswith(".onnx") or symptom == "bigger":
+        return None
+    options = options_among(typed, _FOR_REDUCE)
+    return shlex.join(["ortmatrix", "reduce", *binaries, *options, *more, "--symptom", symptom, "--out", "reduced"])
+
+
+def reduce_after_bisect(found: Bisection, plan: Plan, typed: Arguments) -> str | None:
+    row = RowKey(cell="", **found.model_dump(include={*RowKey.model_fields}))
+    if row.mode != INFERENCE.name or row.serves or row.driver == CSHARP.name:
+        return None
+    package = "" if plan.build else str(plan.cells[0].binary).partition("==")[0] + "=="
+    binaries = [f"{package}{each}".removeprefix("onnxruntime==") for each in (found.last_good, found.first_bad)]
+    sizes = next(each.sizes for each in plan.workloads if each.name == row.workload)
+    more = *row_options(typed, row, sizes, row.settings), *options_among(typed, {"--only"})
+    return reduce_command(typed, binaries, str(found.symptom), *more)
 
 
 def bisect_command(change: ChangePoint) -> str | None:

@@ -37,4 +37,5 @@ class Bisection(BaseModel):
     steps: list[Trial] = []
     platform: dict[str, str] = {}
     command: str | None = None
+    reduce_command: str | None = None
     markdown: str | None = None

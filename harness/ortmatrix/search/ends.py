@@ -31,7 +31,7 @@ def target_of(candidates: Candidates, asked: str | None, options: RunOptions) ->
         if not any(figures(symptom, row, summary) for symptom, row in unsettled):
             break  # more time would show no more
     found = Bisection(good=names[0], bad=names[-1], fix=candidates.for_a_fix)
-    doubts = [*(_doubt(symptom, row, summary) for symptom, row in unsettled), *_left_out(symptoms, summary)]
+    doubts = [*(doubt(symptom, row, summary) for symptom, row in unsettled), *_left_out(symptoms, summary)]
     found.unchecked = list(dict.fromkeys(doubts))
     if not doubts:
         found.evidence = _all_clear(found, asked, symptoms, rows, summary)
@@ -76,7 +76,7 @@ def _strongest(symptom: Symptom, rows: list[Result], summary: Summary, python: s
     )
 
 
-def _doubt(symptom: Symptom, row: Result, summary: Summary) -> str:
+def doubt(symptom: Symptom, row: Result, summary: Summary) -> str:
     seen = f"{task(row)}: {evidence(symptom, row, summary).rstrip('.')}"
     if verdict(Symptom("fails"), row, summary):
         return f"{seen}. `--symptom fails` finds since when."

@@ -8,7 +8,7 @@ from ctypes import POINTER, byref, c_bool, c_char_p, c_float, c_int, c_int64, c_
 from typing import Any, Callable
 
 from .c_api import DEVICE_ALLOCATOR, Api, pointers, texts
-from .driver import CPU, ERRORS_ONLY, providers
+from .driver import CPU, ERRORS_ONLY, INFO, providers
 from .messages import Greeting, Job, ProviderJob
 from .values import FLOAT, Values
 
@@ -17,7 +17,7 @@ def session_options(api: Api, job: Job) -> c_void_p:
     options = api.make("CreateSessionOptions")
     api.call("SetIntraOpNumThreads", options, job["threads"])
     api.call("SetInterOpNumThreads", options, job["inter_threads"])
-    api.call("SetSessionLogSeverityLevel", options, ERRORS_ONLY)
+    api.call("SetSessionLogSeverityLevel", options, INFO if job.get("verbose") else ERRORS_ONLY)
     api.call("SetSessionGraphOptimizationLevel", options, job["optimization"])
     api.call("SetSessionExecutionMode", options, int(job["parallel"]))
     if not job["arena"]:

@@ -8,7 +8,7 @@ from .messages import Greeting, Job, ProviderJob
 from .values import Values
 
 CPU = "CPUExecutionProvider"
-ERRORS_ONLY = 3  # a warning on every step would be timed too
+INFO, ERRORS_ONLY = 1, 3  # a warning on every step would be timed too
 
 
 def providers(job: Job) -> list[ProviderJob]:

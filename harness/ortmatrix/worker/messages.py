@@ -54,6 +54,7 @@ class Job(ProviderJob, total=False):
     seed: int
     learning_rate: float
     profile: FilePath
+    verbose: bool  # the session logs what its optimizers do
     # For the probes:
     models: FilePath
     converted: dict[str, FilePath]

@@ -13,7 +13,7 @@ from collections import Counter
 from typing import Any
 
 from .arrays import DTYPES, to_array, to_value
-from .driver import CPU, ERRORS_ONLY, providers
+from .driver import CPU, ERRORS_ONLY, INFO, providers
 from .messages import Greeting, Job
 from .values import STRING, TYPES, Values, byte_count
 
@@ -53,7 +53,7 @@ def session_options(job: Job) -> Any:
         ort.set_seed(job["seed"])
     options = ort.SessionOptions()
     options.intra_op_num_threads, options.inter_op_num_threads = job["threads"], job["inter_threads"]
-    options.log_severity_level = ERRORS_ONLY
+    options.log_severity_level = INFO if job.get("verbose") else ERRORS_ONLY
     options.graph_optimization_level = ort.GraphOptimizationLevel(job["optimization"])
     options.execution_mode = ort.ExecutionMode(int(job["parallel"]))
     options.enable_cpu_mem_arena, options.enable_mem_pattern = job["arena"], job["memory_pattern"]

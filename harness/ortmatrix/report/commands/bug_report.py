@@ -33,11 +33,13 @@ _WORD_WITH_A_SLASH = re.compile(r"""[^\s'"(\[]*/[^\s'"]*[^\s'")\].,:;]""")
 def bug_report(found: Bisection, plan: Plan, source: str | None, typed: Arguments) -> str:
     spec = next(each for each in plan.workloads if each.name == found.workload)
     files = list(_files(spec, plan, source))
-    public = found.model_copy(update={"settings": {name: _public(value) for name, value in found.settings.items()}})
+    public = found.model_copy(
+        update={"settings": {name: public_value(value) for name, value in found.settings.items()}}
+    )
     if spec.model:
         public.workload = f"model{sizes_suffix(spec.sizes)}"
     if found.symptom == "fails":
-        hidden = [(str(value), HIDDEN) for value in found.settings.values() if _public(value) != value]
+        hidden = [(str(value), HIDDEN) for value in found.settings.values() if public_value(value) != value]
         public.evidence = without_paths(found.evidence, [*((own, shown) for _, own, shown in files), *hidden])
     first, *others = map(escape, lines(public))
     facts = {"ONNX Runtime Version or Commit ID": str(found.first_bad), **found.platform}
@@ -85,7 +87,7 @@ def _row_options(found: Bisection, spec: WorkloadSpec, typed: Arguments) -> Iter
     yield from options_among(typed, _HARMLESS)
 
 
-def _public(value: SettingValue) -> SettingValue:
+def public_value(value: SettingValue) -> SettingValue:
     """A session key or a provider's option may name a file."""
     return value if re.fullmatch(r"[\w:;+-]*|[\d.]+", str(value)) else HIDDEN
 

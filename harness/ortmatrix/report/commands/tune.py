@@ -4,17 +4,15 @@ from collections.abc import Iterator, Mapping
 
 from ortmatrix.analysis import names
 from ortmatrix.analysis.result import Result
+from ortmatrix.report.commands.session_code import session_code
 from ortmatrix.report.tables.table import Table
 from ortmatrix.search.tuning.ranking import Limits, is_right
 from ortmatrix.search.tuning.tune import Tuned
 from ortmatrix.stats.latency import Latency
 from ortmatrix.targets.drivers import C
-from ortmatrix.targets.providers import provider_named
-from ortmatrix.targets.settings import SettingValue, config_entries, inter_threads, provider_options, run_options
+from ortmatrix.targets.settings import SettingValue, run_options
 from ortmatrix.units import listed, plural, show_bytes, show_cores, show_interval, show_rate, show_seconds
 
-_LEVELS = {"none": "DISABLE_ALL", "basic": "ENABLE_BASIC", "extended": "ENABLE_EXTENDED"}
-_SWITCHES = {"arena": "enable_cpu_mem_arena", "memory_pattern": "enable_mem_pattern"}
 _UNSAID = {"arena": "on", "spinning": "on", "sessions": 1}
 
 
@@ -86,30 +84,16 @@ def _miss(row: Result, limits: Limits) -> str:
 
 def python(row: Result, model: str) -> str:
     """To paste."""
-    return "\n".join(["import onnxruntime as ort", "", "options = ort.SessionOptions()", *_statements(row, model)])
-
-
-def _statements(row: Result, model: str) -> Iterator[str]:
-    settings, provider = row.settings, provider_named(row.provider)
-    yield f"options.intra_op_num_threads = {settings['threads']}"
-    if settings.get("execution") == "parallel":
-        yield "options.execution_mode = ort.ExecutionMode.ORT_PARALLEL"
-        yield f"options.inter_op_num_threads = {inter_threads(settings)}"
-    if level := _LEVELS.get(str(settings.get("optimization"))):
-        yield f"options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_{level}"
-    yield from (f"options.{own} = False" for name, own in _SWITCHES.items() if settings.get(name) == "off")
-    said = {name: value for name, value in settings.items() if _UNSAID.get(name) != value}
-    yield from (f"options.add_session_config_entry({key!r}, {it!r})" for key, it in config_entries(said).items())
-    own = provider.started_with(row.threads) | provider_options(settings)
-    if provider.plugin:
-        yield "# Register the plugin first, with ort.register_execution_provider_library()."
-        yield f"devices = [each for each in ort.get_ep_devices() if each.ep_name == {provider.ort_name!r}]"
-        yield f"options.add_provider_for_devices(devices[:1], {own!r})"
-    named = "" if provider.plugin else f", providers=[{(provider.ort_name, own) if own else provider.ort_name!r}]"
-    session, count = f"ort.InferenceSession({model!r}, options{named})", int(settings["sessions"])
-    yield f"sessions = [{session} for _ in range({count})]" if count > 1 else f"session = {session}"
-    if keys := run_options(settings):
-        yield "run_options = ort.RunOptions()  # give these to each run"
-        yield from (f"run_options.add_run_config_entry({key!r}, {value!r})" for key, value in keys.items())
+    count, keys = int(row.settings["sessions"]), run_options(row.settings)
+    *options, session = session_code(
+        {name: it for name, it in row.settings.items() if _UNSAID.get(name) != it}, row.provider, repr(model)
+    )
+    lines = ["import onnxruntime as ort", "", *options]
+    lines += [f"sessions = [{session} for _ in range({count})]" if count > 1 else f"session = {session}"]
+    lines += ["run_options = ort.RunOptions()  # give these to each run"] if keys else []
+    lines += [f"run_options.add_run_config_entry({key!r}, {value!r})" for key, value in keys.items()]
     if row.callers > 1:
-        yield f"# Call {'them in turn' if count > 1 else 'it'} from {row.callers} threads, and queue further requests."
+        lines += [
+            f"# Call {'them in turn' if count > 1 else 'it'} from {row.callers} threads, and queue further requests."
+        ]
+    return "\n".join(lines)

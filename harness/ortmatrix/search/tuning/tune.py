@@ -1,7 +1,9 @@
 """Measures all candidates briefly, the better ones for longer, and the winner afresh."""
 
 import math
+import tempfile
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from pydantic import BaseModel, Field
 
@@ -13,7 +15,7 @@ from ortmatrix.plan.sweeps import RowSettings
 from ortmatrix.search.tuning.grid import Given, candidates, defaults
 from ortmatrix.search.tuning.ranking import Limits, is_right, ranked, survivors
 from ortmatrix.stats.latency import FEWEST_STEPS
-from ortmatrix.store.reader import TRIALS
+from ortmatrix.store.writer import check_writable
 from ortmatrix.system import machine
 from ortmatrix.system.progress import say
 from ortmatrix.targets.providers import CPU
@@ -48,6 +50,7 @@ class Tuned(Summary):
 
 def tune(plan: Plan, given: Given, limits: Limits, options: RunOptions) -> Tuned:
     _refuse_several(plan, given)
+    check_writable(options.results)
     cores = min(len(machine.cores()), math.ceil(2 * float(given.get("cpus", [machine.cpu_quota() or 1e6])[0])))
     left = candidates(given, cores, plan.cells[0].provider == CPU.name)
     search = _Search(plan, defaults(given, machine.physical_cores()), options)
@@ -140,8 +143,9 @@ class _Search:
         settings = self.plan.settings
         settings = settings.model_copy(update={"budget": settings.budget * share, "full_budget": True})
         plan = replace(self.plan, sweep=list(dict.fromkeys(sweep)), across="settings", settings=settings)
-        results = self.options.results if is_kept else self.options.results / TRIALS
-        summary = run(plan, replace(self.options, results=results, is_trial=True))
+        with tempfile.TemporaryDirectory() as passing:
+            results = self.options.results if is_kept else Path(passing)
+            summary = run(plan, replace(self.options, results=results, is_trial=True))
         for outcome in (each for each in summary.outcomes if each.resumable):  # no candidate is to blame for that
             raise Failed(f"the search was cut off: {outcome.reason}", "Run it again.")
         return summary

@@ -1,0 +1,1 @@
+"""What `ortmatrix reduce` says, and the files that it writes."""

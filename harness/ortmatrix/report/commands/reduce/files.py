@@ -1,0 +1,128 @@
+"""Writes the folder that can be posted."""
+
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from google.protobuf.message import DecodeError
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from ortmatrix.errors import InputError
+from ortmatrix.plan.plan import Plan
+from ortmatrix.records import RowKey
+from ortmatrix.report.commands.bug_report import public_value
+from ortmatrix.report.commands.reduce.words import issue_form, sides, title
+from ortmatrix.report.commands.session_code import session_code
+from ortmatrix.search.reducing.answer import Finished
+from ortmatrix.store.writer import writing_to
+from ortmatrix.system.files import together
+from ortmatrix.system.progress import say
+from ortmatrix.units import plural
+from ortmatrix.worker.arrays import DTYPES, to_array
+from ortmatrix.worker.values import STRING
+from ortmatrix.workloads.cutting.anonymous import GRAPH_NAME
+from ortmatrix.workloads.cutting.case import Case
+
+MODEL, DATA, INPUTS, SCRIPT, REPORT = FILES = "model.onnx", "model.data", "inputs.npz", "reproduce.py", "report.md"
+MOST_PLACES = 8
+
+
+def refuse_to_replace(out: Path, source: str | None) -> None:
+    """Only an earlier reduction's files may go."""
+    if source and (out / MODEL).exists() and Path(source).exists() and (out / MODEL).samefile(source):
+        raise InputError(f"{source} is the model to reduce, and would be replaced", "Name another folder with --out.")
+    try:
+        is_ours = onnx.load(out / MODEL, load_external_data=False).graph.name == GRAPH_NAME
+    except (OSError, DecodeError):
+        is_ours = False
+    for path in (out / name for name in FILES if not is_ours and (out / name).exists()):
+        raise InputError(f"reduce would replace {path}, which it did not write", "Name another folder with --out.")
+
+
+def deliver(out: Path, plan: Plan, case: Case, finished: Finished | None) -> None:
+    with writing_to(out), together(out) as staged:
+        _write_model(case, staged)
+        np.savez(
+            staged / INPUTS, **{name: it.astype(str) if it.dtype == object else it for name, it in case.arrays.items()}
+        )
+        if finished:
+            (staged / SCRIPT).write_text(_script(finished, len(plan.custom_ops)), "utf-8")
+            (staged / REPORT).write_text(issue_form(finished, list(_notes(finished, plan))), "utf-8")
+        stale = [out / name for name in FILES if not (staged / name).exists()]
+    for path in stale:
+        path.unlink(missing_ok=True)
+    if not finished:
+        say(f"The smallest model so far, of {plural(case.size, 'node')}, is in {out}. Its seeded values are untried.")
+
+
+def _write_model(case: Case, folder: Path) -> None:
+    piece = case.copy()
+    for entry in (entry for tensor in piece.weights for entry in tensor.external_data if entry.key == "location"):
+        if not (folder / DATA).exists():
+            shutil.copyfile(case.folder / entry.value, folder / DATA)
+        entry.value = DATA
+    (folder / MODEL).write_bytes(piece.model.SerializeToString())
+
+
+def _notes(finished: Finished, plan: Plan) -> Iterator[str]:
+    if plan.custom_ops:
+        yield "It also needs the libraries of custom operators that `reproduce.py` names."
+    if any("/" in (cell.binary or "/") for cell in plan.cells):
+        yield "It was seen with builds that are not the published wheels, which may not show it."
+
+
+def _script(finished: Finished, libraries: int) -> str:
+    start = finished.start
+
+    def code(row: RowKey) -> list[str]:
+        first, *rest = session_code(
+            {name: public_value(it) for name, it in row.settings.items()}, row.provider, "MODEL"
+        )
+        registering = 'options.register_custom_ops_library(os.path.join(HERE, "custom-ops-{}.so"))'
+        return [first, *(registering.format(number + 1) for number in range(libraries)), *rest]
+
+    two = start.good.settings != start.bad.settings
+    templates = Environment(
+        loader=PackageLoader(__package__), undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True
+    )
+    return templates.get_template(f"{SCRIPT}.jinja").render(
+        title=title(finished.reduction, start).replace("\\", "").replace('"', ""),
+        kind="steady" if start.symptom.metric == "steady" else start.symptom.name,
+        sides=[("good", code(start.good)), ("bad", code(start.bad))] if two else [("new_session", code(start.bad))],
+        versions_differ=start.good.cell != start.bad.cell,
+        good=sides(start)[0],
+        **dict(
+            zip(
+                ("before", "after"),
+                ("VmData",) * 2 if start.symptom.metric == "reserved" else ("VmRSS", "VmHWM"),
+                strict=True,
+            )
+        ),
+        **_expected(finished),
+    )
+
+
+def _expected(finished: Finished) -> dict[str, Any]:
+    """A few of GOOD's values. Of a sequence, or of a type that NumPy lacks, there are none."""
+    good, bad = (
+        to_array(each) if isinstance(each, dict) and each["type"] in (*DTYPES, STRING) else np.zeros(0)
+        for each in (finished.good_value, finished.bad_value)
+    )
+    numbers, gaps = good.dtype != object, np.ones(good.size)
+    if good.shape == bad.shape:
+        with np.errstate(invalid="ignore"):
+            gaps = np.abs(good.astype(float) - bad.astype(float)).ravel() if numbers else (good != bad).ravel() * 1.0
+        alike = (good == bad) | ((good != good) & (bad != bad))
+        gaps = np.where(np.ravel(alike), 0, np.nan_to_num(gaps, nan=np.inf))
+    places = sorted(np.argsort(-gaps, kind="stable")[:MOST_PLACES].tolist())
+    values = [str(each) if numbers and not np.isfinite(each) else each for each in good.ravel()[places].tolist()]
+    return {
+        "output": repr(finished.output),
+        "shape": good.shape,
+        "places": places,
+        "expected": values,
+        "numbers": numbers,
+    }
