@@ -98,9 +98,9 @@ class Shrinker:
         return False
 
     def _shrink_sizes(self) -> None:
-        """Each by a search among its halves, quarters and so on."""
+        """Each by a search among its halves, quarters and so on. Not to 1, which kernels take another way."""
         for size in sizes_of(self.case)[:MOST_SIZES]:
-            whole, smaller = self.case, [size >> halvings for halvings in range(1, size.bit_length())]
+            whole, smaller = self.case, [size >> halvings for halvings in range(1, size.bit_length() - 1)]
             while smaller:
                 # What takes time seldom keeps most of it at even half the size.
                 at = 0 if self.symptom.name in TIMED else len(smaller) // 2

@@ -18,7 +18,7 @@ Evaluate = Callable[[Case], Values]  # gives a case's outputs
 
 def cut(case: Case, kept: Collection[str], evaluate: Evaluate) -> Case:
     """A value that cannot be fed, such as a sequence, brings its node along."""
-    kept, values = set(kept), Values()
+    kept, values = set(kept), dict[str, Any]()
     while needed := sorted(_crossing(case, kept) - values.keys()):
         upstream = {case.makers[name] for name in upstream_of(case.graph, needed) & case.makers.keys()}
         values |= evaluate(_with_nodes(case, upstream, needed))

@@ -67,7 +67,7 @@ def seeded(case: Case, seed: int) -> Case:
             for tensor, array in made
         ),
     )
-    for node, each in [(node, it) for node in all_nodes(piece.graph) for it in node.attribute]:
+    for node, each in ((owner, it) for owner in all_nodes(piece.graph) for it in owner.attribute):
         if each.HasField("t") and not _is_common(array := case.array(each.t)):
             each.t.CopyFrom(numpy_helper.from_array(_like(array, random)))
         elif (each.floats and node.domain == "ai.onnx.ml") or len(each.floats) > LONGEST_LIST:
