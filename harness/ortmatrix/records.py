@@ -113,6 +113,10 @@ class RunsOn(BaseModel):
     newest_release: str | None = None  # that would run, where it does not
     first_op: str | None = None  # where its answers first part
 
+    @property
+    def gravity(self) -> int:
+        return ("runs", "unknown", "differs", "fails").index(self.outcome)
+
 
 class Kernels(BaseModel):
     operators: list[str] | None  # as DOMAIN::NAME; None where the binary cannot tell

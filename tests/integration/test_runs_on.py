@@ -55,7 +55,7 @@ def test_a_binary_that_is_too_new_for_this_machine_is_read_all_the_same(cli, inf
 def test_all_that_loads_with_a_library_counts_and_what_it_does_not_bring_is_unknown(tmp_path):
     library(tmp_path, "#include <unistd.h>\nint g(void) { return close_range(9, 9, 0); }", "-w", name="libown.so")
     binary = library(tmp_path, "int g(void); int f(void) { return g(); }", "-L.", "-lown")
-    assert "GLIBC_2.34" in fit(binary, "cpu", SYSTEMS["rhel-8"]).reason
+    assert "GLIBC_2.34, which libown.so needs" in fit(binary, "cpu", SYSTEMS["rhel-8"]).reason
     assert fit(binary, "cpu", SYSTEMS["rhel-9"]).outcome == "runs"
     (tmp_path / "libown.so").unlink()
     found = fit(binary, "cpu", SYSTEMS["rhel-9"])
@@ -71,6 +71,24 @@ def test_android_needs_segments_that_are_aligned_to_its_pages(tmp_path, page, ou
         outcome,
         "fails",
     )
+
+
+def test_an_android_archives_library_for_java_counts_too(tmp_path):
+    library(tmp_path / "log", name="liblog.so")
+    flags = "-nostdlib", "-L../log", "-Wl,--no-as-needed", "-llog"
+    own = library(tmp_path / "own", "", *flags, "-Wl,-z,max-page-size=16384").library
+    for_java = library(
+        tmp_path / "own", "", *flags, "-Wl,-z,max-page-size=4096", name="libonnxruntime4j_jni.so"
+    ).library
+    assert "4j_jni.so is aligned" in fit(Binary("", [own, for_java], library=own), "cpu", SYSTEMS["android-16k"]).reason
+
+
+def test_a_library_without_section_headers_is_unknown(tmp_path):
+    binary = library(tmp_path)
+    data = bytearray(binary.library.read_bytes())
+    data[40:48], data[60:64] = bytes(8), bytes(4)
+    binary.library.write_bytes(data)
+    assert fit(binary, "cpu", SYSTEMS["alpine"]).outcome == "unknown"
 
 
 def test_a_library_for_musl_runs_only_on_alpine_and_an_executable_stack_only_before_glibc_2_41(tmp_path):
@@ -143,6 +161,12 @@ def test_what_could_not_be_seen_is_unknown(cli, qemu, inference_wheel):
     options = "--model", save(cli.folder, blank), "--fail-on", "runs-on", "--on"
     assert "say nothing" in cli("inspect", inference_wheel.library, *options, "nehalem", status=6).out
     assert "it is for x86_64" in cli("inspect", inference_wheel.library, *options, "graviton-2", status=5).out
+    (cli.folder / "onnxruntime").mkdir()  # which is no pip requirement
+    shutil.copy(inference_wheel.library, cli.folder / "onnxruntime")
+    assert "it is for x86_64" in cli("inspect", "onnxruntime", *options, "graviton-2", status=5).out
+    blank.ir_version = 11
+    too_new = "--model", save(cli.folder / "onnxruntime", blank), "--fail-on", "runs-on", "--on", "nehalem"
+    assert "does not run it on this machine" in cli("inspect", inference_wheel.library, *too_new, status=6).out
     cli.env["PATH"] = str(cli.folder)
     assert "Install qemu-user" in cli("inspect", inference_wheel.library, *options, "nehalem", status=6).out
 

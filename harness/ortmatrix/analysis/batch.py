@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
 from typing import Literal
 
 from ortmatrix.analysis.result import Result, Summary, mark_what_varies
 from ortmatrix.analysis.summary import summarize
 from ortmatrix.errors import InputError, suggest
-from ortmatrix.records import CellRecord, RunRecord, Variant
+from ortmatrix.records import CellRecord, RunRecord, RunsOn, Variant
 from ortmatrix.store.reader import UnreadableRun, read_header, read_headers, read_run, run_folders
 
 Stored = tuple[Path, RunRecord]
@@ -54,13 +55,16 @@ class Batch:
 
     @cached_property
     def cells(self) -> list[tuple[Run, CellRecord]]:
-        """Each cell once, from the run that got furthest with it."""
+        """Each cell once, from the run that got furthest with it, and with the worst that any found on a target."""
         best: dict[str, tuple[Run, CellRecord]] = {}
+        runs_on: dict[str, dict[str, RunsOn]] = defaultdict(dict)
         for run in self.runs:
             for cell in run.summary.cells:
                 if cell.id not in best or _reach(cell) >= _reach(best[cell.id][1]):
                     best[cell.id] = run, cell
-        return list(best.values())
+                for name, found in cell.runs_on.items():
+                    runs_on[cell.id][name] = max(found, runs_on[cell.id].get(name, found), key=attrgetter("gravity"))
+        return [(run, cell.model_copy(update={"runs_on": runs_on[cell.id]})) for run, cell in best.values()]
 
     @cached_property
     def rows(self) -> list[tuple[Run, Result]]:

@@ -61,7 +61,8 @@ def refuse_other_systems(named: Path, files: Iterable[Path]) -> None:
 
 def _from_library(library: Path) -> Binary:
     if not runs_here(library):
-        raise Failed(f"{library.name} is for another kind of processor", "Measure it on a machine of its own kind.")
+        cure = "Measure it on a machine of its own kind. `ortmatrix inspect` reads it here."
+        raise Failed(f"{library.name} is for another kind of processor", cure)
     digests = digests_of(with_providers(library))
     sha256 = digests[library] if len(digests) == 1 else digest_of(list(digests.values()))
     return Binary(sha256, list(digests), library=library, digests=digests)

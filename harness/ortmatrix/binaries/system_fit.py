@@ -33,6 +33,9 @@ def fit(binary: Binary, provider: str, system: System) -> RunsOn:
     loaded, others = _all_that_loads(binary, provider)
     if lacks := list(dict.fromkeys(_lacks(loaded, system, platform.machine))) or list(_refusal_by_pip(binary, system)):
         return RunsOn(outcome="fails", how="read", reason="; ".join(lacks[:3]))
+    if bare := [path.name for path in loaded if ".dynamic" not in native_facts(path).sections]:
+        reason = f"{listed(bare)} has no section headers, from which its needs are read"
+        return RunsOn(outcome="unknown", how="read", reason=reason)
     policy = _policy(system, platform.machine)
     if policy is None:
         return RunsOn(outcome="unknown", how="read", reason=f"auditwheel has no policy for {platform.machine} there")
@@ -55,6 +58,8 @@ def _is_libc(name: str) -> bool:
 def _all_that_loads(binary: Binary, provider: str) -> tuple[list[Path], list[str]]:
     """Its own files, and the names of the other libraries. A bare library may have some beside it."""
     loaded = list(dict.fromkeys([*loaded_files(binary, provider), *filter(None, [binary.library]), *binary.custom_ops]))
+    # Java loads its own way into the runtime first.
+    loaded += [path for path in binary.files if path.match("*4j_jni.so") and path.parent == binary.main.parent]
     brought, others = {path.name: path for path in binary.files}, []
     for path in loaded:  # which grows
         for name in native_facts(path).needs:
@@ -68,7 +73,7 @@ def _all_that_loads(binary: Binary, provider: str) -> tuple[list[Path], list[str
 
 def _lacks(loaded: list[Path], system: System, machine: str) -> Iterator[str]:
     policy, own = _policy(system, machine), {path.name for path in loaded}
-    missing: dict[tuple[str, str], list[tuple[str, str]]] = {}
+    missing: dict[tuple[str, str], list[tuple[str, str, str]]] = {}
     for path, facts in zip(loaded, map(native_facts, loaded), strict=True):
         if system.os == "linux" and any(map((_OF_MUSL if system.glibc else _OF_GLIBC).fullmatch, facts.needs)):
             wanted, has = ("musl", "glibc") if system.glibc else ("glibc", "musl")
@@ -81,12 +86,14 @@ def _lacks(loaded: list[Path], system: System, machine: str) -> Iterator[str]:
             for name in (name for name in names if library not in own and name not in system.also):
                 family, _, version = name.partition("_")
                 if policy and version not in policy["symbol_versions"][machine].get(family, [version]):
-                    missing.setdefault((family, library if family != "GLIBC" else ""), []).append((version, library))
-    newest: dict[str, list[str]] = {}
+                    kind = family, library if family != "GLIBC" else ""
+                    missing.setdefault(kind, []).append((version, library, path.name))
+    newest: dict[tuple[str, str], list[str]] = {}
     for (family, _), versions in missing.items():
-        version, library = max(versions, key=lambda each: [int(part) for part in re.findall(r"\d+", each[0])])
-        newest.setdefault(library, []).append(f"{family}_{version}")
-    yield from (f"the system's {library} lacks {listed(names)}" for library, names in newest.items())
+        version, library, file = max(versions, key=lambda each: [int(part) for part in re.findall(r"\d+", each[0])])
+        newest.setdefault((library, file), []).append(f"{family}_{version}")
+    for (library, file), names in newest.items():
+        yield f"the system's {library} lacks {listed(names)}" + f", which {file} needs" * (file != loaded[0].name)
 
 
 def _refusal_by_pip(binary: Binary, system: System) -> Iterator[str]:

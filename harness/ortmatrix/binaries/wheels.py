@@ -40,7 +40,8 @@ def from_wheel(wheel: Path, sha256: str, python: str, extras: Sequence[str]) -> 
     except InvalidWheelFilename as error:
         raise Failed(f"{wheel.name} is not named like a wheel", "Give it back its original file name.") from error
     if other := other_platform(wheel):
-        raise Failed(f"{wheel.name} is for {other}", f"Name a wheel for Linux on {platform.machine()}.")
+        cure = f"Name a wheel for Linux on {platform.machine()}. `ortmatrix inspect` reads this one."
+        raise Failed(f"{wheel.name} is for {other}", cure)
     check_zip(wheel)
     made_for = {f"3.{tag.interpreter[3:]}" for tag in tags if tag.interpreter.startswith("cp3") and tag.abi != "abi3"}
     python = python if python in made_for or not made_for else min(made_for)

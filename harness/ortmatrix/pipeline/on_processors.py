@@ -1,9 +1,11 @@
 """`--on` a processor: which binary is emulated, on which workloads, and whose outputs it must give."""
 
+import itertools
 import platform
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from packaging.requirements import Requirement
 
@@ -20,7 +22,7 @@ from ortmatrix.measure.measurement import Measurement
 from ortmatrix.measure.rows import RowPlanner
 from ortmatrix.plan.binary_names import is_requirement
 from ortmatrix.plan.plan import Plan
-from ortmatrix.plan.sweeps import of_the_session
+from ortmatrix.plan.sweeps import RowSettings, of_the_session
 from ortmatrix.records import CellRecord, RunsOn, Variant
 from ortmatrix.system.progress import tick
 from ortmatrix.targets.drivers import MODES, PYTHON, C
@@ -30,8 +32,6 @@ from ortmatrix.targets.releases import published_requirement
 from ortmatrix.targets.systems import OS_NAMES, PROCESSORS, Processor
 from ortmatrix.units import listed
 from ortmatrix.workloads.workload import Workload
-
-WORST_FIRST = ["fails", "differs", "unknown", "runs"]
 
 
 def try_processors(
@@ -57,6 +57,12 @@ def _runs_here(cell: Inspected) -> bool:
     return bool(cell.binary and needed and (needed.os, needed.machine) == ("linux", platform.machine()))
 
 
+class _Task(NamedTuple):
+    workload: Workload
+    mode: str
+    settings: RowSettings
+
+
 @dataclass
 class _Trial:
     workloads: list[Workload]
@@ -65,16 +71,16 @@ class _Trial:
     cells: list[Inspected]
 
     def outcome(self, cell: Inspected, processor: Processor) -> RunsOn:
-        needed, named = cell.record.platform, cell.record.binary
+        needed = cell.record.platform
         assert needed
-        if needed.machine != processor.machine and not (named and is_requirement(named)):
+        if needed.machine != processor.machine and not self._requirement(cell):
             return RunsOn(outcome="fails", how="read", reason=f"it is for {needed.machine}, not {processor.machine}")
         if needed.os != "linux" or not cell.binary:
             cause = f"a binary for {OS_NAMES[needed.os]} cannot be emulated" if cell.binary else "it does not run here"
             raise Skipped(cause)
         ours = cell if needed.machine == processor.machine else self._wheel_for(cell, processor.machine)
         native = cell if _runs_here(cell) else self._native_like(cell)
-        found = sorted(self._outcomes(ours, native, processor), key=lambda each: WORST_FIRST.index(each.outcome))
+        found = sorted(self._outcomes(ours, native, processor), key=lambda each: -each.gravity)
         if not found:
             raise Skipped("it runs none of the workloads, even here")
         if found[0].outcome == "runs":
@@ -85,56 +91,61 @@ class _Trial:
 
     def _outcomes(self, cell: Inspected, native: Inspected | None, processor: Processor) -> Iterator[RunsOn]:
         modes = [mode for mode in self.plan.modes if MODES[mode].cpu_check]
-        for workload, mode in ((each, mode) for each in self.workloads for mode in modes if each.spec.runs_in(mode)):
-            if not self._prepared(cell, workload, mode):  # such as training, in a build for inference
-                continue
+        sweep = list(dict.fromkeys(map(of_the_session, self.plan.sweep)))
+        for workload, mode, settings, drivers in itertools.product(self.workloads, modes, sweep, self._drivers(cell)):
+            task = _Task(workload, mode, settings)
             try:
-                found = self._through_a_driver(cell, native, processor, workload, mode)
-            except Skipped as lack:
-                found = RunsOn(outcome="unknown", how="emulated", reason=str(lack).rstrip("."))
+                # Such as training, in a build for inference.
+                if not (workload.spec.runs_in(mode) and self._prepared(cell, task, drivers[0])):
+                    continue
+                found = self._through_a_driver(cell, native, processor, task, drivers)
+            except StatusError as problem:
+                found = RunsOn(outcome="unknown", how="emulated", reason=str(problem).rstrip("."))
+            found.reason += "".join(f", {name}={value}" for name, value in settings if sweep[1:])
             yield found
             if found.outcome == "fails":
                 return
 
+    def _drivers(self, cell: Inspected) -> list[list[str]]:
+        """Each is a trial of its own, with the driver that stands in where NumPy is in the way."""
+        assert cell.binary
+        has = [name for name, part in ((PYTHON.name, cell.binary.module), (C.name, cell.binary.library)) if part]
+        return [[name] for name in self.plan.drivers if name in has] or [has]
+
     def _through_a_driver(
-        self, cell: Inspected, native: Inspected | None, processor: Processor, workload: Workload, mode: str
+        self, cell: Inspected, native: Inspected | None, processor: Processor, task: _Task, drivers: list[str]
     ) -> RunsOn:
-        """Its Python module, unless NumPy stands in the way."""
+        ours = self._prepared(cell, task, drivers[0])
+        assert ours and cell.binary
+        ours.launch = emulated(ours.launch, cell.binary, cell.record.version, processor, self.launcher.scratch)
+        try:
+            return emulated_outcome(ours, self._prepared(native, task) if native else None, self.launcher)
+        except PythonDoesNotRun:
+            if not drivers[1:]:
+                raise
+        found = self._through_a_driver(cell, native, processor, task, drivers[1:])
+        found.reason += " (through C, as NumPy does not run there)"
+        return found
+
+    def _prepared(self, cell: Inspected, task: _Task, driver: str | None = None) -> Measurement | None:
         assert cell.binary
-        *first, last = [
-            name for name, part in ((PYTHON.name, cell.binary.module), (C.name, cell.binary.library)) if part
-        ]
-
-        def through(driver: str) -> RunsOn:
-            ours = self._prepared(cell, workload, mode, driver)
-            assert ours and cell.binary
-            ours.launch = emulated(ours.launch, cell.binary, cell.record.version, processor, self.launcher.scratch)
-            return emulated_outcome(ours, self._prepared(native, workload, mode) if native else None, self.launcher)
-
-        for driver in first:
-            with suppress(PythonDoesNotRun):
-                return through(driver)
-        return through(last)
-
-    def _prepared(
-        self, cell: Inspected, workload: Workload, mode: str, driver: str | None = None
-    ) -> Measurement | None:
-        assert cell.binary
-        planner, settings = RowPlanner(self.plan, {cell.record.id: cell}), of_the_session(self.plan.sweep[0])
-        variant = Variant(
-            cell.record.id, workload.spec.name, mode, CPU.name, driver or default_driver(cell.binary), settings
-        )
-        for measurement in planner.comparison(
-            [workload], [planner.judged(variant, timed=False)], self.launcher
-        ).measurements:
+        planner, driver = RowPlanner(self.plan, {cell.record.id: cell}), driver or default_driver(cell.binary)
+        variant = Variant(cell.record.id, task.workload.spec.name, task.mode, CPU.name, driver, task.settings)
+        rows = [planner.judged(variant, timed=False)]
+        for measurement in planner.comparison([task.workload], rows, self.launcher).measurements:
             if measurement.error:
                 raise measurement.error
             return measurement
         return None
 
+    def _requirement(self, cell: Inspected) -> str | None:
+        """As it was planned. In a record, a file that lies in the working folder looks like one too."""
+        named = next((each.binary for each in self.plan.cells if each.id == cell.record.id), None)
+        return named if named and is_requirement(named) and not cell.record.build else None
+
     def _wheel_for(self, cell: Inspected, machine: str) -> Inspected:
         """What pip would install there."""
-        package = Requirement(str(cell.record.binary)).name
+        package = Requirement(str(self._requirement(cell))).name
         tags = wheel_tags(NEWEST_SYSROOT, machine)
         wheel, _ = download_wheel(f"{package}=={cell.record.version}", self.plan.python, tags)
         (binary,), _ = foreign_binaries(str(wheel), self.plan.python)

@@ -1,11 +1,15 @@
 """`--on` a system."""
 
 import re
+from dataclasses import replace
+
+from packaging.version import Version
 
 from ortmatrix.binaries.binary import RUNTIME_PACKAGE, Binary
 from ortmatrix.binaries.system_fit import fit, newest_release
 from ortmatrix.plan.plan import Plan
 from ortmatrix.records import CellRecord
+from ortmatrix.targets.platforms import SYSROOTS
 from ortmatrix.targets.systems import SYSTEMS
 
 
@@ -17,8 +21,10 @@ def read_systems(record: CellRecord, binary: Binary, plan: Plan) -> None:
         found = record.runs_on[name] = fit(binary, record.provider, system)
         if found.outcome != "fails" or not system.glibc or record.platform.os != "linux":
             continue
+        if fit(replace(binary, custom_ops=(), plugins={}), record.provider, system).outcome != "fails":
+            continue  # another ORT is no cure
         found.newest_release = newest_release(package, plan.python, system, record.platform.machine)
-        if binary.build and record.provider == "cpu":
+        if binary.build and record.provider == "cpu" and Version(system.glibc).minor >= SYSROOTS[0]:
             found.reason += f'. Build it with `glibc: "{system.glibc}"`'
         elif found.newest_release:
             found.reason += f". The newest {package} for it is {found.newest_release}"

@@ -96,12 +96,13 @@ def holds_a_shipment(out: Path) -> bool:
 
 def deliver(files: Mapping[str, Path], version: str, matrix: str, out: Path) -> None:
     """An earlier result stays as it is until this one is whole."""
-    if not (is_earlier := holds_a_shipment(out)):
-        for name in (name for name in files if name not in (LIBRARY, *STATIC) and not name.startswith("include/")):
-            if (out / name).is_file() and not filecmp.cmp(files[name], out / name, shallow=False):
-                raise InputError(
-                    f"shrink would replace {out / name}, which it did not write", "Name another folder with --out."
-                )
+    is_earlier = holds_a_shipment(out)
+    was_static = is_earlier and "link: static" in (out / MATRIX).read_text("utf-8")
+    for name in (name for name in files if name != LIBRARY and not name.startswith("include/")):
+        is_ours = was_static if name in STATIC else is_earlier
+        if not is_ours and (out / name).is_file() and not filecmp.cmp(files[name], out / name, shallow=False):
+            cause = f"shrink would replace {out / name}, which it did not write"
+            raise InputError(cause, "Name another folder with --out.")
     # A program asks for the library under the name that it was linked with, which depends on the release.
     links = {f"{LIBRARY}.1", f"{LIBRARY}.{version}"} if LIBRARY in files else set()
     with together(out) as staged:
@@ -114,10 +115,9 @@ def deliver(files: Mapping[str, Path], version: str, matrix: str, out: Path) -> 
     for link in out.glob(f"{LIBRARY}.*"):  # an earlier release's name must not lead to this library
         if link.name not in links and link.is_symlink() and os.readlink(link) == LIBRARY:
             link.unlink()
-    for name in (
-        name for name in (LIBRARY, *STATIC) if is_earlier and name not in files
-    ):  # it was linked the other way
-        (out / name).unlink(missing_ok=True)
+    for name in STATIC if was_static else [LIBRARY]:
+        if is_earlier and name not in files:  # it was linked the other way
+            (out / name).unlink(missing_ok=True)
 
 
 def _model_files(spec: WorkloadSpec, recipe: Recipe, trains: bool, launcher: Launcher) -> Iterator[tuple[str, Path]]:

@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 
 from ortmatrix.analysis.batch import read_batch
 from ortmatrix.errors import InputError
-from ortmatrix.records import Machine
+from ortmatrix.records import CellRecord, Machine, RunsOn
 from ortmatrix.report.exports.formats import export
 from ortmatrix.report.exports.markdown import escape
 from ortmatrix.testing import assert_gate, stored
@@ -100,6 +100,14 @@ def test_a_run_without_times_still_exports_its_sizes(results, caplog):
         text = export(results, format)
         assert TRAINING in text and "15000000" in text and "mlp" not in text
     assert "Nothing was timed" in caplog.text
+
+
+def test_a_batch_keeps_the_worst_that_any_shard_found_on_a_target(tmp_path):
+    for number, (name, outcome) in enumerate([("a", "differs"), ("b", "runs")], 1):
+        run, found = shard(number, name, "left"), {"nehalem": RunsOn(outcome=outcome, how="emulated", reason=name)}
+        lines = [it.model_copy(update={"runs_on": found}) if isinstance(it, CellRecord) else it for it in run.lines()]
+        write_records(tmp_path / run.id, lines)
+    assert {cell.runs_on["nehalem"].outcome for cell in read_batch(tmp_path).summary.cells} == {"differs"}
 
 
 def test_a_batch_shows_each_shard_once_and_names_the_missing(tmp_path):

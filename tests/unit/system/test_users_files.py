@@ -48,6 +48,18 @@ def test_a_shipment_replaces_a_chain_of_links_and_then_an_earlier_shipment(new, 
     assert (out / f"{LIBRARY}.1").read_text() == (out / "model.ort").read_text() == "newer"
 
 
+def test_a_shipment_takes_away_only_the_archive_that_an_earlier_one_wrote(new, out):
+    static = {"libonnxruntime.pc": new[LIBRARY]}
+    deliver(static, "1.21.0", "link: static", out)
+    deliver(new, "1.21.0", "", out)
+    assert not (out / "libonnxruntime.pc").exists()
+    (out / "libonnxruntime.pc").write_text("mine")
+    deliver(new, "1.21.0", "", out)
+    with pytest.raises(InputError, match="which it did not write"):
+        deliver(static, "1.21.0", "link: static", out)
+    assert (out / "libonnxruntime.pc").read_text() == "mine"
+
+
 def test_a_shipment_that_breaks_off_leaves_the_old_one(new, out):
     before = contents(out)
     with pytest.raises(FileNotFoundError):

@@ -14,7 +14,7 @@ SLOWER_AT_MOST = 1.1  # beyond this, the report offers a faster build too
 class SmallBuild:
     cell: CellRecord
     rows: list[Result]
-    lost_targets: list[str]  # of --on, those that the full build runs on and it does not
+    lost_targets: list[str]  # of --on, those on which it fares worse than the full build
 
     @property
     def bytes(self) -> int | None:
@@ -40,12 +40,12 @@ class SmallBuild:
 
 
 def small_builds(summary: Summary) -> list[SmallBuild]:
-    reached = [name for name, each in summary.cells[0].runs_on.items() if each.outcome == "runs"]
+    full = summary.cells[0].runs_on
     return [
         SmallBuild(
             cell,
             [row for row in summary.results if row.cell == cell.id],
-            [name for name, each in cell.runs_on.items() if name in reached and each.outcome != "runs"],
+            [name for name, each in cell.runs_on.items() if each.gravity > full.get(name, each).gravity],
         )
         for cell in summary.cells
     ]

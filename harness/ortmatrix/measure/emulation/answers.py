@@ -1,6 +1,8 @@
 """Holds an emulated binary's outputs against those of one that runs here."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 
 from ortmatrix.errors import Skipped, StatusError, Unsupported
 from ortmatrix.launch.failures import IllegalInstruction
@@ -24,15 +26,13 @@ def emulated_outcome(ours: Measurement, native: Measurement | None, launcher: La
     """Of one workload and mode. Raises a StatusError for what says nothing about the binary."""
     task = f"{ours.row.workload} {ours.row.mode}"
     try:
-        with launcher.spawned(ours.launch) as worker:
+        with _loaded(native, launcher) as beside, launcher.spawned(ours.launch) as worker:
             _start(ours, worker)
             worker.ask(Requests.load, job=ours.job)
-            if native is None:
+            if not (native and beside):
                 worker.outputs()
                 raise Skipped("it runs, but no binary runs here whose outputs its own could be held against")
-            with launcher.worker(native.launch) as beside:
-                beside.ask(Requests.load, job=native.job)
-                found, examples = _first_difference(ours, worker, native, beside)
+            found, examples = _first_difference(ours, worker, native, beside)
     except IllegalInstruction:
         reason = f"it dies of an illegal instruction while {worker.doing}{f' of {task}' * ('step' in worker.doing)}"
         return RunsOn(outcome="fails", how="emulated", reason=reason)
@@ -47,6 +47,22 @@ def emulated_outcome(ours: Measurement, native: Measurement | None, launcher: La
     return RunsOn(
         outcome="differs", how="emulated", reason=f"{task} differs in {found}{first}", first_op=found.first_op
     )
+
+
+@contextmanager
+def _loaded(native: Measurement | None, launcher: Launcher) -> Iterator[Worker | None]:
+    """What goes wrong on this processor too is not the other's fault."""
+    with launcher.worker(native.launch) if native else nullcontext() as worker:
+        try:
+            if native and worker:
+                worker.ask(Requests.load, job=native.job)
+        except StatusError as problem:
+            raise _not_even_here(native, problem) from problem
+        yield worker
+
+
+def _not_even_here(native: Measurement | None, problem: StatusError) -> Skipped:
+    return Skipped(f"{native and native.row.cell} does not run it on this machine: {problem.cause}")
 
 
 def _start(measurement: Measurement, worker: Worker) -> None:
@@ -69,7 +85,10 @@ def _first_difference(
     deadline, telling, count = time.monotonic() + EXAMPLES_SECONDS, False, 0
     while not count or (ours.feeder and count < len(ours.fed.examples) and time.monotonic() < deadline):
         number = int(ours.fed.examples.order[count]) if ours.feeder else 0
-        theirs, count = _outputs(native, beside, number), count + 1
+        try:
+            theirs, count = _outputs(native, beside, number), count + 1
+        except StatusError as problem:
+            raise _not_even_here(native, problem) from problem
         # What changes from one step to the next cannot be compared. A training step changes the next on purpose.
         again = theirs if native.scenario.stateful else _outputs(native, beside, number)
         steady = [name for name, each in differences(again, theirs, native.tolerance).items() if not each.detail]
