@@ -40,7 +40,7 @@ class Seen(NamedTuple):
 @dataclass(frozen=True)
 class _AgainstTheFirst(Pairing):
     def baselines(self, variants: Sequence[Variant]) -> dict[Variant, Variant]:
-        return {each: variants[0] for each in variants}
+        return dict.fromkeys(variants, variants[0]) if variants else {}
 
 
 def with_setting(side: Variant, name: str, value: SettingValue) -> Variant:

@@ -37,7 +37,7 @@ def sides(start: Start) -> list[str]:
 
 
 def title(found: Reduction, start: Start) -> str:
-    (good, bad), what = sides(start), listed(found.operators, 4)
+    (good, bad), what = sides(start), " + ".join(found.operators[:4]) + " + ..." * bool(found.operators[4:])
     if start.symptom == UNSTEADY:
         return f"{what} gives changing outputs for the same inputs in {bad}"
     return (
