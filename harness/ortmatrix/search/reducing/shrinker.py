@@ -54,6 +54,9 @@ class Shrinker:
         if not any(self._take_nodes(nodes, same) for nodes, same in self._likely(operator)) and self.same.place:
             self.same = self.same.model_copy(update={"place": None})  # what follows that node has a part in it
         fewest(list(self.case.nodes), self._take_nodes)
+        if self.same.place:  # all that is left leads to it, and a fusion may have hidden where the difference begins
+            self.same = self.same.model_copy(update={"place": None})
+            fewest(list(self.case.nodes), self._take_nodes)
         while self._lift():
             fewest(list(self.case.nodes), self._take_nodes)
         if inner := inner_nodes(self.case):
