@@ -170,3 +170,6 @@ def test_an_interrupted_reduction_leaves_its_smallest_model_and_goes_on(cli):
     assert_nothing_private(cli)
     done = cli(*command)
     assert "Going on" in done.err and "came down to 1 (AveragePool)" in done.out and not cases() - before
+    assert "what is to be reduced" in cli(*command[:-4], "--inputs=out/inputs.npz", "--out=out", status=2).err
+    cli.write("out/report.md", "with notes")
+    assert "changed since" in cli(*command, status=2).err

@@ -44,7 +44,7 @@ def reduce(
     ] = None,
     matrix: Annotated[Path | None, typer.Option(metavar="FILE", help="With --source: how to build them.")] = None,
 ) -> None:
-    """Cut a model down to the few nodes that show a symptom, for a bug report that can be posted."""
+    """Cut a model down to a bug report. It keeps the few nodes that show a symptom, and nothing private."""
     if not measuring.model:
         raise InputError("reduce needs a model", "Add --model PATH.")
     if source == "" or ((matrix or common.only) and not source):
@@ -60,7 +60,7 @@ def reduce(
     from ortmatrix.search.reducing.reduce import reduce
     from ortmatrix.store.writer import check_writable
 
-    refuse_to_replace(out, plan.workloads[0].model)
+    refuse_to_replace(out, [plan.workloads[0].model, plan.workloads[0].inputs])
     check_writable(next(each for each in (out, *out.absolute().parents) if each.exists()))
     found = reduce(plan, asked, keep_values, partial(deliver, out, plan))
     end_progress()

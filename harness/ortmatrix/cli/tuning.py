@@ -28,7 +28,7 @@ def tune(
         str | None, typer.Option(metavar="SIZE", help="The highest peak of the process, such as 1G.")
     ] = None,
 ) -> None:
-    """Find the threads, callers and session options that answer the most requests a second."""
+    """Find the settings that answer the most requests. It tries threads, callers, sessions, spinning and the arena."""
     if not measuring.model:
         raise InputError("tune needs a model", "Add --model PATH, or a built-in one such as --model cnn.")
     longest = None if p99 is None else positive("--p99", p99, spelling.latency, 3600)

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import PurePath
 
 from ortmatrix.analysis.history.series import ChangePoint
 from ortmatrix.analysis.result import Result
@@ -90,8 +91,8 @@ def reduce_command(typed: Arguments, binaries: Sequence[str], symptom: str, *mor
     models = [words[-1].rpartition("--model=")[2] for words in typed if words[0].partition("=")[0] == "--model"]
     if len(models) != 1 or not models[0].lower().endswith(".onnx") or symptom == "bigger":
         return None
-    options = options_among(typed, _FOR_REDUCE)
-    return shlex.join(["ortmatrix", "reduce", *binaries, *options, *more, "--symptom", symptom, "--out", "reduced"])
+    options, out = options_among(typed, _FOR_REDUCE), f"{PurePath(models[0]).stem}-{symptom}"
+    return shlex.join(["ortmatrix", "reduce", *binaries, *options, *more, "--symptom", symptom, "--out", out])
 
 
 def reduce_after_bisect(found: Bisection, plan: Plan, typed: Arguments) -> str | None:

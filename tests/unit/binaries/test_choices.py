@@ -85,4 +85,4 @@ def test_copies_and_other_platforms_are_no_choice(tmp_path, files):
 def test_a_build_for_another_system_is_called_that(cli, name, content, system):
     with pytest.raises(Failed, match=f"is for {system}"):
         obtain(str(fill(cli.folder, {name: content}) / name), "3.11")
-    assert f"is for {system}" in cli("inspect", name, "--json", status=1).json["cells"][0]["reason"]
+    assert f"is for {system}" in cli("compare", name, "--json", status=1).json["cells"][0]["reason"]

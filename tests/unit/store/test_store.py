@@ -72,9 +72,8 @@ def test_exit_statuses_and_which_wins():
     def status(*conditions):
         return exit_status(summary.model_copy(update={"gates": judge(summary, conditions)}))
 
-    assert [
-        status(gate) for gate in GATES if gate not in ("unchecked", "accuracy", *set(METRIC_GATES) - {"slower"})
-    ] == [5] * 6
+    unseen = "unchecked", "accuracy", "runs-on", *set(METRIC_GATES) - {"slower"}
+    assert [status(gate) for gate in GATES if gate not in unseen] == [5] * 6
     assert [each.text.partition(":")[0] for each in judge(summary, ["slower", "differ", "features"])] == [
         "onnxruntime==1.21.0 on lrn inference",
         "onnxruntime==1.21.0 on pool inference",

@@ -1,7 +1,7 @@
 """What is left of a user's model when it is made anonymous and seeded."""
 
 import numpy as np
-from onnx import numpy_helper
+from onnx import helper, numpy_helper
 
 from models import make_model, node, normal, tensor
 from ortmatrix.workloads.cutting.anonymous import anonymous
@@ -27,6 +27,24 @@ def test_values_and_texts_in_attributes_are_replaced_too():
     data, text = case.model.SerializeToString(), str(case.graph) + str(case.arrays)
     assert b"acme" not in data and table.raw_data[:8] not in data and np.float32(1234.5).tobytes() not in data
     assert "acme" not in text and "987654321" not in text
+
+
+def test_no_single_number_of_the_users_is_left():
+    nodes = [
+        node("Binarizer", ["x"], ["b"], domain="ai.onnx.ml", threshold=1717.25),
+        node("Mul", ["b", "gain"], ["m"]),
+        node("Constant", [], ["y"], value_floats=[1717.25, 1717.25]),
+    ]
+    case = posted(nodes, {"x": normal(8)}, {"gain": np.float32(7.00512)})
+    assert not any(np.float32(each).tobytes() in case.model.SerializeToString() for each in (1717.25, 7.00512))
+
+
+def test_a_function_with_another_opset_is_inlined():
+    model = make_model([node("Own", ["x"], ["y"], domain="acme")], [tensor("x", [1])], [tensor("y", [1])], opset=20)
+    body, opsets = [node("Relu", ["a"], ["b"])], [helper.make_opsetid("", 19)]
+    model.functions.append(helper.make_function("acme", "Own", ["a"], ["b"], body, opsets))
+    plain = anonymous(Case(model, {}))[0]
+    assert plain.operators == ["Relu"] and b"acme" not in plain.model.SerializeToString()
 
 
 def test_seeded_indices_stay_in_range_and_a_shape_stays_as_it_is():

@@ -1,7 +1,7 @@
 """Which of ORT's optimizers causes a symptom, and what it costs to do without it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from pydantic import BaseModel
 
@@ -9,7 +9,7 @@ from ortmatrix.records import Variant
 from ortmatrix.search.reducing.bench import Bench, with_setting
 from ortmatrix.search.reducing.fewest import fewest
 from ortmatrix.search.reducing.showing import look, time_ratio
-from ortmatrix.search.symptoms import TIMED, Symptom
+from ortmatrix.search.symptoms import TIMED, UNSTEADY, Symptom
 from ortmatrix.stats.estimate import Interval
 from ortmatrix.system.progress import tick
 from ortmatrix.targets.optimizers import DISABLING_KEY, REWRITE_RULES, RULES_TRANSFORMER, disabling
@@ -25,33 +25,42 @@ class Cure(BaseModel):
 
 
 def find_cure(bench: Bench, symptom: Symptom, small: Case, whole: Case) -> Cure | None:
-    def cures(side: Variant, case: Case = small) -> bool:
-        return bench.run(case, [side])[0].row.status == "ok" and not look(bench, symptom, case, side)
+    def cures(side: Variant, case: Case) -> bool:
+        tries = range(3 if symptom == UNSTEADY else 1)  # what comes and goes may be away by luck
+        runs = bench.run(case, [side])[0].row.status == "ok"
+        return runs and not any(look(bench, symptom, case, side) for _ in tries)
 
     def without(names: Sequence[str]) -> Variant:
         return with_setting(bench.bad, DISABLING_KEY, disabling(names))
 
+    def culprits(case: Case, known: list[str]) -> list[str]:
+        def will_do(names: list[str]) -> list[str] | None:
+            return names if names and cures(without([*known, *names]), case) else None
+
+        lists = ([name for name in names if name not in known] for names in _suspects(bench, case, goes_away))
+        return fewest(next((each for each in lists if will_do(each)), []), will_do)
+
+    def settings() -> Iterator[tuple[str, Variant]]:
+        """The mildest first."""
+        if names:
+            yield f"{DISABLING_KEY}={disabling(names)}", without(names)
+            if more := culprits(whole, names):
+                yield f"{DISABLING_KEY}={disabling([*names, *more])}", without([*names, *more])
+        if goes_away:
+            yield "optimization=none", plain
+
     tick("Looking for an optimizer that causes it")
     plain = with_setting(bench.bad, "optimization", "none")
+    goes_away = plain != bench.bad and (plain == bench.good or cures(plain, small))
     # Without any optimizer, a model may be slower for that alone.
-    goes_away = plain != bench.bad and (plain == bench.good or cures(plain))
-    if not goes_away and symptom.name not in TIMED:
-        return None
-    suspects = next((names for names in _suspects(bench, small, goes_away) if names and cures(without(names))), None)
-    if suspects:
-        names = fewest(suspects, lambda some: some if cures(without(some)) else None)
-        side, cure = without(names), Cure(setting=f"{DISABLING_KEY}={disabling(names)}", optimizers=names)
-    elif goes_away:
-        side, cure = plain, Cure(setting="optimization=none", optimizers=[])
-    else:
+    names = culprits(small, []) if goes_away or symptom.name in TIMED else []
+    if not (names or goes_away):
         return None
     tick("Trying that on the whole model")
-    cure.cures_whole_model = cures(side, whole)
-    if cure.cures_whole_model and (
-        cost := time_ratio(bench, whole, side, bench.good if symptom.name == "fails" else bench.bad)
-    ):
-        cure.time_ratio, cure.interval = cost
-    return cure
+    for setting, side in (each for each in settings() if each[1] == bench.good or cures(each[1], whole)):
+        ratio, interval = time_ratio(bench, whole, side, bench.good if symptom.name == "fails" else bench.bad)
+        return Cure(setting=setting, optimizers=names, cures_whole_model=True, time_ratio=ratio, interval=interval)
+    return Cure(setting=next(settings())[0], optimizers=names)
 
 
 def _suspects(bench: Bench, case: Case, try_all: bool) -> list[list[str]]:

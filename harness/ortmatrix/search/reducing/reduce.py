@@ -117,6 +117,8 @@ class _Search:
     def _begun(self, place: str | None) -> Shrinker | None:
         tries = (look(self.bench, self.start.symptom, self.whole) for _ in range(2))
         if not (showing := next(filter(None, tries), None)):
+            if reason := self.bench.run(self.whole, [self.bench.good])[0].row.reason:
+                raise Failed(f"GOOD runs the model, but not the copy without names that is to be cut: {reason}")
             return None
         say(f"With {plural(self.whole.size, 'node')}: {showing.evidence}")
         same = Sameness(error=showing.error, place=place, added=showing.added, suspects=list(self.whole.nodes))

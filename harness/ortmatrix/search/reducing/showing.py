@@ -88,8 +88,8 @@ def _worse(name: str | None, ours: Seen, theirs: Seen, settings: Settings) -> Sh
     return Showing(f"{title} {show_ratio(found.ratio, found.interval)}, {figures}", added=before * (found.ratio - 1))
 
 
-def time_ratio(bench: Bench, case: Case, ours: Variant, theirs: Variant) -> tuple[float, Interval] | None:
+def time_ratio(bench: Bench, case: Case, ours: Variant, theirs: Variant) -> tuple[float | None, Interval | None]:
     baseline, seen = bench.run(case, [theirs, ours], timed=True)
     ratios = step_ratios(seen.sets, baseline.sets, 1) if seen.sets and baseline.sets else None
     found = ratios and ratios.reported(bench.launcher.settings.threshold)
-    return (found.ratio, found.interval) if found else None
+    return (found.ratio, found.interval) if found else (None, None)

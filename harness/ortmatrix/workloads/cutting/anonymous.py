@@ -19,7 +19,7 @@ Scope = ChainMap[str, str]
 
 def anonymous(case: Case) -> tuple[Case, dict[str, str]]:
     """With the new name of each node, by its old one or else by its first output. Constants become weights."""
-    model = onnx.inliner.inline_local_functions(case.model) if case.model.functions else case.model
+    model = _inlined(case.copy().model) if case.model.functions else case.model
     renaming, scope = _Renaming(), Scope()
     plain = onnx.ModelProto(ir_version=max(model.ir_version, 4))
     renaming.graph(model.graph, plain.graph, scope)
@@ -30,6 +30,14 @@ def anonymous(case: Case) -> tuple[Case, dict[str, str]]:
     plain.opset_import.extend(model.opset_import)
     drop_unused_opsets(plain)
     return Case(plain, {scope[name]: each for name, each in case.arrays.items()}, case.folder), renaming.nodes
+
+
+def _inlined(model: onnx.ModelProto) -> onnx.ModelProto:
+    """ORT reads a function with its model's opsets, and the inliner passes over one that names others."""
+    versions = {each.domain: each.version for each in model.opset_import}
+    for each in (each for function in model.functions for each in function.opset_import):
+        each.version = versions.setdefault(each.domain, each.version)
+    return onnx.inliner.inline_local_functions(model)
 
 
 def drop_unused_opsets(model: onnx.ModelProto) -> None:
@@ -62,10 +70,12 @@ class _Renaming:
             _copy_sparse(sparse, new.sparse_initializer.add(), scope[sparse.values.name])
         returned = {each.name for each in old.output}
         for node in _in_order(old):
-            if node.op_type == "Constant" and node.output[0] not in returned and (tensor := _constant(node)):
+            tensor = _constant(node) if node.op_type == "Constant" else None
+            if tensor and node.output[0] not in returned:
                 _copy_tensor(tensor, new.initializer.add(), scope[node.output[0]])
-            else:
-                self._node(node, new.node.add(), scope)
+            else:  # a Constant's value is seeded only as a tensor
+                plain = helper.make_node("Constant", [], node.output, node.name, value=tensor) if tensor else node
+                self._node(plain, new.node.add(), scope)
 
     def _node(self, old: onnx.NodeProto, new: onnx.NodeProto, scope: Scope) -> None:
         new.name, new.op_type, new.domain = f"n{next(self.numbers)}", old.op_type, old.domain

@@ -18,18 +18,20 @@ Evaluate = Callable[[Case], Values]  # gives a case's outputs
 
 def cut(case: Case, kept: Collection[str], evaluate: Evaluate) -> Case:
     """A value that cannot be fed, such as a sequence, brings its node along."""
-    kept, values = set(kept), dict[str, Any]()
+    kept, values, varying = set(kept), dict[str, Any](), _varying(case)
+    # As a float, a quantized weight would take other kernels and optimizers.
+    weights = {node.output[0] for node in case.graph.node if node.op_type == "DequantizeLinear"} - varying
     while needed := sorted(_crossing(case, kept) - values.keys()):
         upstream = {case.makers[name] for name in upstream_of(case.graph, needed) & case.makers.keys()}
         values |= evaluate(_with_nodes(case, upstream, needed))
-        kept |= {case.makers[name] for name in needed if not _can_be_fed(values[name])}
+        kept |= {case.makers[name] for name in needed if name in weights or not _can_be_fed(values[name])}
     nodes = [node for name, node in case.nodes.items() if name in kept]
     read, returned = {name for node in nodes for name in reads(node)}, {each.name for each in case.graph.output}
     # What the rest of the model read stays an output, or it might be fused away.
     returned |= {name for each, node in case.nodes.items() if each not in kept for name in reads(node)}
     outputs = [name for node in nodes for name in node.output if name in returned]
     outputs += [node.output[0] for node in nodes if not (read | returned) & {*node.output}]
-    piece, varying = _with_nodes(case, kept, outputs), _varying(case)
+    piece = _with_nodes(case, kept, outputs)
     for name in sorted(_crossing(case, kept)):
         array = to_array(values[name])
         if name in varying:

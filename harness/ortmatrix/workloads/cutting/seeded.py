@@ -16,17 +16,8 @@ from ortmatrix.workloads.uses import ROLES
 
 _STEERING = set().union(*ROLES.values(), {("Loop", 1), ("Trilu", 1), ("Dropout", 2)})
 # Numbers that are nobody's secret, and that fusions look for: those of Gelu, and of the usual epsilons.
-_COMMON = [
-    *range(9),
-    0.5,
-    1 / 6,
-    2**0.5,
-    0.5**0.5,
-    (2 / math.pi) ** 0.5,
-    0.044715,
-    1.702,
-    *(10.0**-each for each in range(3, 13)),
-]
+_COMMON = [*range(9), 0.5, 1 / 6, 2**0.5, 0.5**0.5, (2 / math.pi) ** 0.5, 0.044715, 1.702]
+_COMMON += [10.0**-each for each in range(3, 13)]
 LARGEST_INLINE = 2**30  # bytes of weights; a model cannot hold more than twice that
 LONGEST_LIST = 16  # of whole numbers in an attribute; a longer one is data, such as a tree's
 # The attributes whose text is one of ONNX's own words.
@@ -59,17 +50,21 @@ def cannot_be_seeded(case: Case) -> bool:
 def seeded(case: Case, seed: int) -> Case:
     random, steers = np.random.default_rng(seed), steering(case)
     piece = case.copy({name: each if name in steers else _like(each, random) for name, each in case.arrays.items()})
-    made = ((tensor, case.array(tensor)) for tensor in piece.weights)
-    _replace(
-        piece,
-        (
-            (tensor, array if tensor.name in steers or _is_common(array) else _like(array, random))
-            for tensor, array in made
-        ),
-    )
+
+    def instead(array: Any, name: str = "") -> Any:
+        if name in steers:
+            return array
+        common = _common_near(array)
+        return _like(array, random) if common is None else np.full_like(array, common)
+
+    _replace(piece, ((tensor, instead(case.array(tensor), tensor.name)) for tensor in piece.weights))
     for node, each in ((owner, it) for owner in all_nodes(piece.graph) for it in owner.attribute):
-        if each.HasField("t") and not _is_common(array := case.array(each.t)):
-            each.t.CopyFrom(numpy_helper.from_array(_like(array, random)))
+        if each.HasField("t"):
+            each.t.CopyFrom(numpy_helper.from_array(instead(case.array(each.t))))
+        elif each.f and node.domain == "ai.onnx.ml":
+            each.f = float(instead(np.array(each.f)))
+        elif each.i and each.name.endswith("int64"):
+            each.i = int(instead(np.array(each.i)))
         elif (each.floats and node.domain == "ai.onnx.ml") or len(each.floats) > LONGEST_LIST:
             each.floats[:] = _like(np.array(each.floats), random).tolist()
         elif each.ints and node.domain == "ai.onnx.ml":
@@ -102,11 +97,12 @@ def _replace(piece: Case, pairs: Any) -> None:
         tensor.CopyFrom(new)
 
 
-def _is_common(array: Any) -> bool:
+def _common_near(array: Any) -> float | None:
     if array.size != 1 or array.dtype.kind in "OU":
-        return False
-    size = abs(float(array.astype("float64").flat[0]))
-    return not math.isfinite(size) or any(math.isclose(size, each, rel_tol=1e-3) for each in _COMMON)
+        return None
+    value = float(array.astype("float64").flat[0])
+    near = (math.copysign(each, value) for each in _COMMON if math.isclose(abs(value), each, rel_tol=1e-3))
+    return next(near, None) if math.isfinite(value) else value
 
 
 def _like(array: Any, random: np.random.Generator) -> Any:
@@ -117,12 +113,15 @@ def _like(array: Any, random: np.random.Generator) -> Any:
         return np.asarray(random.random(array.shape) < round(float(array.mean()) if array.size else 0, 1))
     if "int" in array.dtype.name:  # within what it had, so that an index stays one
         least, most = (int(bound(initial=0)) for bound in (array.min, array.max))
-        bounds = -(1 << (-least).bit_length() >> 1), (1 << (most + 1).bit_length() >> 1) - 1
+        down, up = ((1 << (each + 1).bit_length() >> 1) - 1 for each in (-least, most))
+        bounds = (-down, up) if array.size > 1 else (up // 2 - down, up - down // 2)
         return np.asarray(random.integers(*bounds, array.shape, endpoint=True)).astype(array.dtype)
     values = array.astype("float32", copy=False)
     finite = np.isfinite(values)
     low, high = (float(bound(where=finite, initial=0)) for bound in (values.min, values.max))
     low, high = (math.copysign(2.0 ** math.floor(math.log2(abs(each))), each) if each else 0.0 for each in (low, high))
+    if array.size == 1:  # such as a scale, which must not come near 0
+        low, high = low + high, 2 * (low + high)
     new = np.asarray(random.random(array.shape, "float32"))
     new *= high - low
     new += low

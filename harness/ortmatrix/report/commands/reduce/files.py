@@ -1,13 +1,11 @@
 """Writes the folder that can be posted."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
-from google.protobuf.message import DecodeError
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ortmatrix.errors import InputError
@@ -18,39 +16,47 @@ from ortmatrix.report.commands.reduce.words import issue_form, sides, title
 from ortmatrix.report.commands.session_code import session_code
 from ortmatrix.search.reducing.answer import Finished
 from ortmatrix.store.writer import writing_to
+from ortmatrix.system.cache import working_folder
+from ortmatrix.system.digests import file_digest
 from ortmatrix.system.files import together
 from ortmatrix.system.progress import say
 from ortmatrix.units import plural
 from ortmatrix.worker.arrays import DTYPES, to_array
 from ortmatrix.worker.values import STRING
-from ortmatrix.workloads.cutting.anonymous import GRAPH_NAME
 from ortmatrix.workloads.cutting.case import Case
 
 MODEL, DATA, INPUTS, SCRIPT, REPORT = FILES = "model.onnx", "model.data", "inputs.npz", "reproduce.py", "report.md"
 MOST_PLACES = 8
 
 
-def refuse_to_replace(out: Path, source: str | None) -> None:
-    """Only an earlier reduction's files may go."""
-    if source and (out / MODEL).exists() and Path(source).exists() and (out / MODEL).samefile(source):
-        raise InputError(f"{source} is the model to reduce, and would be replaced", "Name another folder with --out.")
-    try:
-        is_ours = onnx.load(out / MODEL, load_external_data=False).graph.name == GRAPH_NAME
-    except (OSError, DecodeError):
-        is_ours = False
-    for path in (out / name for name in FILES if not is_ours and (out / name).exists()):
-        raise InputError(f"reduce would replace {path}, which it did not write", "Name another folder with --out.")
+def refuse_to_replace(out: Path, sources: Iterable[str | Path | None] = ()) -> None:
+    """Only an earlier reduction's files may go, and only as it wrote them."""
+    given, cure = {Path(each).resolve() for each in sources if each}, "Name another folder with --out."
+    for path in (out / name for name in FILES if (out / name).exists()):
+        if path.resolve() in given:
+            raise InputError(f"{path} is what is to be reduced, and would be replaced", cure)
+        if not (path.is_file() and (_receipts(out) / file_digest(path)).exists()):
+            raise InputError(f"reduce would replace {path}, which it did not write, or which was changed since", cure)
+
+
+def _receipts(out: Path) -> Path:
+    """Has an empty file for the digest of each that was written. It is not in the folder, as all there is posted."""
+    return working_folder("reductions", str(out.resolve()), f"what was written to {out.name}")
 
 
 def deliver(out: Path, plan: Plan, case: Case, finished: Finished | None) -> None:
+    if not finished and (out / REPORT).exists():  # a whole result is worth more
+        return
+    refuse_to_replace(out)
     with writing_to(out), together(out) as staged:
         _write_model(case, staged)
-        np.savez(
-            staged / INPUTS, **{name: it.astype(str) if it.dtype == object else it for name, it in case.arrays.items()}
-        )
+        arrays = {name: each.astype(str) if each.dtype == object else each for name, each in case.arrays.items()}
+        np.savez(staged / INPUTS, **arrays)
         if finished:
             (staged / SCRIPT).write_text(_script(finished, len(plan.custom_ops)), "utf-8")
             (staged / REPORT).write_text(issue_form(finished, list(_notes(finished, plan))), "utf-8")
+        for path in staged.iterdir():
+            (_receipts(out) / file_digest(path)).touch()
         stale = [out / name for name in FILES if not (staged / name).exists()]
     for path in stale:
         path.unlink(missing_ok=True)
@@ -84,7 +90,7 @@ def _script(finished: Finished, libraries: int) -> str:
         registering = 'options.register_custom_ops_library(os.path.join(HERE, "custom-ops-{}.so"))'
         return [first, *(registering.format(number + 1) for number in range(libraries)), *rest]
 
-    two = start.good.settings != start.bad.settings
+    two, reserved = start.good.settings != start.bad.settings, start.symptom.metric == "reserved"
     templates = Environment(
         loader=PackageLoader(__package__), undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True
     )
@@ -94,13 +100,8 @@ def _script(finished: Finished, libraries: int) -> str:
         sides=[("good", code(start.good)), ("bad", code(start.bad))] if two else [("new_session", code(start.bad))],
         versions_differ=start.good.cell != start.bad.cell,
         good=sides(start)[0],
-        **dict(
-            zip(
-                ("before", "after"),
-                ("VmData",) * 2 if start.symptom.metric == "reserved" else ("VmRSS", "VmHWM"),
-                strict=True,
-            )
-        ),
+        before="VmData" if reserved else "VmRSS",
+        after="VmData" if reserved else "VmHWM",
         **_expected(finished),
     )
 

@@ -9,6 +9,7 @@ from ortmatrix.search.reducing.answer import Finished, Reduction
 from ortmatrix.search.reducing.optimizers import Cure
 from ortmatrix.search.reducing.start import Start
 from ortmatrix.search.symptoms import TIMED, UNSTEADY
+from ortmatrix.targets.optimizers import DISABLING_KEY
 from ortmatrix.units import listed, plural, show_ratio
 from ortmatrix.workloads.precision import QUANTIZED_OPERATORS
 
@@ -109,8 +110,8 @@ def _description(finished: Finished, beside: list[str]) -> Iterator[str]:
     yield f"{title(found, finished.start)}. The attached model has {plural(found.nodes or 0, 'node')}, and shows it:"
     yield "\n".join(f"    {line}" for line in without_paths(found.evidence).splitlines())
     if found.cure:
-        cause = f"with `{found.cure.setting}`" if found.cure.optimizers else "with graph optimizations off"
-        yield f"It goes away {cause}."
+        off = f"`{DISABLING_KEY}={found.optimizer}`" if found.optimizer else "graph optimizations off"
+        yield f"With {off}, it goes away or is within the tolerance."
     yield f"Its values are {'real ones' if found.has_your_values else 'seeded random ones'}. {'; '.join(beside)}."
 
 
