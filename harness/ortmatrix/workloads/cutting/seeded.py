@@ -114,7 +114,8 @@ def _like(array: Any, random: np.random.Generator) -> Any:
     if "int" in array.dtype.name:  # within what it had, so that an index stays one
         least, most = (int(bound(initial=0)) for bound in (array.min, array.max))
         down, up = ((1 << (each + 1).bit_length() >> 1) - 1 for each in (-least, most))
-        bounds = (-down, up) if array.size > 1 else (up // 2 - down, up - down // 2)
+        is_zero_point = array.size == 1 and array.itemsize == 1  # and so no index
+        bounds = (up - 2 * down, 2 * up - down) if is_zero_point else (-down, up)
         return np.asarray(random.integers(*bounds, array.shape, endpoint=True)).astype(array.dtype)
     values = array.astype("float32", copy=False)
     finite = np.isfinite(values)
