@@ -70,12 +70,9 @@ def tune(plan: Plan, given: Given, limits: Limits, options: RunOptions) -> Tuned
     finalists = {row.variant: row for row in (*ranked(best, limits), *calmest)}
     finals: list[tuple[Summary, Result]] = []
     for candidate in finalists.values():
-        assert candidate.traffic
         if finals and limits.excess(candidate, "p50") > 1:
             continue
-        # Twice the requests of a p99, in the half of the time that it has.
-        needed = 5 * FEWEST_STEPS[99] / candidate.traffic.requests_per_second / plan.settings.budget
-        summary, (row,) = search.measure([candidate.variant.settings], min(max(needed, 1), LONGEST_FINAL), True)
+        summary, row = search.final(candidate, limits)
         finals.append((summary, row))
         if is_right(row) and limits.are_met_by(row):
             found.tuned, found.curve_run, finals = _choice(row), search.curve(row), finals[-1:]
@@ -124,6 +121,16 @@ class _Search:
             raise kind(f"nothing can be tuned, as it does not run with ORT's defaults: {reason}")
         self.plan = replace(self.plan, drivers=[summary.results[0].driver])
         return summary, [row for row in summary.results if row.variant.settings in some]
+
+    def final(self, candidate: Result, limits: Limits) -> tuple[Summary, Result]:
+        assert candidate.traffic
+        # Twice the requests of a p99, in the half of the time that it has.
+        share = max(5 * FEWEST_STEPS[99] / candidate.traffic.requests_per_second / self.plan.settings.budget, 1)
+        while True:
+            summary, (row,) = self.measure([candidate.variant.settings], min(share, LONGEST_FINAL), True)
+            if not (limits.p99 and row.latency and row.latency.p99 is None) or share >= LONGEST_FINAL:
+                return summary, row
+            share *= 3  # loading the model has taken the time
 
     def curve(self, winner: Result) -> str | None:
         assert winner.traffic
