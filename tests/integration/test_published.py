@@ -89,7 +89,7 @@ def test_what_each_provider_holds_is_read_from_the_binary(default_run):
     assert "ai.onnx::Relu" in inference["operators"] and "com.microsoft::AdamWOptimizer" not in inference["operators"]
     assert training["operators"] is None and "its Python module lists none" in training["evidence"]
     cpu, cuda = cells["inference-cpu"], cells["inference-cuda"]
-    assert cpu["platform"] == {"machine": "x86_64", "os": "linux", "glibc": "2.27"}
+    assert cpu["platform"] == {"machine": "x86_64", "os": "linux", "glibc": "2.27", "oldest_system": None}
     assert (cpu["gpu_architectures"], cpu["size"]["provider_bytes"], cpu["size"]["dependency_bytes"]) == ([], {}, 0)
     assert cuda["size"]["provider_bytes"]["cuda"] == 601_785_480 and "sm_80" in cuda["gpu_architectures"]
     assert gpus.find("nvidia") or cuda["kernels"]["cuda"]["operators"] is None
