@@ -11,7 +11,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from ortmatrix.workloads.examples.example import Arrays
-from ortmatrix.workloads.graphs import all_graphs, all_nodes, reads, subgraphs
+from ortmatrix.workloads.graphs import all_graphs, all_nodes, reads, subgraphs, upstream_of
 from ortmatrix.workloads.storing import read_arrays, write_arrays
 
 
@@ -45,6 +45,16 @@ class Case:
     @property
     def weights(self) -> Iterator[onnx.TensorProto]:
         return (tensor for graph in all_graphs(self.graph) for tensor in graph.initializer)
+
+    @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """Of its inputs and weights."""
+        fed = {name: each.shape for name, each in self.arrays.items()}
+        return fed | {each.name: tuple(each.dims) for each in self.weights}
+
+    def needed_for(self, values: list[str]) -> set[str]:
+        """The nodes that make these values, and all that those read."""
+        return {self.makers[name] for name in upstream_of(self.graph, values) & self.makers.keys()}
 
     def array(self, tensor: onnx.TensorProto) -> Any:
         own = onnx.TensorProto()

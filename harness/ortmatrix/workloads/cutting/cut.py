@@ -11,7 +11,7 @@ from ortmatrix.worker.arrays import DTYPES, to_array
 from ortmatrix.worker.values import STRING, Values
 from ortmatrix.workloads.cutting.anonymous import GRAPH_NAME, drop_unused_opsets
 from ortmatrix.workloads.cutting.case import Case, declared
-from ortmatrix.workloads.graphs import reads, upstream_of
+from ortmatrix.workloads.graphs import reads
 
 Evaluate = Callable[[Case], Values]  # gives a case's outputs
 
@@ -22,8 +22,7 @@ def cut(case: Case, kept: Collection[str], evaluate: Evaluate) -> Case:
     # As a float, a quantized weight would take other kernels and optimizers.
     weights = {node.output[0] for node in case.graph.node if node.op_type == "DequantizeLinear"} - varying
     while needed := sorted(_crossing(case, kept) - values.keys()):
-        upstream = {case.makers[name] for name in upstream_of(case.graph, needed) & case.makers.keys()}
-        values |= evaluate(_with_nodes(case, upstream, needed))
+        values |= evaluate(_with_nodes(case, case.needed_for(needed), needed))
         kept |= {case.makers[name] for name in needed if name in weights or not _can_be_fed(values[name])}
     nodes = [node for name, node in case.nodes.items() if name in kept]
     read, returned = {name for node in nodes for name in reads(node)}, {each.name for each in case.graph.output}
@@ -103,6 +102,4 @@ def with_types(case: Case, outputs: Values) -> Case:
 
 def without_the_unused(case: Case) -> Case:
     outputs = [each.name for each in case.graph.output]
-    return _with_nodes(
-        case, {case.makers[name] for name in upstream_of(case.graph, outputs) & case.makers.keys()}, outputs
-    )
+    return _with_nodes(case, case.needed_for(outputs), outputs)

@@ -28,13 +28,10 @@ _WORDS |= {"aggregate_function", "kernel_type", "norm", "activation", "case_chan
 
 def steering(case: Case) -> set[str]:
     """The short tensors that give a shape, axes, a count or a condition. They are part of the graph, and stay."""
-    shapes = {name: each.shape for name, each in case.arrays.items()} | {
-        each.name: tuple(each.dims) for each in case.weights
-    }
     used = consumers(case.graph)
     return {
         name
-        for name, shape in shapes.items()
+        for name, shape in case.shapes.items()
         if is_setting(shape) and any((node.op_type, at) in _STEERING for node, at in used[name])
     }
 

@@ -13,12 +13,8 @@ from ortmatrix.workloads.graphs import all_graphs
 def sizes_of(case: Case) -> list[int]:
     """That of the largest tensor first."""
     steers = steering(case)
-    shapes = {
-        **{name: each.shape for name, each in case.arrays.items()},
-        **{each.name: each.dims for each in case.weights},
-    }
     largest_first = sorted(
-        (list(shape) for name, shape in shapes.items() if name not in steers), key=lambda each: -math.prod(each)
+        (shape for name, shape in case.shapes.items() if name not in steers), key=lambda each: -math.prod(each)
     )
     return list(dict.fromkeys(size for shape in largest_first for size in sorted(shape, reverse=True) if size > 1))
 
