@@ -53,7 +53,8 @@ def test_callers_and_sessions_are_swept_through_both_drivers_and_reach_every_rep
 def test_short_requests_of_several_callers_go_through_c_unless_python_is_named(cli):
     options = "--model", save(cli.folder, classifier()), "--set", "callers=2", *QUICK, "--json"
     assert cli("compare", INFERENCE, *options).row()["driver"] == "c"
-    assert "Python's lock" in cli("compare", INFERENCE, *options, "--driver", "python").row()["notes"][0]
+    notes = cli("compare", INFERENCE, *options, "--driver", "python").row()["notes"]
+    assert any("Python's lock" in note for note in notes)
 
 
 def test_a_rate_that_cannot_be_held_has_no_latency_fails_the_gate_and_is_drawn(cli, chain):
