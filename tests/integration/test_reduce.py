@@ -1,6 +1,7 @@
 """`reduce`, on real faults that are hidden in larger models."""
 
 import re
+import shutil
 import signal
 import subprocess
 
@@ -10,13 +11,16 @@ import pytest
 from onnx import helper
 
 from faults import FAULTS, ROWS, SECRET, WIDTH, hidden
+from models import make_model, node, normal, save, tensor
 from ortmatrix.binaries.obtain import obtain
+from ortmatrix.binaries.plugins import CUSTOM_OPS, obtain_library
 from ortmatrix.system.cache import cache_folder
 from ortmatrix.workloads.graphs import GraphWriter, float_tensor
 from support import INFERENCE, QUICK, wait_until
 from truths import SESSION, WORSE, ageing_wheel, altered_wheel
 
 POOL, SKIP_NORM = FAULTS["average-pool"], FAULTS["skip-norm"]
+EXTENSIONS = "onnxruntime-extensions==0.15.2"
 FILES = {"model.onnx", "inputs.npz", "reproduce.py", "report.md"}
 
 
@@ -121,6 +125,35 @@ def test_what_needs_the_real_values_is_written_only_when_they_are_allowed(cli):
     assert "only with your own values" in cli(*command, status=6).out and not (cli.folder / "out").exists()
     assert cli(*command, "--keep-values", "--json").json["has_your_values"]
     assert any((each == 4242.5).any() for each in np.load(cli.folder / "out" / "inputs.npz").values())
+
+
+def with_custom_operator(cli, *more):
+    nodes = [node("StringUpper", ["text"], ["upper"], domain="ai.onnx.contrib"), *more]
+    text, image = onnx.TensorProto.STRING, [1, 1, 5, 5]
+    inputs, outputs = [tensor("text", [2], text), tensor("x", image)], [tensor("upper", [2], text)]
+    outputs += [tensor(each.output[0], None) for each in more]
+    np.savez(cli.folder / "in.npz", text=np.array(["ab", "c"]), x=normal(*image))
+    model = save(cli.folder, make_model(nodes, inputs, outputs))
+    return "--model", model, "--inputs", "in.npz", "--custom-ops", EXTENSIONS, "--out", "out"
+
+
+def test_a_custom_operator_is_written_only_when_it_is_allowed(cli):
+    wheel = ageing_wheel(INFERENCE, cli.folder / "adding", "outputs = [it + '!' for it in outputs]")
+    command = "reduce", INFERENCE, wheel, *with_custom_operator(cli)
+    assert "the custom StringUpper" in cli(*command, status=6).out and not (cli.folder / "out").exists()
+    found = cli(*command, "--keep-values", "--json").json
+    assert (found["custom_operators"], found["has_your_values"]) == (["StringUpper"], False)
+    shutil.copy(obtain_library(CUSTOM_OPS, EXTENSIONS, "3.11", False).path, cli.folder / "out" / "custom-ops.so")
+    assert "0 values differ" in reproduced(cli, INFERENCE)
+
+
+def test_the_script_needs_no_library_where_the_custom_operator_was_cut_away(cli):
+    doubling = "outputs = [it * 2 if it.dtype.kind == 'f' else it for it in outputs]"
+    wheel = ageing_wheel(INFERENCE, cli.folder / "doubling", doubling)
+    found = cli("reduce", INFERENCE, wheel, *with_custom_operator(cli, node("Neg", ["x"], ["y"])), "--json").json
+    assert found["operators"] == ["Neg"] and "largest difference 0\n" in reproduced(cli, INFERENCE)
+    posted = b"".join(path.read_bytes() for path in (cli.folder / "out").iterdir())
+    assert b"StringUpper" not in posted and b"contrib" not in posted
 
 
 def test_a_row_that_is_not_steady_is_reduced_by_itself(cli):

@@ -37,7 +37,7 @@ def reduce(
         str | None, typer.Option(metavar="NAME", help=f"{', '.join(SYMPTOMS)}. [default: the first of the first three]")
     ] = None,
     keep_values: Annotated[
-        bool, typer.Option("--keep-values", help="Allow your own weights and inputs in DIR, if it needs them.")
+        bool, typer.Option("--keep-values", help="Allow your weights, inputs and custom operators in DIR, if needed.")
     ] = False,
     source: Annotated[
         str | None, typer.Option(metavar="PATH|URL", help="A git repository, of which GOOD and BAD are commits.")
@@ -72,7 +72,7 @@ def reduce(
         for line in details:
             show(line)
         show(answer, "bold")
-    unchecked = found.unchecked or found.needs_your_values
+    unchecked = found.unchecked or found.is_withheld
     raise typer.Exit(Exit.UNCHECKED if unchecked and not common.allow_unchecked else Exit.DONE)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from onnx import helper, numpy_helper
 
 from models import make_model, node, normal, tensor
-from ortmatrix.workloads.cutting.anonymous import anonymous
+from ortmatrix.workloads.cutting.anonymous import anonymous, custom_operators
 from ortmatrix.workloads.cutting.case import Case
 from ortmatrix.workloads.cutting.seeded import cannot_be_seeded, seeded
 from ortmatrix.workloads.cutting.sizes import resized
@@ -27,6 +27,14 @@ def test_values_and_texts_in_attributes_are_replaced_too():
     data, text = case.model.SerializeToString(), str(case.graph) + str(case.arrays)
     assert b"acme" not in data and table.raw_data[:8] not in data and np.float32(1234.5).tobytes() not in data
     assert "acme" not in text and "987654321" not in text
+
+
+def test_an_operator_is_custom_unless_onnx_or_ort_defines_it():
+    public = {"Relu": "", "Abs": "ai.onnx", "Scaler": "ai.onnx.ml", "Attention": "com.microsoft"}
+    public |= {"SimplifiedLayerNormalization": ""}
+    custom = {"Score": "com.acme", "Rank": "", "Gelu": "com.microsoft.acme", "Price": "ai.onnx.contrib"}
+    nodes = [node(name, ["x"], [name], domain=domain) for name, domain in (public | custom).items()]
+    assert custom_operators(posted(nodes, {"x": normal(8)})) == list(custom)
 
 
 def test_no_single_number_of_the_users_is_left():

@@ -26,7 +26,7 @@ from ortmatrix.system.cache import discard, locked, working_folder
 from ortmatrix.system.progress import say, tick
 from ortmatrix.targets.optimizers import disabling
 from ortmatrix.units import plural
-from ortmatrix.workloads.cutting.anonymous import anonymous
+from ortmatrix.workloads.cutting.anonymous import anonymous, custom_operators
 from ortmatrix.workloads.cutting.case import Case
 from ortmatrix.workloads.cutting.cut import with_types
 from ortmatrix.workloads.cutting.seeded import cannot_be_seeded, seeded, self_contained
@@ -64,7 +64,7 @@ def reduce(plan: Plan, asked: str | None, keep_values: bool, deliver: Deliver) -
             bench = Bench(RowPlanner(plan, cells), launcher, start.good.variant, start.bad.variant)
             search = _Search(bench, start, whole, progress, keep_values)
             found = search.run(names.get(str(start.first_node)), deliver)
-    if not found.needs_your_values:  # else --keep-values goes on from here
+    if not found.is_withheld:  # else --keep-values goes on from here
         discard(progress.folder)
     return found
 
@@ -86,24 +86,28 @@ class _Search:
                 return Reduction(unchecked=["It did not show again when the smallest models were measured afresh."])
             cure = find_cure(self.bench, self.start.symptom, final.case, self.whole)
         except BaseException as ending:
-            if not isinstance(ending, Exception) and not cannot_be_seeded(shrinker.case):  # it was interrupted
+            is_private = cannot_be_seeded(shrinker.case) or custom_operators(shrinker.case)
+            if not isinstance(ending, Exception) and not is_private:  # it was interrupted
                 with suppress(OrtmatrixError):
                     deliver(seeded(shrinker.case, 0), None)
             raise
+        custom = custom_operators(final.case)
         found = Reduction(
             symptom=self.start.symptom.name,
             nodes=final.case.size,
             operators=final.case.operators,
+            custom_operators=custom,
             optimizer=disabling(cure.optimizers) if cure and cure.optimizers else None,
             has_your_values=final.has_users_values and self.keep_values,
             needs_your_values=final.has_users_values and not self.keep_values,
+            needs_your_operators=bool(custom) and not self.keep_values,
             original_nodes=self.whole.size,
             evidence=final.showing.evidence,
             share=final.share,
             cure=cure,
             trials=self.bench.trials,
         )
-        if not found.needs_your_values:
+        if not found.is_withheld:
             deliver(final.case, self._finished(final, found))
         return found
 

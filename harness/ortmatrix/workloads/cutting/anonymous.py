@@ -1,6 +1,7 @@
 """Writes a model again with only what a runtime needs, and with numbers for names."""
 
 import itertools
+import re
 from collections import ChainMap, defaultdict
 from graphlib import TopologicalSorter
 from typing import Any
@@ -15,6 +16,8 @@ from ortmatrix.workloads.graphs import all_nodes, attribute, reads
 
 GRAPH_NAME = "reduced"
 Scope = ChainMap[str, str]
+_ORTS_DOMAINS = re.compile(r"com\.microsoft(\.(experimental|nchwc))?|com\.ms\.internal\.nhwc")
+_ORTS_IN_ONNX_DOMAIN = {"SimplifiedLayerNormalization"}
 
 
 def anonymous(case: Case) -> tuple[Case, dict[str, str]]:
@@ -30,6 +33,19 @@ def anonymous(case: Case) -> tuple[Case, dict[str, str]]:
     plain.opset_import.extend(model.opset_import)
     drop_unused_opsets(plain)
     return Case(plain, {scope[name]: each for name, each in case.arrays.items()}, case.folder), renaming.nodes
+
+
+def custom_operators(case: Case) -> list[str]:
+    """Their library finds them by name, so they cannot be given numbers."""
+
+    def is_public(domain: str, name: str) -> bool:
+        of_orts = _ORTS_DOMAINS.fullmatch(domain) if domain else name in _ORTS_IN_ONNX_DOMAIN
+        return bool(of_orts or onnx.defs.has(name, domain))
+
+    kinds = dict.fromkeys(
+        ("" if node.domain == "ai.onnx" else node.domain, node.op_type) for node in all_nodes(case.graph)
+    )
+    return [name for domain, name in kinds if not is_public(domain, name)]
 
 
 def _inlined(model: onnx.ModelProto) -> onnx.ModelProto:

@@ -26,6 +26,7 @@ from ortmatrix.worker.values import STRING
 from ortmatrix.workloads.cutting.case import Case
 
 MODEL, DATA, INPUTS, SCRIPT, REPORT = FILES = "model.onnx", "model.data", "inputs.npz", "reproduce.py", "report.md"
+LIBRARIES = "custom-ops*.so"
 MOST_PLACES = 8
 
 
@@ -53,7 +54,7 @@ def deliver(out: Path, plan: Plan, case: Case, finished: Finished | None) -> Non
         arrays = {name: each.astype(str) if each.dtype == object else each for name, each in case.arrays.items()}
         np.savez(staged / INPUTS, **arrays)
         if finished:
-            (staged / SCRIPT).write_text(_script(finished, len(plan.custom_ops)), "utf-8")
+            (staged / SCRIPT).write_text(_script(finished, bool(plan.custom_ops)), "utf-8")
             (staged / REPORT).write_text(issue_form(finished, list(_notes(finished, plan))), "utf-8")
         for path in staged.iterdir():
             (_receipts(out) / file_digest(path)).touch()
@@ -75,20 +76,24 @@ def _write_model(case: Case, folder: Path) -> None:
 
 def _notes(finished: Finished, plan: Plan) -> Iterator[str]:
     if plan.custom_ops:
-        yield "It also needs the libraries of custom operators that `reproduce.py` names."
+        needs = "needs" if finished.reduction.custom_operators else "has no custom operator, but was run with"
+        yield f"The model {needs} custom libraries. `reproduce.py` registers each `{LIBRARIES}` beside it."
     if any("/" in (cell.binary or "/") for cell in plan.cells):
         yield "It was seen with builds that are not the published wheels, which may not show it."
 
 
-def _script(finished: Finished, libraries: int) -> str:
+def _script(finished: Finished, has_libraries: bool) -> str:
     start = finished.start
 
     def code(row: RowKey) -> list[str]:
         first, *rest = session_code(
             {name: public_value(it) for name, it in row.settings.items()}, row.provider, "MODEL"
         )
-        registering = 'options.register_custom_ops_library(os.path.join(HERE, "custom-ops-{}.so"))'
-        return [first, *(registering.format(number + 1) for number in range(libraries)), *rest]
+        registering = [
+            f'for library in sorted(pathlib.Path(HERE).glob("{LIBRARIES}")):',
+            "    options.register_custom_ops_library(str(library))",
+        ]
+        return [first, *registering * has_libraries, *rest]
 
     two, reserved = start.good.settings != start.bad.settings, start.symptom.metric == "reserved"
     templates = Environment(
@@ -98,6 +103,7 @@ def _script(finished: Finished, libraries: int) -> str:
         title=title(finished.reduction, start).replace("\\", "").replace('"', ""),
         kind="steady" if start.symptom.metric == "steady" else start.symptom.name,
         sides=[("good", code(start.good)), ("bad", code(start.bad))] if two else [("new_session", code(start.bad))],
+        has_libraries=has_libraries,
         versions_differ=start.good.cell != start.bad.cell,
         good=sides(start)[0],
         before="VmData" if reserved else "VmRSS",

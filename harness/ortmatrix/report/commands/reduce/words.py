@@ -58,10 +58,14 @@ def lines(found: Reduction, out: str) -> list[str]:
         f"Measured afresh: {found.evidence.rstrip('.')}.{share}",
         *([_cure(found.cure, found)] if found.cure else []),
     ]
-    if found.needs_your_values:
+    if found.is_withheld:
+        needs = ["your own values"] * found.needs_your_values
+        needs += [
+            f"the custom {listed(found.custom_operators, 4)}, named as in your model"
+        ] * found.needs_your_operators
         return [
             *said,
-            f"{size}, but it shows only with your own values. Nothing was written; --keep-values allows them.",
+            f"{size}, but it shows only with {listed(needs)}. Nothing was written; --keep-values allows that.",
         ]
     values = "It holds weights and inputs of yours" if found.has_your_values else "Its values are seeded"
     return [*said, f"{size}, in {out}. {values}. Read report.md before you post it."]
