@@ -1,5 +1,6 @@
 """Callers, sessions, rates, quotas, soaks and `tune`, on real binaries. Only large differences are judged."""
 
+import json
 import signal
 from dataclasses import replace
 from pathlib import Path
@@ -71,7 +72,11 @@ def test_a_rate_that_cannot_be_held_has_no_latency_fails_the_gate_and_is_drawn(c
         assert len({(each.serving.count, each.serving.seconds) for each in record.processes}) == 1  # the same arrivals
     frame = read_results(cli.folder / "results")
     assert (frame["overloaded"].sum(), frame["cores_used"].dtype.kind, frame["capacity"].dtype.kind) == (1, "f", "f")
-    for format in ("text", "md", "comment", "csv", "bmf", "html"):
+    tracked = json.loads(cli("report", "--format", "github-action-benchmark").out)
+    fast, behind = sorted(each["value"] for each in tracked if each["name"].endswith("rate=60/capacity"))
+    assert behind > 30 > fast  # ms for a request
+    assert sum("capacity" in each for each in json.loads(cli("report", "--format", "bmf").out).values()) == 4
+    for format in ("text", "md", "comment", "csv", "html"):
         cli("report", "--format", format)
     assert "Latency against rate" in (cli.folder / "results" / "index.html").read_text()
 

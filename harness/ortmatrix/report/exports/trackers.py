@@ -23,6 +23,11 @@ def _timed(batch: Batch) -> Iterator[tuple[str, Run, Result, float]]:
             yield _row_name(run, row), run, row, row.seconds_per_step
 
 
+def _overloaded(batch: Batch) -> Iterator[tuple[str, Result]]:
+    """They have no time. A tracker raises no alarm for a figure that is missing, so it needs their capacity."""
+    return ((_row_name(run, row), row) for run, row in batch.rows if row.is_overloaded)
+
+
 def _row_name(run: Run, row: Result) -> str:
     return _name(run, *names.tracker_name(row), *([run.header.machine.name] if run.header.batch else []))
 
@@ -63,15 +68,21 @@ def _bencher_measures(batch: Batch) -> dict[str, dict[str, dict[str, Any]]]:
             benchmarks[name]["time-ratio"] = _metric(row.time_ratio, *row.interval)
         if row.reference_ratio and row.reference != row.cell:
             benchmarks[name]["reference-ratio"] = {"value": row.reference_ratio}
-        for metric, each in row.metrics.items():
-            measure = metric.replace("_", "-")
-            if each.value is not None:
-                benchmarks[name][measure] = {"value": each.value * (1e9 if METRICS[metric].unit is SECONDS else 1)}
-            if each.ratio and each.interval and each.verdict != "baseline":
-                benchmarks[name][f"{measure}-ratio"] = _metric(each.ratio, *each.interval)
-    for run, row in (each for each in batch.rows if each[1].is_overloaded):  # it has no latency
-        benchmarks[_row_name(run, row)] = {"throughput": {"value": row.samples_per_second}}
+        benchmarks[name] |= _metric_measures(row)
+    for name, row in _overloaded(batch):
+        benchmarks[name] = {"throughput": {"value": row.samples_per_second}} | _metric_measures(row)
     return benchmarks | {name: {"file-size": {"value": size}} for name, size in _sized(batch)}
+
+
+def _metric_measures(row: Result) -> dict[str, dict[str, Any]]:
+    measures: dict[str, dict[str, Any]] = {}
+    for metric, each in row.metrics.items():
+        measure = metric.replace("_", "-")
+        if each.value is not None:
+            measures[measure] = {"value": each.value * (1e9 if METRICS[metric].unit is SECONDS else 1)}
+        if each.ratio and each.interval and each.verdict != "baseline":
+            measures[f"{measure}-ratio"] = _metric(each.ratio, *each.interval)
+    return measures
 
 
 def _metric(value: float | None, lower: float, upper: float) -> dict[str, Any]:
@@ -91,6 +102,7 @@ def github_action_benchmark(batch: Batch) -> str:
         if row.reference_ratio and row.reference != row.cell:
             entries.append({"name": f"{name}/reference-ratio", "unit": "ratio", "value": row.reference_ratio})
         entries += _metric_entries(name, row)
+    entries += [entry for name, row in _overloaded(batch) for entry in _metric_entries(name, row)]
     return _as_json(entries + [{"name": name, "unit": "bytes", "value": size} for name, size in _sized(batch)])
 
 
