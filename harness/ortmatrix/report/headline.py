@@ -60,7 +60,8 @@ def headline(summary: Summary) -> str:
     clauses = [
         *filter(None, clauses),
         *overloads[:1],
-        *[f"{plural(len(overloads) - 1, 'more row')} cannot either"] * bool(overloads[1:]),
+        *[f"{plural(len(overloads) - 1, 'more row')} {'are' if overloads[2:] else 'is'} overloaded"]
+        * bool(overloads[1:]),
     ]
     clauses += where
     if guessed := [each.name for each in summary.workloads if each.guessed_inputs]:
@@ -193,7 +194,7 @@ def _metrics(rows: list[Result]) -> list[str]:
 def _of_sweeps(swept: list[Sweep], summary: Summary) -> list[str]:
     alone = len({names.without_settings(each.best) for each in swept}) == 1 and not swept[0].best.on_software
     places: dict[str, list[str]] = defaultdict(list)  # by their answer
-    for sweep in (each for each in swept if each.ranked[1:]):
+    for sweep in (each for each in _at_one_rate(swept) if each.ranked[1:]):
         place = _sized(sweep.best, summary) + ("" if alone else f" with {names.without_settings(sweep.best)}")
         places[speed.best_of(sweep, 2 if swept[1:] else 4)].append(place)
     clauses = [
@@ -213,9 +214,16 @@ def _of_sweeps(swept: list[Sweep], summary: Summary) -> list[str]:
     )
     if any(row.expected_outputs == "differ" for each in swept for row in each.rows):
         clauses.append("the outputs are not the expected ones")
-    winners = [each.best for each in swept if each.rows[0] not in each.ties]
+    winners = [each.best for each in _at_one_rate(swept) if each.rows[0] not in each.ties]
     clauses += [f"with that, {listed(costs)}"] if (costs := list(_changed(winners, "worse", METRICS).values())) else []
     return [*clauses, *_thriftiest(swept), *_most_samples([each.best for each in swept], summary)]
+
+
+def _at_one_rate(swept: list[Sweep]) -> list[Sweep]:
+    """For each task, the highest rate that some row holds, or else the lowest. The table has the others."""
+    rows = sorted((each.best for each in swept), key=lambda row: -row.rate if row.is_overloaded else row.rate)
+    rates = {names.task(row): row.rate for row in rows}
+    return [each for each in swept if each.best.rate == rates[names.task(each.best)]]
 
 
 def _thriftiest(swept: list[Sweep]) -> list[str]:

@@ -8,6 +8,7 @@ from ortmatrix.analysis.result import MetricResult, Result, Summary
 from ortmatrix.analysis.speed.operators import operator_changes
 from ortmatrix.records import CellRecord, Divergence, OperatorProfile
 from ortmatrix.report.headline import concluded
+from ortmatrix.stats.traffic import Traffic
 from ortmatrix.units import show_known
 from synthetic_runs import Night
 
@@ -90,3 +91,20 @@ def test_the_overall_interval_narrows_with_the_workloads():
 )
 def test_an_inconclusive_row_says_what_is_known(interval, words):
     assert show_known(interval) == words
+
+
+def test_a_sweep_of_rates_is_answered_at_the_highest_that_is_held():
+    def served(rate, threads, capacity):
+        each = row() if threads == 1 else row(ratio=0.5, verdict="faster", threads=threads)
+        figures = {"cores_used": 1, "driver_seconds": 0, "native": False, "overloaded": capacity < rate}
+        traffic = Traffic(requests_per_second=min(rate, capacity), capacity=capacity, **figures)
+        fields = {name: getattr(each, name) for name in each.model_fields_set if not name.startswith("baseline")}
+        each = Result(**fields | {"settings": {"threads": threads, "rate": rate}, "traffic": traffic})
+        each.set_baseline(each.variant._replace(settings=tuple((each.settings | {"threads": 1}).items())))
+        each.varied_settings = ["threads", "rate"]
+        return each
+
+    rows = [served(rate, threads, 100 * threads) for rate in (50, 150, 2000) for threads in (1, 2)]
+    said = summary(*rows).headline
+    assert said.startswith("On lrn at 150 requests a second, threads=2 is fastest") and said.count(" at ") == 1
+    assert said.endswith("cannot hold 150 requests a second, and answers 100; 1 more row is overloaded.")

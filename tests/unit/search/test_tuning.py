@@ -2,8 +2,10 @@ import pytest
 
 from ortmatrix.analysis.result import Result
 from ortmatrix.errors import InputError
+from ortmatrix.report.commands.tune import headline
 from ortmatrix.search.tuning.grid import candidates, defaults
 from ortmatrix.search.tuning.ranking import Limits, ranked, survivors
+from ortmatrix.search.tuning.tune import Tuned
 from ortmatrix.stats.latency import Latency
 from ortmatrix.stats.traffic import Traffic
 
@@ -52,3 +54,12 @@ def test_an_unlucky_p99_drops_no_candidate_and_a_missing_one_meets_no_limit():
     unlucky = row(0.3, p99=0.05)
     assert unlucky in survivors([unlucky, row(0.8), row(0.9), row(1)], Limits(0.02), 2)
     assert not Limits(0.02).are_met_by(row(1, p99=None)) and Limits().are_met_by(row(1, p99=None))
+
+
+def test_a_missing_p99_is_not_told_as_a_limit_that_was_broken():
+    unknown, late = (Tuned(cells=[], candidates=4, last=row(1, p99=each)) for each in (None, 0.05))
+    assert (
+        headline(unknown, Limits(0.02))
+        == "The best of 4 settings, callers=1, took too few requests for a p99. Raise --budget."
+    )
+    assert headline(late, Limits(0.02)).startswith("None of 4 settings meets the limits")

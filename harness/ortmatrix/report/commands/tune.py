@@ -59,6 +59,8 @@ def headline(found: Tuned, limits: Limits) -> str:
     row, tried = found.last, plural(found.candidates, "setting")
     if not row or not is_right(row):
         return f"None of {tried} keeps the outputs right and steady."
+    if not found.tuned and limits.excess(row) == 1:
+        return f"The best of {tried}, {_spelt(row.settings)}, took too few requests for a p99. Raise --budget."
     if not found.tuned:
         return f"None of {tried} meets the limits. The nearest, {_spelt(row.settings)}, {_miss(row, limits)}."
     answer = f"Of {tried}, take {_spelt(row.settings)}: it {names.service(row)}"
@@ -76,8 +78,6 @@ def _miss(row: Result, limits: Limits) -> str:
         return names.overload(row)
     if limits.peak_bytes and (row.peak_memory_bytes or 0) > limits.peak_bytes:
         return f"peaks at {show_bytes(row.peak_memory_bytes)}"
-    if not row.latency.p99 and limits.excess(row) == 1:
-        return "took too few requests for a p99; raise --budget"
     name, value = [each for each in row.latency if each[1]][-1]
     return f"has a {name} of {show_seconds(value)}"
 

@@ -18,7 +18,7 @@ from ortmatrix.stats.latency import FEWEST_STEPS
 from ortmatrix.store.writer import check_writable
 from ortmatrix.system import machine
 from ortmatrix.system.progress import say
-from ortmatrix.targets.providers import CPU
+from ortmatrix.targets.providers import CPU, split_providers
 from ortmatrix.targets.settings import SETTINGS, Amount, SettingValue
 from ortmatrix.units import plural, show_duration
 
@@ -85,7 +85,7 @@ def tune(plan: Plan, given: Given, limits: Limits, options: RunOptions) -> Tuned
 def _refuse_several(plan: Plan, given: Given) -> None:
     counts = {
         "model, in one size or range of sizes": len(plan.workloads),
-        "provider": len(plan.cells[0].provider.split("+")),
+        "provider": len(split_providers(plan.cells[0].provider)),
         "driver": len(plan.drivers),
         "rate": len(given.get("rate", ())),
         "quota": len(given.get("cpus", ())),
