@@ -10,6 +10,7 @@ import onnx
 import pytest
 from onnx import helper
 
+from commits import git
 from faults import FAULTS, ROWS, SECRET, WIDTH, hidden
 from models import make_model, node, normal, save, tensor
 from ortmatrix.binaries.obtain import obtain
@@ -17,7 +18,7 @@ from ortmatrix.binaries.plugins import CUSTOM_OPS, obtain_library
 from ortmatrix.system.cache import cache_folder
 from ortmatrix.workloads.graphs import GraphWriter, float_tensor
 from support import INFERENCE, QUICK, wait_until
-from truths import SESSION, WORSE, ageing_wheel, altered_wheel
+from truths import SESSION, SLOWED, WORSE, ageing_wheel, altered_wheel
 
 POOL, SKIP_NORM = FAULTS["average-pool"], FAULTS["skip-norm"]
 EXTENSIONS = "onnxruntime-extensions==0.15.2"
@@ -175,6 +176,30 @@ def test_memory_is_a_symptom_too(cli):
     wheel = altered_wheel(INFERENCE, cli.folder / "holding", {SESSION: WORSE["memory"].format(bytes=40_000_000)})
     found = reduced(cli, [INFERENCE, wheel], lambda graph, x: x, "--symptom", "memory", layers=2)
     assert (found["symptom"], found["nodes"]) == ("memory", 1) and "the session adds" in reproduced(cli, INFERENCE)
+
+
+@pytest.mark.slow
+def test_load_is_a_symptom_too(cli):
+    slowed = SLOWED.format(factor=3, method="InferenceSession.__init__")
+    wheel = altered_wheel(INFERENCE, cli.folder / "slow", {SESSION: slowed})
+    found = reduced(cli, [INFERENCE, wheel], lambda graph, x: x, "--symptom", "load", layers=2)
+    assert (found["symptom"], found["nodes"]) == ("load", 1) and "loading takes" in reproduced(cli, INFERENCE)
+
+
+@pytest.mark.engine
+def test_two_commits_are_built_and_their_fault_is_reduced(cli, stand_in_source):
+    git(stand_in_source, "init")
+    for release in POOL.binaries:
+        shutil.copy(obtain(f"onnxruntime=={release}", "3.11").library, stand_in_source / "prebuilt/libonnxruntime.so")
+        git(stand_in_source, "add", "--all")
+        git(stand_in_source, "commit", "-m", SECRET)
+    cli.write("m.yaml", "build: {dependencies: system}")
+    found = reduced(cli, ["HEAD~1", "HEAD", "--source", "source", "--matrix", "m.yaml"], POOL.add, layers=2)
+    assert (found["symptom"], found["operators"]) == ("differs", ["AveragePool"])
+    good, bad = (git(stand_in_source, "rev-parse", each) for each in ("HEAD~1", "HEAD"))
+    report = (cli.folder / "out" / "report.md").read_text()
+    assert f"in commit {bad[:12]} than in commit {good[:12]}" in report and f"Commit ID\n\n{bad}\n" in report
+    assert_nothing_private(cli)
 
 
 def test_with_no_symptom_nothing_is_written_and_no_file_of_the_users_is_replaced(cli):

@@ -27,6 +27,7 @@ class Start(BaseModel):
     good: RowKey
     bad: RowKey
     versions: list[str]  # of GOOD and BAD
+    commits: list[str | None] = [None, None]  # that they were built from
     platform: dict[str, str]
     example: str | None = None  # its name, or the start of a reason that has its place
     first_node: str | None = None
@@ -74,11 +75,13 @@ def _compare(plan: Plan, symptom: str) -> Summary:
 def _start(symptom: Symptom, good: Result, bad: Result, summary: Summary, python: str) -> Start:
     cause, found = likely_cause(bad.operators or [], True, summary.settings.threshold), bad.divergence
     differs = found if symptom == Symptom("differs") else None
+    cells = summary.cells[0], summary.cells[-1]
     return Start(
         symptom=symptom,
         good=RowKey.of(good.variant),
         bad=RowKey.of(bad.variant),
-        versions=[str(each.version) for each in (summary.cells[0], summary.cells[-1])],
+        versions=[str(each.version) for each in cells],
+        commits=[each.build.commit if each.build else None for each in cells],
         platform=platform_of(good, summary.cells[-1], python),
         example=(differs and differs.example) or bad.reason or (bad.examples and bad.examples.slowest) or None,
         first_node=differs.first_node if differs else None,

@@ -24,16 +24,19 @@ _FORMS_WORDS = {"x86_64": "X64", "aarch64": "ARM64", "cpu": "Default CPU"}
 
 
 def sides(start: Start) -> list[str]:
-    """GOOD and BAD, by their versions and by the settings that set them apart. A binary's own name may be private."""
+    """GOOD and BAD, by commit or version, and by the settings that set them apart. A binary's name may be private."""
+    builds = [
+        f"commit {commit[:12]}" if commit else it for commit, it in zip(start.commits, start.versions, strict=True)
+    ]
 
     def side(version: str, own: RowKey, other: RowKey, word: str) -> str:
         apart = [f"{name}={public_value(it)}" for name, it in own.settings.items() if other.settings.get(name) != it]
-        alike = own.cell != other.cell and len({*start.versions}) == 1
+        alike = own.cell != other.cell and len({*builds}) == 1
         return f"{f'the {word} build of ' * alike}{version}{f' with {listed(apart)}' * bool(apart)}"
 
     return [
-        side(start.versions[0], start.good, start.bad, "good"),
-        side(start.versions[1], start.bad, start.good, "bad"),
+        side(builds[0], start.good, start.bad, "good"),
+        side(builds[1], start.bad, start.good, "bad"),
     ]
 
 
@@ -96,7 +99,7 @@ def issue_form(finished: Finished, notes: list[str]) -> str:
         "To reproduce": "\n\n".join(_steps(start, notes)),
         "Urgency": "_No response_",
         **{name: facts.pop(name) for name in ("Platform", "OS Version", "ONNX Runtime Installation")},
-        "ONNX Runtime Version or Commit ID": start.versions[1],
+        "ONNX Runtime Version or Commit ID": start.commits[1] or start.versions[1],
         **{name: facts.get(name, "_No response_") for name in _LATER_FIELDS},
     }
     if found.symptom in TIMED:
