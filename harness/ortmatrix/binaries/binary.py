@@ -12,7 +12,6 @@ from ortmatrix.system.digests import file_digest
 
 LIBRARY_NAME = re.compile(r"libonnxruntime\.so(\.\d+)*")
 ANY_LIBRARY_NAME = re.compile(rf"{LIBRARY_NAME.pattern}|onnxruntime\.dll|libonnxruntime(\.\d+)*\.dylib")
-PROVIDER_PREFIX = "libonnxruntime_providers_"
 PROVIDER_NAME = re.compile(r"(?:lib)?onnxruntime_providers_(\w+)\.(?:so|dll|dylib)")
 RUNTIME_PACKAGE = r"(?:onnxruntime|ort_nightly)(?!_extensions|_genai|_ep_|_tools)\w*"
 ELF_MACHINES = {"x86_64": 62, "aarch64": 183}

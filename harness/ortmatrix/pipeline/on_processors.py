@@ -93,14 +93,15 @@ class _Trial:
         modes = [mode for mode in self.plan.modes if MODES[mode].cpu_check]
         sweep = list(dict.fromkeys(map(of_the_session, self.plan.sweep)))
         for workload, mode, settings, drivers in itertools.product(self.workloads, modes, sweep, self._drivers(cell)):
+            if not workload.spec.runs_in(mode):
+                continue
             task = _Task(workload, mode, settings)
             try:
-                # Such as training, in a build for inference.
-                if not (workload.spec.runs_in(mode) and self._prepared(cell, task, drivers[0])):
-                    continue
                 found = self._through_a_driver(cell, native, processor, task, drivers)
             except StatusError as problem:
                 found = RunsOn(outcome="unknown", how="emulated", reason=str(problem).rstrip("."))
+            if not found:
+                continue
             found.reason += "".join(f", {name}={value}" for name, value in settings if sweep[1:])
             yield found
             if found.outcome == "fails":
@@ -114,9 +115,11 @@ class _Trial:
 
     def _through_a_driver(
         self, cell: Inspected, native: Inspected | None, processor: Processor, task: _Task, drivers: list[str]
-    ) -> RunsOn:
-        ours = self._prepared(cell, task, drivers[0])
-        assert ours and cell.binary
+    ) -> RunsOn | None:
+        """None for what it does nowhere, such as training in a build for inference."""
+        if not (ours := self._prepared(cell, task, drivers[0])):
+            return None
+        assert cell.binary
         ours.launch = emulated(ours.launch, cell.binary, cell.record.version, processor, self.launcher.scratch)
         try:
             return emulated_outcome(ours, self._prepared(native, task) if native else None, self.launcher)
@@ -124,6 +127,7 @@ class _Trial:
             if not drivers[1:]:
                 raise
         found = self._through_a_driver(cell, native, processor, task, drivers[1:])
+        assert found
         found.reason += " (through C, as NumPy does not run there)"
         return found
 

@@ -194,7 +194,8 @@ def _metrics(rows: list[Result]) -> list[str]:
 def _of_sweeps(swept: list[Sweep], summary: Summary) -> list[str]:
     alone = len({names.without_settings(each.best) for each in swept}) == 1 and not swept[0].best.on_software
     places: dict[str, list[str]] = defaultdict(list)  # by their answer
-    for sweep in (each for each in _at_one_rate(swept) if each.ranked[1:]):
+    answered = _at_one_rate(swept)
+    for sweep in (each for each in answered if each.ranked[1:]):
         place = _sized(sweep.best, summary) + ("" if alone else f" with {names.without_settings(sweep.best)}")
         places[speed.best_of(sweep, 2 if swept[1:] else 4)].append(place)
     clauses = [
@@ -214,7 +215,7 @@ def _of_sweeps(swept: list[Sweep], summary: Summary) -> list[str]:
     )
     if any(row.expected_outputs == "differ" for each in swept for row in each.rows):
         clauses.append("the outputs are not the expected ones")
-    winners = [each.best for each in _at_one_rate(swept) if each.rows[0] not in each.ties]
+    winners = [each.best for each in answered if each.rows[0] not in each.ties]
     clauses += [f"with that, {listed(costs)}"] if (costs := list(_changed(winners, "worse", METRICS).values())) else []
     return [*clauses, *_thriftiest(swept), *_most_samples([each.best for each in swept], summary)]
 

@@ -86,6 +86,10 @@ def narrowed_bisect(typed: Arguments, good: str, bad: str, symptom: str) -> str:
     return shlex.join(["ortmatrix", "bisect", good, bad, "--symptom", symptom, *options])
 
 
+def can_be_reduced(row: RowKey) -> bool:
+    return row.mode == INFERENCE.name and not row.serves and row.driver != CSHARP.name
+
+
 def reduce_command(typed: Arguments, binaries: Sequence[str], symptom: str, *more: str) -> str | None:
     """Where the command had one model of the user's that can be cut."""
     models = [words[-1].rpartition("--model=")[2] for words in typed if words[0].partition("=")[0] == "--model"]
@@ -97,7 +101,7 @@ def reduce_command(typed: Arguments, binaries: Sequence[str], symptom: str, *mor
 
 def reduce_after_bisect(found: Bisection, plan: Plan, typed: Arguments) -> str | None:
     row = RowKey(cell="", **found.model_dump(include={*RowKey.model_fields}))
-    if row.mode != INFERENCE.name or row.serves or row.driver == CSHARP.name:
+    if not can_be_reduced(row):
         return None
     package = "" if plan.build else str(plan.cells[0].binary).partition("==")[0] + "=="
     binaries = [f"{package}{each}".removeprefix("onnxruntime==") for each in (found.last_good, found.first_bad)]

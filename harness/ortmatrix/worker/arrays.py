@@ -13,6 +13,11 @@ DTYPES = {kind: np.dtype(_NUMPY_NAMES.get(name, name)) for kind, (name, _) in TY
 _KINDS = {dtype: kind for kind, dtype in DTYPES.items()}
 
 
+def fits_an_array(value: Any) -> bool:
+    """A sequence does not, nor a tensor of a type that NumPy lacks."""
+    return isinstance(value, dict) and value["type"] in (*DTYPES, STRING)
+
+
 def to_array(tensor: dict[str, Any]) -> Any:
     if tensor["type"] == STRING:
         return np.array(tensor["strings"], dtype=object).reshape(tensor["shape"])

@@ -122,6 +122,12 @@ def attribute(node: onnx.NodeProto, name: str, default: Any) -> Any:
     return next((helper.get_attribute_value(each) for each in node.attribute if each.name == name), default)
 
 
+def strip_unused_opsets(model: onnx.ModelProto) -> None:
+    """An old runtime refuses a model for an opset that it imports and never uses."""
+    used = {"", "ai.onnx", *(node.domain for node in all_nodes(model.graph))}
+    keep(model.opset_import, lambda opset: opset.domain in used or model.functions)
+
+
 def keep(items: Any, wanted: Any) -> None:
     """Filters a repeated protobuf field in place."""
     for index in reversed(range(len(items))):

@@ -9,7 +9,14 @@ import onnx
 from onnx import TensorProto, helper
 
 from ortmatrix.errors import InputError, Unsupported
-from ortmatrix.workloads.graphs import GraphWriter, all_nodes, consumers, float_tensor, keep, upstream_of
+from ortmatrix.workloads.graphs import (
+    GraphWriter,
+    consumers,
+    float_tensor,
+    keep,
+    strip_unused_opsets,
+    upstream_of,
+)
 from ortmatrix.workloads.signature import signature_of
 
 # What every maker of artifacts reads. The loss needs opset 12.
@@ -118,12 +125,6 @@ def repair(model: onnx.ModelProto, output: str) -> tuple[onnx.ModelProto, list[s
         if short:
             changes.append(f"given the outputs that the gradient needs on {len(short)} {op_type} nodes")
     return model, changes
-
-
-def strip_unused_opsets(model: onnx.ModelProto) -> None:
-    """An old runtime refuses a model for an opset that it imports and never uses."""
-    used = {"", "ai.onnx", *(node.domain for node in all_nodes(model.graph))}
-    keep(model.opset_import, lambda opset: opset.domain in used or model.functions)
 
 
 def add_loss(model: onnx.ModelProto, shape: list[int], labels: Any) -> Any:

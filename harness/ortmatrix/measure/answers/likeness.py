@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ortmatrix.measure.answers.scales import chunks
-from ortmatrix.worker.arrays import DTYPES, to_array
-from ortmatrix.worker.values import STRING, Values
+from ortmatrix.worker.arrays import fits_an_array, to_array
+from ortmatrix.worker.values import Values
 
 CLASSES = re.compile(r"(?i)logit|prob|score|class|label|pred")
 EMBEDDING = re.compile(r"(?i)hidden|embed|feature|pool|encod|vector|latent")
@@ -17,7 +17,7 @@ NO_CLASS = -99  # of scores that hold a NaN
 
 
 def tensors(outputs: Values) -> dict[str, Any]:
-    plain = (each for each in outputs.items() if isinstance(each[1], dict) and each[1]["type"] in (*DTYPES, STRING))
+    plain = (each for each in outputs.items() if fits_an_array(each[1]))
     return {name: to_array(value) for name, value in plain}
 
 

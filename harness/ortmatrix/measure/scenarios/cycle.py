@@ -15,8 +15,9 @@ from ortmatrix.worker.arrays import to_array, to_value
 from ortmatrix.worker.serve import Requests
 from ortmatrix.worker.values import read_values, write_values
 from ortmatrix.workloads.artifacts import Artifacts
+from ortmatrix.workloads.graphs import strip_unused_opsets
 from ortmatrix.workloads.head import LOGITS
-from ortmatrix.workloads.trainable import LABELS, LOSS, strip_unused_opsets
+from ortmatrix.workloads.trainable import LABELS, LOSS
 from ortmatrix.workloads.training_set import Batch, TrainingSet
 from ortmatrix.workloads.workload import Workload
 

@@ -9,6 +9,7 @@ import shlex
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from ortmatrix.plan.binary_names import is_requirement
 from ortmatrix.plan.plan import Plan
 from ortmatrix.plan.sweeps import show_shape
 from ortmatrix.plan.workloads import WorkloadSpec, sizes_suffix
@@ -72,7 +73,7 @@ def _files(spec: WorkloadSpec, plan: Plan, source: str | None) -> Iterator[tuple
     for option, libraries in (("--custom-ops", plan.custom_ops), ("--plugin", plan.cells[0].plugins)):
         for number, each in enumerate(libraries, start=1):
             ending = ".whl" if ".whl" in each else ".so"
-            yield option, each, f"{option[2:]}-{number}{ending}" if "/" in each else each  # else a pip requirement
+            yield option, each, each if is_requirement(each) else f"{option[2:]}-{number}{ending}"
 
 
 def _row_options(found: Bisection, spec: WorkloadSpec, typed: Arguments) -> Iterator[str]:

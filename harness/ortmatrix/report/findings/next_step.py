@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 
 from ortmatrix.analysis.result import Result, Summary
-from ortmatrix.report.repeat import reduce_command, row_options
-from ortmatrix.targets.drivers import CSHARP, INFERENCE
+from ortmatrix.report.repeat import can_be_reduced, reduce_command, row_options
 
 
 def _symptom(row: Result) -> str | None:
@@ -31,9 +30,7 @@ def to_reduce(summary: Summary) -> Iterator[str]:
         summary.run.arguments,
         {cell.id: cell.id.rpartition("#")[0] if cell.id[-2:-1] == "#" else cell.id for cell in summary.cells},
     )
-    rows = (
-        row for row in summary.results if row.mode == INFERENCE.name and not row.serves and row.driver != CSHARP.name
-    )
+    rows = filter(can_be_reduced, summary.results)
     for row, symptom in ((row, symptom) for row in rows if (symptom := _symptom(row))):
         alone, workload = row.steady is False, summary.workload_of(row.workload)
         binaries = [named[each] for each in dict.fromkeys([row.cell] if alone else [str(row.baseline), row.cell])]

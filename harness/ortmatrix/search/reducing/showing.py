@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from ortmatrix.records import Settings, Variant
 from ortmatrix.search.reducing.bench import Bench, Seen
 from ortmatrix.search.symptoms import TIMED, UNSTEADY, Symptom
-from ortmatrix.stats.estimate import Interval
+from ortmatrix.stats.estimate import Estimate, Interval
 from ortmatrix.stats.metrics import METRICS
 from ortmatrix.stats.ratios import metric_ratio, metric_threshold, metric_value, step_ratios
 from ortmatrix.stats.samples import step_seconds
@@ -74,13 +74,8 @@ def _worse(name: str | None, ours: Seen, theirs: Seen, settings: Settings) -> Sh
         found, before = metric_ratio(metric, ours.sets, theirs.sets, 1), metric_value(metric, theirs.sets) or 0
         threshold, title, unit = metric_threshold(metric, theirs.sets, settings), metric.title, metric.unit
     else:
-        ratios, before = step_ratios(ours.sets, theirs.sets, 1), step_seconds(theirs.sets)
-        found, threshold, title, unit = (
-            ratios and ratios.reported(settings.threshold),
-            settings.threshold,
-            "time",
-            SECONDS,
-        )
+        found, before = _step_ratio(ours, theirs, settings), step_seconds(theirs.sets)
+        threshold, title, unit = settings.threshold, "time", SECONDS
     if not found or found.verdict(threshold) != "slower":
         return None
     before = max(before, unit.resolution)
@@ -88,8 +83,12 @@ def _worse(name: str | None, ours: Seen, theirs: Seen, settings: Settings) -> Sh
     return Showing(f"{title} {show_ratio(found.ratio, found.interval)}, {figures}", added=before * (found.ratio - 1))
 
 
+def _step_ratio(ours: Seen, theirs: Seen, settings: Settings) -> Estimate | None:
+    ratios = step_ratios(ours.sets, theirs.sets, 1) if ours.sets and theirs.sets else None
+    return ratios.reported(settings.threshold) if ratios else None
+
+
 def time_ratio(bench: Bench, case: Case, ours: Variant, theirs: Variant) -> tuple[float | None, Interval | None]:
     baseline, seen = bench.run(case, [theirs, ours], timed=True)
-    ratios = step_ratios(seen.sets, baseline.sets, 1) if seen.sets and baseline.sets else None
-    found = ratios and ratios.reported(bench.launcher.settings.threshold)
+    found = _step_ratio(seen, baseline, bench.launcher.settings)
     return (found.ratio, found.interval) if found else (None, None)

@@ -27,7 +27,7 @@ class Start(BaseModel):
     good: RowKey
     bad: RowKey
     versions: list[str]  # of GOOD and BAD
-    commits: list[str | None] = [None, None]  # that they were built from
+    commits: list[str | None]  # that they were built from
     platform: dict[str, str]
     example: str | None = None  # its name, or the start of a reason that has its place
     first_node: str | None = None

@@ -12,7 +12,7 @@ import onnx.inliner
 from onnx import helper, numpy_helper
 
 from ortmatrix.workloads.cutting.case import Case
-from ortmatrix.workloads.graphs import all_nodes, attribute, reads
+from ortmatrix.workloads.graphs import all_nodes, attribute, reads, strip_unused_opsets
 
 GRAPH_NAME = "reduced"
 Scope = ChainMap[str, str]
@@ -31,7 +31,7 @@ def anonymous(case: Case) -> tuple[Case, dict[str, str]]:
         plain.graph.ClearField("input")
         plain.graph.input.extend(fed)
     plain.opset_import.extend(model.opset_import)
-    drop_unused_opsets(plain)
+    strip_unused_opsets(plain)
     return Case(plain, {scope[name]: each for name, each in case.arrays.items()}, case.folder), renaming.nodes
 
 
@@ -54,13 +54,6 @@ def _inlined(model: onnx.ModelProto) -> onnx.ModelProto:
     for each in (each for function in model.functions for each in function.opset_import):
         each.version = versions.setdefault(each.domain, each.version)
     return onnx.inliner.inline_local_functions(model)
-
-
-def drop_unused_opsets(model: onnx.ModelProto) -> None:
-    used = {"", "ai.onnx", *(node.domain for node in all_nodes(model.graph))}
-    kept = [helper.make_opsetid(each.domain, each.version) for each in model.opset_import if each.domain in used]
-    model.ClearField("opset_import")
-    model.opset_import.extend(kept)
 
 
 class _Renaming:

@@ -7,11 +7,11 @@ from typing import Any
 import onnx
 from onnx import helper, numpy_helper
 
-from ortmatrix.worker.arrays import DTYPES, to_array
-from ortmatrix.worker.values import STRING, Values
-from ortmatrix.workloads.cutting.anonymous import GRAPH_NAME, drop_unused_opsets
+from ortmatrix.worker.arrays import fits_an_array, to_array
+from ortmatrix.worker.values import Values
+from ortmatrix.workloads.cutting.anonymous import GRAPH_NAME
 from ortmatrix.workloads.cutting.case import Case, declared
-from ortmatrix.workloads.graphs import reads
+from ortmatrix.workloads.graphs import reads, strip_unused_opsets
 
 Evaluate = Callable[[Case], Values]  # gives a case's outputs
 
@@ -23,7 +23,7 @@ def cut(case: Case, kept: Collection[str], evaluate: Evaluate) -> Case:
     weights = {node.output[0] for node in case.graph.node if node.op_type == "DequantizeLinear"} - varying
     while needed := sorted(_crossing(case, kept) - values.keys()):
         values |= evaluate(_with_nodes(case, case.needed_for(needed), needed))
-        kept |= {case.makers[name] for name in needed if name in weights or not _can_be_fed(values[name])}
+        kept |= {case.makers[name] for name in needed if name in weights or not fits_an_array(values[name])}
     nodes = [node for name, node in case.nodes.items() if name in kept]
     read, returned = {name for node in nodes for name in reads(node)}, {each.name for each in case.graph.output}
     # What the rest of the model read stays an output, or it might be fused away.
@@ -46,10 +46,6 @@ def _crossing(case: Case, kept: Collection[str]) -> set[str]:
     return {name for name in read & case.makers.keys() if case.makers[name] not in kept}
 
 
-def _can_be_fed(value: Any) -> bool:
-    return isinstance(value, dict) and value["type"] in (*DTYPES, STRING)
-
-
 def _varying(case: Case) -> set[str]:
     """What the inputs reach. The rest is constant, which kernels and optimizers make use of."""
     reached = set(case.arrays)
@@ -68,7 +64,7 @@ def _with_nodes(case: Case, kept: Collection[str], outputs: Sequence[str]) -> Ca
     graph.initializer.extend(each for each in whole.initializer if each.name in read)
     graph.sparse_initializer.extend(each for each in whole.sparse_initializer if each.values.name in read)
     graph.output.extend(onnx.ValueInfoProto(name=name) for name in outputs)
-    drop_unused_opsets(model)
+    strip_unused_opsets(model)
     return Case(model, {name: each for name, each in case.arrays.items() if name in read}, case.folder)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ortmatrix.errors import InputError
+from ortmatrix.plan.binary_names import is_requirement
 from ortmatrix.plan.plan import Plan
 from ortmatrix.records import RowKey
 from ortmatrix.report.commands.bug_report import public_value
@@ -21,8 +22,7 @@ from ortmatrix.system.digests import file_digest
 from ortmatrix.system.files import together
 from ortmatrix.system.progress import say
 from ortmatrix.units import plural
-from ortmatrix.worker.arrays import DTYPES, to_array
-from ortmatrix.worker.values import STRING
+from ortmatrix.worker.arrays import fits_an_array, to_array
 from ortmatrix.workloads.cutting.case import Case
 
 MODEL, DATA, INPUTS, SCRIPT, REPORT = FILES = "model.onnx", "model.data", "inputs.npz", "reproduce.py", "report.md"
@@ -78,7 +78,7 @@ def _notes(finished: Finished, plan: Plan) -> Iterator[str]:
     if plan.custom_ops:
         needs = "needs" if finished.reduction.custom_operators else "has no custom operator, but was run with"
         yield f"The model {needs} custom libraries. `reproduce.py` registers each `{LIBRARIES}` beside it."
-    if any("/" in (cell.binary or "/") for cell in plan.cells):
+    if not all(cell.binary and is_requirement(cell.binary) for cell in plan.cells):
         yield "It was seen with builds that are not the published wheels, which may not show it."
 
 
@@ -115,8 +115,7 @@ def _script(finished: Finished, has_libraries: bool) -> str:
 def _expected(finished: Finished) -> dict[str, Any]:
     """A few of GOOD's values. Of a sequence, or of a type that NumPy lacks, there are none."""
     good, bad = (
-        to_array(each) if isinstance(each, dict) and each["type"] in (*DTYPES, STRING) else np.zeros(0)
-        for each in (finished.good_value, finished.bad_value)
+        to_array(each) if fits_an_array(each) else np.zeros(0) for each in (finished.good_value, finished.bad_value)
     )
     numbers, gaps = good.dtype != object, np.ones(good.size)
     if good.shape == bad.shape:
