@@ -101,7 +101,7 @@ def test_compare_fine_tunes_an_old_encoder_on_generated_examples(cli):
     options = ["--mode", "finetune", "--model", "old.onnx", "--shape", "tokens=16"]
     row = cli("compare", INFERENCE, TRAINING, *options, "--json", *QUICK).row(cell=TRAINING)
     assert set(row["checks"]) == CHECKS
-    assert all(repair in " ".join(row["notes"]) for repair in ("opset 11 to 14", "IR version 10"))
+    assert "opset 11 to 14" in row["notes"][0] and "IR version 10" in row["notes"][1]
     assert not any("rose" in note for note in row["notes"])
 
 
