@@ -85,8 +85,8 @@ def training(session: nox.Session) -> None:
 
 @nox.session
 def thorough(session: nox.Session) -> None:
-    """The slow tests that compile nothing: the rest of the seeded kills, WebGPU, real decoders, the large models."""
-    slow_tests(session, "interruptions", "providers", "generation", "full_size")
+    """The slow tests that compile nothing: more seeded kills, WebGPU, real decoders, large models, timed reductions."""
+    slow_tests(session, "interruptions", "providers", "generation", "full_size", "reduce")
 
 
 @nox.session
